@@ -1,14 +1,22 @@
-"""Settings that must precede the import of numba and matplotlib."""
+"""Settings for the tests and for the examples in docstrings."""
 
-import hashlib
 import os
-from pathlib import Path
+from importlib import import_module
 
-ROOT = Path(__file__).parent
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
 
-# numba does not notice when a kernel's callee in another file changes, so the tests keep one
-# cache for each state of the kernels' source.
-sources = sorted(ROOT.glob("xr_tsgap/*/core/**/*.py"))
-digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
-os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".numba_cache" / digest))
+import xr_tsgap
+
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture(autouse=True)
+def usual_imports(request, doctest_namespace):
+    """Examples may use these names, and write their files to a scratch folder."""
+    if isinstance(request.node, pytest.DoctestItem):
+        doctest_namespace.update(np=np, pd=pd, xr=xr, xr_tsgap=xr_tsgap, ks=xr_tsgap.ks)
+        request.addfinalizer(lambda: import_module("matplotlib.pyplot").close("all"))
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

@@ -1,4 +1,4 @@
-"""Every Python snippet in the manual runs, and so does every example."""
+"""Every Python snippet in the manual runs and prints what the page shows. Every example runs."""
 
 import re
 import runpy
@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SNIPPET = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+SNIPPET = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
@@ -24,16 +24,21 @@ def scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if SNIPPET.search(p.read_text())], ids=name)
-def test_snippets_run_in_page_order(page):
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if SNIPPET.search(p.read_text("utf-8"))], ids=name
+)
+def test_snippets_run_in_page_order_and_print_what_is_shown(page, capsys):
     namespace = {"__name__": "__main__"}
-    for snippet in SNIPPET.findall(page.read_text()):
+    for snippet, shown in SNIPPET.findall(page.read_text("utf-8")):
         exec(compile(snippet, name(page), "exec"), namespace)
+        printed = capsys.readouterr().out
+        if shown:
+            assert printed.split() == shown.split()
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=name)
 def test_example_runs_and_reports(example, monkeypatch, capsys):
-    if "load_probability" in example.read_text():
+    if "load_probability" in example.read_text("utf-8"):
         pytest.skip("needs a download; tests/ks runs it on a local file")
     monkeypatch.setattr(sys, "argv", [str(example)])
     runpy.run_path(str(example), run_name="__main__")

@@ -28,19 +28,6 @@ def test_the_import_loads_nothing_heavy():
     assert not {"numba", "dask", "matplotlib", "scipy.stats", "scipy.signal"} & set(loaded)
 
 
-def test_the_cores_need_no_labelled_library():
-    program = """
-        import ast, pathlib, xr_tsgap
-        for path in pathlib.Path(xr_tsgap.__file__).parent.glob("*/core/**/*.py"):
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, (ast.Import, ast.ImportFrom)):
-                    print(getattr(node, "module", node.names[0].name).partition(".")[0])
-    """
-    imported = set(python(program).split())
-    assert "numpy" in imported
-    assert not {"xarray", "pandas"} & imported
-
-
 def test_accessors_do_not_break_introspection():
     assert {"ks", "tsgap"} <= set(dir(pd.DataFrame({"text": ["a"]})))
 
@@ -55,18 +42,6 @@ def test_workers_give_the_same_masks(start):
         pool = ProcessPoolExecutor(1, multiprocessing.get_context(start))
     with pool:
         np.testing.assert_array_equal([mask for _, mask in pool.map(CALL, range(4))], expected)
-
-
-def test_no_writable_cache_folder():
-    program = """
-        import tempfile, numpy, xr_tsgap
-        def refuse(*args, **kwargs):
-            raise PermissionError
-        tempfile.TemporaryFile = refuse  # How numba tries each folder.
-        print(xr_tsgap.simulate_missingness(numpy.ones((10, 1)), "mcar", 0.3)[1].sum())
-        print(xr_tsgap.gaps.core.blanking._blank.stats.cache_path)
-    """
-    assert python(program).split() == ["7", "None"]
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):

@@ -1,23 +1,13 @@
 """Missing data on labelled objects. Importing the package registers `.tsgap` and `.ks`."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from xr_tsgap import accessors
-
-if TYPE_CHECKING:
-    from xr_tsgap import ks
-    from xr_tsgap.gaps.arrays import simulate_missingness
-    from xr_tsgap.gaps.comparing import Comparison, benchmark
-    from xr_tsgap.gaps.describing import describe, list_gaps
-    from xr_tsgap.gaps.result import Simulation
-    from xr_tsgap.gaps.simulation import replay, simulate
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
 __all__ = [
     "Comparison",
     "Simulation",
-    "accessors",
     "benchmark",
     "describe",
     "ks",
@@ -27,27 +17,30 @@ __all__ = [
     "simulate_missingness",
 ]
 
-# Both halves need numba, so they load on first use.
-_HOMES = {
-    "Comparison": "comparing",
-    "Simulation": "result",
-    "benchmark": "comparing",
-    "describe": "describing",
-    "list_gaps": "describing",
-    "replay": "simulation",
-    "simulate": "simulation",
-    "simulate_missingness": "arrays",
-}
+# Both halves need numba, so they load on first use. A checker sees only the imports, which lets it
+# report a misspelled name.
+if TYPE_CHECKING:
+    from xr_tsgap import ks
+    from xr_tsgap.gaps.api import (
+        Comparison,
+        Simulation,
+        benchmark,
+        describe,
+        list_gaps,
+        replay,
+        simulate,
+        simulate_missingness,
+    )
+else:
+    from xr_tsgap import accessors  # noqa: F401  (The import registers them.)
 
+    def __getattr__(name):
+        if name == "ks":
+            return import_module("xr_tsgap.ks")
+        if name not in __all__:
+            raise AttributeError(f"module 'xr_tsgap' has no attribute {name!r}")
+        globals()[name] = getattr(import_module("xr_tsgap.gaps.api"), name)
+        return globals()[name]
 
-def __getattr__(name: str) -> Any:
-    if name == "ks":
-        return import_module("xr_tsgap.ks")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'xr_tsgap' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"xr_tsgap.gaps.{_HOMES[name]}"), name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    def __dir__():
+        return sorted({*globals(), *__all__})

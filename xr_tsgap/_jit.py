@@ -1,10 +1,17 @@
-"""The one decorator behind every compiled loop."""
+"""The one decorator behind every compiled loop, and the key of its cache."""
 
+import hashlib
+import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
+
+_PACKAGE = Path(__file__).parent
+_KERNEL_FOLDERS = {"gaps": ("kernels", "patterns"), "ks": ("core",)}
+"""For each half, the folders whose code may be compiled into a kernel."""
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -15,8 +22,32 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
     if function is None:
         return partial(kernel, **options)
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    options = {"nogil": True, "error_model": "numpy", "forceinline": True, **options}
     try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # No cache folder is writable.
+        # numba names a cache file after the function and checks only the function's own file.
+        # With all sources in the name, a changed callee cannot leave a stale caller behind.
+        function.__qualname__ += f"_{_sources_digest(Path(inspect.getfile(function)).parent)}"
+        compiled = numba.njit(cache=True, **options)(function)
+    except (OSError, RuntimeError):  # There is no source to read, or no folder to write to.
         return numba.njit(**options)(function)
+    compiled.compile = partial(_compile_despite_full_disk, compiled.compile)
+    return compiled
+
+
+@cache
+def _sources_digest(folder: Path) -> str:
+    """A hash of the code that a kernel in `folder` could call. Users' kernels may call any."""
+    halves = [half for half in _KERNEL_FOLDERS if folder.is_relative_to(_PACKAGE / half)]
+    digest = hashlib.blake2b(Path(__file__).read_bytes(), digest_size=6)
+    for half in halves or _KERNEL_FOLDERS:
+        for name in _KERNEL_FOLDERS[half]:
+            for path in sorted((_PACKAGE / half / name).rglob("*.py")):
+                digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _compile_despite_full_disk(compile_: Callable[[Any], Any], signature: Any) -> Any:
+    try:
+        return compile_(signature)
+    except OSError:  # numba keeps the code before it writes the cache, so this finds it.
+        return compile_(signature)

@@ -1,6 +1,6 @@
 """Wording that the errors and warnings of both halves share."""
 
-import sys
+import inspect
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -29,7 +29,7 @@ def unknown(kind: str, given: object, choices: Iterable[object]) -> str:
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package, however deep the call is."""
     package = str(Path(__file__).parent)
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = inspect.currentframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

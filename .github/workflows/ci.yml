@@ -19,17 +19,33 @@ jobs:
           python-version: "3.11"
       - run: bash .ci/run
 
-  versions:
-    runs-on: ubuntu-latest
-    timeout-minutes: 20
+  systems:
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
     strategy:
+      fail-fast: false
       matrix:
         include:
-          - { python: "3.11", resolution: lowest-direct }
-          - { python: "3.13", resolution: highest }
+          - { os: ubuntu-latest, python: "3.11", resolution: lowest-direct }
+          - { os: ubuntu-latest, python: "3.13", resolution: highest }
+          - { os: macos-latest, python: "3.12", resolution: highest }
+          - { os: windows-latest, python: "3.12", resolution: highest }
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v5
         with:
           python-version: ${{ matrix.python }}
       - run: uv run --resolution ${{ matrix.resolution }} --extra examples --group test pytest -n auto
+
+  core:
+    name: Both halves from a wheel, without extras
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: astral-sh/setup-uv@v5
+        with:
+          python-version: "3.11"
+      - run: uv build --wheel
+      - run: uv run --isolated --no-project --with dist/*.whl examples/sensor_table.py
+      - run: uv run --isolated --no-project --with dist/*.whl examples/ks_treatments.py

@@ -205,7 +205,7 @@ def test_splitting_the_rows_over_threads_changes_nothing(skills, truth, monkeypa
     table = ks.simulate_blim(skills, 20_000, **truth, omit_if_mastered=0.3, seed=0)
     whole = table.ks.fit_blim(skills)
     monkeypatch.setattr(likelihood, "TASK_WORK", 1000)
-    assert len(whole._likelihood(whole._patterns)._tasks) > 1
+    assert len(whole.likelihood(whole.patterns)._tasks) > 1
     histories = []
     for threads in "1", "3":
         monkeypatch.setenv("XR_TSGAP_THREADS", threads)
@@ -221,8 +221,8 @@ def test_splitting_the_rows_over_threads_changes_nothing(skills, truth, monkeypa
         ({"pi_init": [1, 1, 1]}, "sums to 3"),
         ({"beta_init": 1.5}, "below 1"),
         ({"eta_init": [0.1]}, "1 values for 2 items"),
-        ({"missing": "Wrong"}, "Did you mean 'wrong'"),
-        ({"method": "mdml"}, "Did you mean 'MDML'"),
+        ({"missing": "wrnog"}, "Did you mean 'wrong'"),
+        ({"method": "mdlm"}, "Did you mean 'MDML'"),
         ({"method": "MD", "missing": "model"}, "needs method='ML'"),
         ({"n_restarts": 0}, "1 or more"),
         ({"n_restarts": 10**9}, "above the limit"),
@@ -251,3 +251,8 @@ def test_labels_stay_text_in_html():
     structure = ks.space_from_prerequisites(["<b>&"], [])
     html = ks.fit_blim(structure, [[0], [1]])._repr_html_()
     assert "&lt;b&gt;&amp;" in html and "<b>" not in html
+
+
+def test_arguments_may_be_typed_as_in_the_other_half(skills, gappy):
+    typed = gappy.ks.fit_blim(skills, method="ml", missing="Wrong", n_restarts=3.0, seed=0)
+    assert (typed.method, typed.missing, len(typed.restarts)) == ("ML", "wrong", 3)

@@ -32,7 +32,7 @@ VARIANTS = {
 
 @pytest.fixture(scope="module")
 def references(real_data):
-    records = json.loads((real_data / "responses" / "reference.json").read_text())
+    records = json.loads((real_data / "responses" / "reference.json").read_text("utf-8"))
     return {record["name"]: record for record in records}
 
 

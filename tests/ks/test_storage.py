@@ -61,7 +61,7 @@ def test_an_unwritable_label_leaves_the_file_alone(tmp_path):
     path.write_text("precious")
     with pytest.raises(TypeError, match="JSON cannot hold"):
         ks.space_from_prerequisites([np.sin], []).save(path)
-    assert path.read_text() == "precious"
+    assert path.read_text("utf-8") == "precious"
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_an_unwritable_label_leaves_the_file_alone(tmp_path):
 def test_damaged_and_newer_files(tmp_path, fitted, damage, message):
     path = tmp_path / "fit.json"
     fitted.save(path)
-    path.write_text(damage(path.read_text()))
+    path.write_text(damage(path.read_text("utf-8")))
     with pytest.raises(ValueError, match=message):
         ks.load(path)
 
@@ -84,5 +84,7 @@ def test_damaged_and_newer_files(tmp_path, fitted, damage, message):
 def test_reformatting_is_no_damage(tmp_path, fitted):
     path = tmp_path / "fit.json"
     fitted.save(path)
-    path.write_text(json.dumps(json.loads(path.read_text()), indent=2), "utf-8-sig", newline="\r\n")
+    path.write_text(
+        json.dumps(json.loads(path.read_text("utf-8")), indent=2), "utf-8-sig", newline="\r\n"
+    )
     assert ks.load(path).beta.equals(fitted.beta)

@@ -2,73 +2,122 @@
 
 import datetime
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
+from xr_tsgap import _checks as checks
 from xr_tsgap._messages import listing, unknown, warn
-from xr_tsgap.gaps.core import checks
-from xr_tsgap.gaps.core.mechanisms import MECHANISMS, Mechanism
-from xr_tsgap.gaps.core.patterns import PATTERNS
-from xr_tsgap.gaps.core.patterns.base import Duration, Pattern
+from xr_tsgap.gaps.patterns.base import PATTERNS, Duration, Pattern
+from xr_tsgap.gaps.patterns.mechanisms import MECHANISMS, Mechanism
+
+MechanismName: TypeAlias = Literal["mcar", "mar", "mnar"]
+PatternName: TypeAlias = Literal[
+    "pointwise",
+    "block",
+    "monotone",
+    "decay",
+    "markov",
+    "gilbert_elliott",
+    "attrition",
+    "empirical",
+]
+Length: TypeAlias = float | str | datetime.timedelta | np.timedelta64
 
 TIMED_OPTIONS = ("block_len", "burst_len")
-_OPTIONS = {
-    name: tuple(field.name for field in fields(kind))  # type: ignore[arg-type]
-    for name, kind in (*MECHANISMS.items(), *PATTERNS.items())
-}
+OWNERS: tuple[type, ...] = (*MECHANISMS.values(), *PATTERNS.values())
+"""The classes that hold the defaults of `Settings`."""
 
 
-def check_names(mechanism: Any, pattern: Any) -> tuple[str, str]:
-    return checks.choice("mechanism", mechanism, MECHANISMS), checks.choice(
-        "pattern", pattern, PATTERNS
+class Settings(TypedDict, total=False):
+    """The options of all mechanisms and patterns, for type checkers and signatures."""
+
+    strength: float
+    standardize: Literal["series", "pooled"]
+    direction: Literal["positive", "negative"]
+    base_rate: float
+    mnar_mode: Literal["high", "low", "extreme"]
+    placement: Literal["weighted", "uniform"]
+    block_len: Length | tuple[Length, Length] | None
+    block_frac: float | tuple[float, float] | None
+    block_density: float
+    decay_rate: float
+    decay_center: float
+    persist: float | None
+    burst_len: Length | None
+    bad_loss: float
+    good_loss: float
+
+
+def options_of(kind: Any) -> Collection[str]:
+    """The options that a mechanism or pattern takes."""
+    return kind.__match_args__
+
+
+def kinds(mechanism: Any, pattern: Any) -> tuple[type[Mechanism], type[Pattern]]:
+    return (
+        MECHANISMS[checks.choice("mechanism", mechanism, MECHANISMS)],
+        PATTERNS[checks.choice("pattern", pattern, PATTERNS)],
     )
 
 
+def spelled_out(pattern: Any, settings: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
+    """A pattern that was given as an object, as its name and its options."""
+    if not isinstance(pattern, Pattern):
+        return pattern, settings
+    own = {name: getattr(pattern, name) for name in options_of(type(pattern))}
+    if twice := [name for name in own if name in settings]:
+        raise TypeError(f"The pattern object already sets {listing(twice)}; change it there.")
+    return pattern.name, {**own, **settings}
+
+
 def build(
-    mechanism: str,
-    pattern: str,
-    options: Mapping[str, Any],
+    mechanism: type[Mechanism],
+    pattern: type[Pattern],
+    settings: Mapping[str, Any],
     general: Sequence[str],
     measure: Callable[[str, Any], Duration],
 ) -> tuple[Mechanism, Pattern]:
     """`general` names the caller's own options, and `measure` turns a duration into steps."""
-    own = (*_OPTIONS[mechanism], *_OPTIONS[pattern])
-    for name in options:
-        if name not in own:
-            users = [user for user, names in _OPTIONS.items() if name in names]
-            if not users:
-                raise TypeError(unknown("option", name, (*own, *general)))
-            refuse_unused(name, users, mechanism, pattern)
-    for_pattern = {name: options[name] for name in _OPTIONS[pattern] if name in options}
-    for name in TIMED_OPTIONS:
-        if name in for_pattern:
-            for_pattern[name] = _measured(name, for_pattern[name], measure)
-    for_mechanism = {name: options[name] for name in _OPTIONS[mechanism] if name in options}
-    return MECHANISMS[mechanism](**for_mechanism), PATTERNS[pattern](**for_pattern)
+    for_mechanism: dict[str, Any] = {}
+    for_pattern: dict[str, Any] = {}
+    for name, value in settings.items():
+        if name in options_of(mechanism):
+            for_mechanism[name] = value
+        elif name in options_of(pattern):
+            for_pattern[name] = _measured(name, value, measure) if name in TIMED_OPTIONS else value
+        else:
+            refuse_unused(name, mechanism, pattern, lambda kind: name in options_of(kind))  # noqa: B023
+            own = (*options_of(mechanism), *options_of(pattern), *general)
+            raise TypeError(unknown("option", name, own))
+    return mechanism(**for_mechanism), pattern(**for_pattern)
 
 
-def refuse_unused(name: str, users: list[str], mechanism: str, pattern: str) -> None:
-    kind, chosen = ("mechanism", mechanism) if users[0] in MECHANISMS else ("pattern", pattern)
-    takes = listing(_OPTIONS[chosen]) or "no options"
-    raise ValueError(
-        f"The {kind} {chosen!r} does not use {name}; it takes {takes}. Leave {name} out, or choose "
-        f"the {kind} {' or '.join(map(repr, users))}."
-    )
+def refuse_unused(
+    name: str, mechanism: type[Mechanism], pattern: type[Pattern], uses: Callable[[Any], bool]
+) -> None:
+    """Raise if other mechanisms or patterns than these would use the option `name`."""
+    for what, chosen, known in ("mechanism", mechanism, MECHANISMS), ("pattern", pattern, PATTERNS):
+        if not uses(chosen) and (users := [repr(n) for n, kind in known.items() if uses(kind)]):
+            raise ValueError(
+                f"The {what} {chosen.name!r} does not use {name}; it takes "
+                f"{listing(options_of(chosen)) or 'no options'}. Leave {name} out, or choose the "
+                f"{what} {' or '.join(users)}."
+            )
 
 
-def check_inputs(mechanism: str, pattern: str, driver_name: str, driver: Any, like: Any) -> None:
-    """The inputs that only some mechanisms and patterns take are given just for those."""
-    driven = [name for name, kind in MECHANISMS.items() if kind.signal == "driver"]
-    if driver is None and mechanism in driven:
-        raise ValueError(f"MAR needs {driver_name}=: the observed signal that the gaps depend on.")
-    if driver is not None and mechanism not in driven:
-        refuse_unused(driver_name, driven, mechanism, pattern)
-    if like is not None and not PATTERNS[pattern].imitates:
-        users = [name for name, kind in PATTERNS.items() if kind.imitates]
-        refuse_unused("like", users, mechanism, pattern)
+def check_driver(mechanism: type[Mechanism], name: str, given: Any) -> None:
+    """A driver is given if the mechanism takes one, and only then."""
+    if given is None and mechanism.signal == "driver":
+        raise ValueError(f"MAR needs {name}=: the observed signal that the gaps depend on.")
+    if given is not None:
+        refuse_unused(name, mechanism, Pattern, lambda kind: vars(kind).get("signal") == "driver")
+
+
+def check_like(pattern: type[Pattern], given: Any) -> None:
+    if given is not None:
+        refuse_unused("like", Mechanism, pattern, lambda kind: getattr(kind, "imitates", False))
 
 
 def is_duration(value: Any) -> bool:
@@ -101,16 +150,3 @@ def check_weights(weights: Sequence[Any]) -> list[float]:
     if not any(checked):
         raise ValueError("No driver has a weight above 0; name at least one that does.")
     return checked
-
-
-def whole_seed(seed: Any) -> int:
-    """`seed` if it is an integer, else an integer drawn with it."""
-    if isinstance(seed, (int, np.integer)) and seed >= 0:
-        return int(seed)
-    try:
-        generator = np.random.default_rng(seed)
-    except (TypeError, ValueError) as error:
-        raise type(error)(
-            f"seed is {seed!r}; use None, an integer of 0 or more, or a NumPy Generator."
-        ) from error
-    return int.from_bytes(generator.bytes(16), "little")

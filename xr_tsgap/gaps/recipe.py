@@ -9,23 +9,27 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap._messages import listing
-from xr_tsgap.gaps.core.streams import STREAMS_VERSION
-from xr_tsgap.gaps.options import TIMED_OPTIONS, is_duration
+from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
+from xr_tsgap.gaps.options import TIMED_OPTIONS, is_duration, options_of
+from xr_tsgap.gaps.scenario import Scenario
 
 FORMAT_VERSION = 1
 ATTRIBUTE = "tsgap_recipe"
 _ARRAYS = (xr.DataArray, xr.Dataset, pd.Series, pd.DataFrame)
 
 
-def record(
-    mechanism: str, rate: Any, pattern: str, seed: int, options: Mapping[str, Any]
-) -> dict[str, Any]:
+def record(scenario: Scenario, seed: int, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Defaults are written out, so that a later change to one cannot change a replay."""
+    parts = scenario.mechanism, scenario.pattern
+    options = {name: getattr(part, name) for part in parts for name in options_of(type(part))}
+    options |= {name: settings[name] for name in TIMED_OPTIONS if name in settings}
+    options |= scenario.choices._asdict() | dict(scenario.container.reading)
     return {
         "format_version": FORMAT_VERSION,
         "streams_version": STREAMS_VERSION,
-        "mechanism": mechanism,
-        "missing_rate": rate,
-        "pattern": pattern,
+        "mechanism": scenario.mechanism.name,
+        "missing_rate": scenario.rates if "missing_rate" in scenario.runs else scenario.rates[0],
+        "pattern": scenario.pattern.name,
         "seed": str(seed) if seed >= 2**53 else seed,  # Other JSON readers would round it.
         "options": {
             name: _encode_option(name, value)

@@ -1,90 +1,93 @@
 """What a simulation returns."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from xr_tsgap._messages import listing, unknown
-from xr_tsgap.gaps import dtypes, plots, recipe, scoring
-from xr_tsgap.gaps.core import pipeline
-from xr_tsgap.gaps.core.mechanisms import Mechanism
-from xr_tsgap.gaps.core.rows import Plan, add_up
-from xr_tsgap.gaps.sources import Panel, Source
-from xr_tsgap.gaps.sources.base import Runs
+from xr_tsgap.gaps.containers import Data, LabelledContainer, LabelledVariable
+from xr_tsgap.gaps.containers.runs import Runs
+from xr_tsgap.gaps.diagnostics import plots
+from xr_tsgap.gaps.engine.draw import probability
+from xr_tsgap.gaps.engine.request import Outcome
+from xr_tsgap.gaps.engine.survey import survey
+from xr_tsgap.gaps.evaluation import scoring
+from xr_tsgap.gaps.evaluation.metrics.base import Metrics
+from xr_tsgap.gaps.evaluation.tables import stack
+from xr_tsgap.gaps.kernels.tiles import add_up
+from xr_tsgap.gaps.recipe import ATTRIBUTE
+from xr_tsgap.gaps.scenario import Removal, Scenario
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Outcome(NamedTuple):
-    panel: Panel
-    target: pipeline.Target
-    injected: list[Any]
-    """For each run, on the panel's cells."""
-    counts: Plan
-    """The histogram of the eligible cells."""
+class Drawn(NamedTuple):
+    """A simulation in the terms of the engine, for the code that scores and plots it."""
+
+    container: LabelledContainer
+    runs: Runs
+    outcomes: dict[LabelledVariable, Outcome]
+
+    def each_run(self) -> Iterator[tuple[dict[str, Any], list[tuple[LabelledVariable, Any]]]]:
+        """Each run's labels, and the cells that it took from each variable."""
+        for number, labels in enumerate(self.runs.each()):
+            yield labels, [(one, done.injected[number]) for one, done in self.outcomes.items()]
 
 
-def stack_runs(parts: Sequence[Any], runs: Runs) -> Any:
-    """One array for each run, as one array with the runs' axes in front."""
-    if not runs:
-        return parts[0]
-    shape = tuple(map(len, runs.values()))
-    if dtypes.is_extension(parts[0]):  # These have one axis only.
-        boxes = np.empty(len(parts), object)
-        for i, part in enumerate(parts):
-            boxes[i] = part
-        return boxes.reshape(shape)
-    if len(shape) == 2:
-        parts = [np.stack(parts[i : i + shape[1]]) for i in range(0, len(parts), shape[1])]
-    return np.stack(parts)
+class Simulation(Generic[Data]):
+    """Gappy data with its masks. `gappy, mask = sim` unpacks the first two attributes.
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Simulation:
-    """Gappy data with its masks. `gappy, mask = sim` unpacks the first two fields.
-
-    `score`, `mechanism_probability` and the plots read the input again, so do not change it in
-    place while you use them.
+    Attributes
+    ----------
+    data
+        The input with the gaps, of the same kind and with the same labels.
+    mask
+        True where a value is observed.
+    injected
+        True only where this simulation removed a value: the cells to score.
+    recipe
+        The options and the seed, ready for JSON and for `replay`.
     """
 
-    data: Any
-    """The input with the gaps, of the same kind and with the same labels."""
-    mask: Any
-    """True where a value is observed."""
-    injected: Any
-    """True only where this simulation removed a value: the cells to score."""
-    recipe: dict[str, Any]
-    """The options and the seed, ready for JSON and for `replay`."""
-    _source: Source = field(kw_only=True)
-    _outcomes: list[Outcome] = field(kw_only=True)
-    _mechanism: Mechanism = field(kw_only=True)
-    _runs: Runs = field(kw_only=True)
+    def __init__(
+        self,
+        container: LabelledContainer,
+        scenario: Scenario[LabelledVariable],
+        removals: dict[LabelledVariable, Removal],
+        recipe: dict[str, Any],
+    ) -> None:
+        self._container, self._scenario, self._runs = container, scenario, scenario.runs
+        self._outcomes = {variable: removal.outcome for variable, removal in removals.items()}
+        self.drawn = Drawn(container, self._runs, self._outcomes)
+        gappy, masks, injected = (
+            {variable: getattr(removal, part) for variable, removal in removals.items()}
+            for part in ("gappy", "mask", "injected")
+        )
+        self.data: Data = container.with_gaps(gappy, self._runs)
+        self.mask: Data = container.annotation(masks, self._runs, "mask")
+        self.injected: Data = container.annotation(injected, self._runs, "injected")
+        self.recipe = recipe
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Data]:
         return iter((self.data, self.mask))
-
-    def _each_run(self) -> Iterator[tuple[dict[str, Any], list[tuple[Panel, Any]]]]:
-        for number, run in enumerate(np.ndindex(*map(len, self._runs.values()))):
-            labels = {name: self._runs[name][i] for name, i in zip(self._runs, run, strict=True)}
-            yield labels, [(o.panel, o.injected[number]) for o in self._outcomes]
 
     @cached_property
     def counts(self) -> pd.DataFrame:
         """`eligible`, `injected` and `rate` for each target and run. Computes lazy input."""
-        layout = self._outcomes[0].panel.layout
-        rows, plans = [], []
-        for labels, cells in self._each_run():
-            for outcome, (panel, gone) in zip(self._outcomes, cells, strict=True):
-                rows.append({**labels, self._source.feature_name: panel.name})
-                plans += [outcome.counts, panel.layout.tally(np.count_nonzero, add_up, gone)]
-        found = np.array([np.sum(count) for count in layout.compute(*plans)]).reshape(-1, 2)
+        rows, summaries = [], []
+        for labels, cells in self.drawn.each_run():
+            for variable, gone in cells:
+                rows.append({**labels, self._container.feature_name: variable.name})
+                removed = variable.backend.reduce(np.count_nonzero, add_up, gone)
+                summaries += [self._outcomes[variable].counts, removed]
+        computed = next(iter(self._outcomes)).backend.compute(*summaries)
+        found = np.array([np.sum(count) for count in computed]).reshape(-1, 2)
         table = pd.DataFrame(rows).assign(eligible=found[:, 0], injected=found[:, 1])
         table = table.assign(rate=table["injected"] / table["eligible"].clip(lower=1))
         return table.set_index(list(rows[0]))
@@ -95,42 +98,50 @@ class Simulation:
 
         An experiment gives one for each run. Computes lazy input.
         """
-        counts = self.counts
-        totals = (
-            counts.groupby(level=list(self._runs), sort=False).sum() if self._runs else counts.sum()
-        )
+        counts, runs = self.counts, self._runs
+        totals = counts.groupby(level=list(runs), sort=False).sum() if runs else counts.sum()
         rate = totals["injected"] / np.maximum(totals["eligible"], 1)
-        if not self._runs:
+        if not runs:
             return float(rate)
         if isinstance(self.data, (pd.Series, pd.DataFrame)):
             return rate.rename("rate")
-        shape = tuple(map(len, self._runs.values()))
-        return xr.DataArray(rate.to_numpy().reshape(shape), dict(self._runs), name="rate")
+        return xr.DataArray(rate.to_numpy().reshape(runs.shape), dict(runs), name="rate")
 
     @cached_property
-    def mechanism_probability(self) -> Any:
+    def mechanism_probability(self) -> Data:
         """Each cell's probability under the mechanism, before the pattern; 0 if not eligible."""
-        runs = {name: labels for name, labels in self._runs.items() if name == "missing_rate"}
-        rates = np.atleast_1d(self.recipe["missing_rate"]).tolist()
-        cells = {}
-        for panel, target, _, _ in self._outcomes:
-            parts = [np.zeros(panel.raw.shape)] * len(rates)
-            if panel.raw.size:
-                found = pipeline.survey(target, self._mechanism)
-                parts = [panel.layout.array(pipeline.probability(found, rate)) for rate in rates]
-            cells[panel] = stack_runs([panel.for_source(part) for part in parts], runs)
-        return self._source.annotation(cells, runs, "mechanism_probability")
+        runs = Runs({name: labels for name, labels in self._runs.items() if name == "missing_rate"})
+        scenario, cells = self._scenario, {}
+        for variable, target in scenario.targets.items():
+            parts = [np.zeros(variable.raw.shape)] * len(scenario.rates)
+            if variable.raw.size:
+                found = survey(target, scenario.mechanism)
+                parts = [variable.backend.array(probability(found, r)) for r in scenario.rates]
+            cells[variable] = runs.stack([variable.for_container(part) for part in parts])
+        return self._container.annotation(cells, runs, "mechanism_probability")
 
     def to_dataset(self) -> xr.Dataset:
-        """The data with `NAME_mask` and `NAME_injected` for each target, ready to be saved.
+        """Put the data and its masks into one Dataset, ready to be saved.
 
-        The attribute `tsgap_recipe` holds the recipe.
+        Returns
+        -------
+        xarray.Dataset
+            The data, with `NAME_mask` and `NAME_injected` for each target. The attribute
+            `tsgap_recipe` holds the recipe.
+
+        Examples
+        --------
+        >>> sim = xr.DataArray(np.ones(9), dims="time", name="x").tsgap.simulate("mcar", 0.5)
+        >>> list(sim.to_dataset())
+        ['x', 'x_mask', 'x_injected']
         """
         flags = {"mask": self.mask, "injected": self.injected}
-        dataset = self._source.to_dataset(self.data, flags, [o.panel.name for o in self._outcomes])
-        return dataset.assign_attrs({recipe.ATTRIBUTE: json.dumps(self.recipe)})
+        dataset = self._container.to_dataset(self.data, flags, [v.name for v in self._outcomes])
+        return dataset.assign_attrs({ATTRIBUTE: json.dumps(self.recipe)})
 
-    def score(self, filled: Any, by: Any = None, weights: Any = None) -> xr.Dataset:
+    def score(
+        self, filled: Any, by: Any = None, weights: Any = None, *, metrics: Metrics = None
+    ) -> xr.Dataset:
         """Compare a filled copy of `data` with the truth, on the injected cells alone.
 
         Parameters
@@ -142,26 +153,27 @@ class Simulation:
             "time.season", labelled arrays, or "gap_length".
         weights
             Weights such as cell areas, or their label.
+        metrics
+            Names of metrics, or your own functions of `(truth, fill)` by name.
 
         Returns
         -------
         xarray.Dataset
             `n` injected cells, the `n_unfilled` of them, and `mae`, `rmse`, `bias` (filled minus
             true) and `correlation` over the rest. Features and runs stay apart.
+
+        Examples
+        --------
+        >>> sim = pd.Series(np.sin(np.arange(200) / 9)).tsgap.simulate("mcar", 0.2, seed=0)
+        >>> round(float(sim.score(sim.data.interpolate()).mae), 2)
+        0.01
         """
-        source = self._source
-        by = [key for key in scoring.listed(by) if not (isinstance(key, str) and key in self._runs)]
-        scores = [
-            scoring.score(
-                source, cells, source.select_run(filled, labels) if labels else filled, by, weights
-            )
-            for labels, cells in self._each_run()
-        ]
-        for name in reversed(list(self._runs)):
-            labels = self._runs[name]
-            parts = (scores[i : i + len(labels)] for i in range(0, len(scores), len(labels)))
-            scores = [scoring.concat(part, labels) for part in parts]
-        return scores[0]
+        rules = scoring.Rules(self.drawn.container, by, weights, metrics)
+        rules.by = [key for key in rules.by if not (isinstance(key, str) and key in self._runs)]
+        runs = list(self.drawn.each_run())
+        scorers = [scoring.Scorer(cells, rules) for _, cells in runs]
+        fills = [self._container.select_run(filled, own) if own else filled for own, _ in runs]
+        return rules.to_dataset(stack(scoring.score_runs(scorers, fills), self._runs))
 
     def _one_run(self, selection: Mapping[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
         """The labels and cells of the selected or first run, and the rest of the selection."""
@@ -171,7 +183,7 @@ class Simulation:
         rest = {name: label for name, label in selection.items() if name not in self._runs}
         return next(
             (labels, cells, rest)
-            for labels, cells in self._each_run()
+            for labels, cells in self.drawn.each_run()
             if all(selection.get(name, label) == label for name, label in labels.items())
         )
 
@@ -179,50 +191,98 @@ class Simulation:
         """A raster of old and injected gaps, one row for each series.
 
         Labels narrow it, as in `station="Dongsi"` or `time=slice("2015-01", "2015-03")`.
+
+        Parameters
+        ----------
+        ax
+            Where to draw; by default, on the current axes.
+        **selection
+            Labels that narrow the picture, by dimension or key.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> sim = pd.Series(np.sin(np.arange(200) / 9)).tsgap.simulate("mcar", 0.2, seed=0)
+        >>> ax = sim.plot()
         """
         _, cells, rest = self._one_run(selection)
-        return plots.raster(self._source, cells, rest, ax)
+        return plots.raster(self._container, cells, rest, ax)
 
     def plot_series(self, filled: Any = None, ax: "Axes | None" = None, **selection: Any) -> "Axes":
-        """The first series with injected gaps in the selection: its truth and its fill.
+        """Draw the first series with injected gaps in the selection: its truth and its fill.
 
-        `filled` is one filled copy of `data`, or a mapping from names to several.
+        Parameters
+        ----------
+        filled
+            One filled copy of `data`, or a mapping from names to several.
+        ax
+            Where to draw; by default, on the current axes.
+        **selection
+            Labels that narrow the picture, by dimension or key.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> sim = pd.Series(np.sin(np.arange(200) / 9)).tsgap.simulate("mcar", 0.2, seed=0)
+        >>> ax = sim.plot_series(sim.data.interpolate())
         """
         labels, cells, rest = self._one_run(selection)
         fills = {} if filled is None else filled
         if isinstance(fills, xr.Dataset) or not isinstance(fills, Mapping):
             fills = {"filled": filled}
         fills = {
-            name: self._source.select_run(fill, labels) if labels else fill
+            name: self._container.select_run(fill, labels) if labels else fill
             for name, fill in fills.items()
         }
-        return plots.series(self._source, cells, fills, rest, ax)
+        return plots.series(self._container, cells, fills, rest, ax)
 
     def plot_gap_lengths(
         self, real: Any = None, ax: "Axes | None" = None, **selection: Any
     ) -> "Axes":
-        """The share of missing cells in gaps of at least each length, real against simulated.
+        """Draw the share of missing cells in gaps of at least each length, real and simulated.
 
-        `real` takes what `like` takes, and is by default the input's own gaps.
+        Parameters
+        ----------
+        real
+            What `like` takes; by default, the input's own gaps.
+        ax
+            Where to draw; by default, on the current axes.
+        **selection
+            Labels that narrow the picture, by dimension or key.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> sim = pd.Series(np.sin(np.arange(200) / 9)).tsgap.simulate("mcar", 0.2, seed=0)
+        >>> ax = sim.plot_gap_lengths(real=[1, 1, 2, 8])
         """
         _, cells, rest = self._one_run(selection)
-        return plots.gap_lengths(self._source, cells, real, rest, ax)
+        return plots.gap_lengths(self._container, cells, real, rest, ax)
 
     def __repr__(self) -> str:
-        asked, panels = self.recipe, [outcome.panel for outcome in self._outcomes]
+        asked, variables = self.recipe, list(self._outcomes)
         lines = [
             f"<Simulation: {asked['mechanism']}, {asked['pattern']}, seed {asked['seed']}>",
             f"asked rate: {asked['missing_rate']}",
         ]
-        if any(panel.lazy for panel in panels) and "counts" not in vars(self):
+        if any(variable.lazy for variable in variables) and "counts" not in vars(self):
             lines.append("removed:    not computed yet")
         else:
             gone, eligible = self.counts["injected"].sum(), self.counts["eligible"].sum()
             lines.append(
                 f"removed:    {gone:,} of {eligible:,} cells ({gone / max(eligible, 1):.2%})"
             )
-        if self._source.many:
-            lines.append(f"targets:    {listing(panel.name for panel in panels)}")
+        if self._container.many:
+            lines.append(f"targets:    {listing(variable.name for variable in variables)}")
         if self._runs:
             lines.append(
                 "runs:       " + ", ".join(f"{k}: {len(v)}" for k, v in self._runs.items())

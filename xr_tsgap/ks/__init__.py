@@ -1,38 +1,43 @@
 """Knowledge-space models for response tables with missing cells."""
 
 from xr_tsgap.ks import datasets
-from xr_tsgap.ks.bootstrap import Bootstrap
-from xr_tsgap.ks.comparison import TreatmentComparison, compare, compare_treatments
-from xr_tsgap.ks.constraints import BLIMConstraints
-from xr_tsgap.ks.estimator import Estimate
-from xr_tsgap.ks.exceptions import ConvergenceWarning, ReversedItemWarning, UnobservedItemWarning
-from xr_tsgap.ks.fitting import (
-    bootstrap_blim_incomplete,
-    estimate_blim_incomplete,
-    fit_blim,
-    fit_slm,
+from xr_tsgap.ks.core.exceptions import (
+    ConvergenceWarning,
+    ReversedItemWarning,
+    UnobservedItemWarning,
 )
-from xr_tsgap.ks.goodness import (
+from xr_tsgap.ks.data.logs import from_long
+from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, ResponseMatrix
+from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap
+from xr_tsgap.ks.diagnostics.comparison import compare
+from xr_tsgap.ks.diagnostics.goodness import (
     GoodnessOfFit,
     SaturatedFit,
     incomplete_gof,
     independent_mask_pearson,
     saturated_incomplete,
 )
-from xr_tsgap.ks.identification import Identifiability, identifiability
-from xr_tsgap.ks.induction import IITAResult, iita
-from xr_tsgap.ks.logs import from_long
-from xr_tsgap.ks.prediction import Prediction, predict_blim_incomplete
-from xr_tsgap.ks.responses import IncompleteResponseMatrix, ResponseMatrix
-from xr_tsgap.ks.result import BLIMFit
-from xr_tsgap.ks.simulation import (
-    mechanism_mask,
+from xr_tsgap.ks.diagnostics.identification import Identifiability, identifiability
+from xr_tsgap.ks.estimation.estimator import Estimate
+from xr_tsgap.ks.files import load, save
+from xr_tsgap.ks.fitting import (
+    bootstrap_blim_incomplete,
+    estimate_blim_incomplete,
+    fit_blim,
+    fit_slm,
+)
+from xr_tsgap.ks.masks import mechanism_mask
+from xr_tsgap.ks.models.constraints import BLIMConstraints
+from xr_tsgap.ks.models.prediction import Prediction
+from xr_tsgap.ks.models.simulation import (
     sample_observation_masks,
     simulate_blim,
     simulate_blim_incomplete,
 )
-from xr_tsgap.ks.storage import load, save
-from xr_tsgap.ks.structure import KnowledgeStructure, space_from_prerequisites
+from xr_tsgap.ks.result import BLIMFit, predict_blim_incomplete
+from xr_tsgap.ks.structures.iita import IITAResult, iita
+from xr_tsgap.ks.structures.states import KnowledgeStructure, space_from_prerequisites
+from xr_tsgap.ks.treatment_comparison import TreatmentComparison, compare_treatments
 
 __all__ = [
     "BLIMConstraints",

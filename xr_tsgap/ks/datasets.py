@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from xr_tsgap._messages import import_extra
-from xr_tsgap.ks.labels import item_index
+from xr_tsgap.ks.data.labels import item_index
 
 PROBABILITY_URL = (
     "https://raw.githubusercontent.com/cran/pks/"
@@ -80,6 +80,15 @@ def load_probability(
         its checksum and kept in the user's cache folder.
     omissions
         Leave an unanswered problem blank. By default it is scored wrong, as in pks.
+
+    Returns
+    -------
+    ProbabilityStudy
+
+    Examples
+    --------
+    >>> ks.datasets.load_probability().pretest.shape  # doctest: +SKIP
+    (504, 12)
     """
     rdata = import_extra("rdata", "data")
     if path is None:

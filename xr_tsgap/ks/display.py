@@ -1,30 +1,25 @@
 """A fit as a short table, in text and in HTML."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS
-from xr_tsgap.ks.uncertainty import BOUNDARY, FIXED, UNIDENTIFIED
-
-if TYPE_CHECKING:
-    from xr_tsgap.ks.result import BLIMFit
+from xr_tsgap.ks.diagnostics.uncertainty import BOUNDARY, FIXED, UNIDENTIFIED, Diagnosed
 
 MOST_ITEMS, MOST_STATES, WIDEST_LABEL = 30, 10, 48
 MARKS = {FIXED: "=", BOUNDARY: "^", UNIDENTIFIED: "?"}
 LEGEND = {FIXED: "= fixed", BOUNDARY: "^ on the boundary", UNIDENTIFIED: "? not identified"}
-TREATMENTS = {"ignore": "ignored", "wrong": "scored wrong", "model": "modelled"}
 
 
-def as_text(fit: "BLIMFit") -> str:
+def as_text(fit: Diagnosed) -> str:
     heading, tables, notes = _parts(fit)
     blocks = ["\n".join(heading), *(_aligned(table) for table in tables), "\n".join(notes)]
     return "\n\n".join(filter(None, blocks))
 
 
-def as_html(fit: "BLIMFit") -> str:
+def as_html(fit: Diagnosed) -> str:
     heading, tables, notes = _parts(fit)
     first, last = (f"<p>{'<br>'.join(map(escape, lines))}</p>" for lines in (heading, notes))
     # The class keeps MathJax from reading dollar signs in labels.
@@ -32,22 +27,22 @@ def as_html(fit: "BLIMFit") -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{first}{body}{last}</div>'
 
 
-def _parts(fit: "BLIMFit") -> tuple[list[str], list[pd.DataFrame], list[str]]:
-    values, n_items, n_states = fit._values(), len(fit.items), len(fit.structure)
-    checked = fit._estimator.model.size <= MOST_PARAMETERS
+def _parts(fit: Diagnosed) -> tuple[list[str], list[pd.DataFrame], list[str]]:
+    values, n_items, n_states = fit.named_values(), len(fit.items), len(fit.structure)
+    checked = fit.spec.size <= MOST_PARAMETERS
     marked: set[int] = set()
 
     def column(name: str, rows: np.ndarray) -> list[str]:
         if not checked:
             return [f"{value:.3f}" for value in values[name][rows]]
-        status, std_error, _ = (part[rows] for part in fit._precision[name])
+        status, std_error, _ = (part[rows] for part in fit.precision[name])
         marked.update(status.tolist())
         return list(map(_cell, values[name][rows], status, std_error))
 
     items = np.arange(min(n_items, MOST_ITEMS))
     states = np.argsort(-values["pi"], kind="stable")[:MOST_STATES]
-    names = [_short(fit.structure._short_label(k, WIDEST_LABEL)) for k in states.tolist()]
-    by_item = {name: column(name, items) for name in values if name != "pi"}
+    names = [_short(fit.structure.short_label(k, WIDEST_LABEL)) for k in states.tolist()]
+    by_item = {name: column(name, items) for name in values if _is_by_item(fit, name)}
     tables = [
         pd.DataFrame({"item": [_short(fit.items[q]) for q in items], **by_item}),
         pd.DataFrame({"state": names, "pi": column("pi", states)}),
@@ -62,13 +57,19 @@ def _parts(fit: "BLIMFit") -> tuple[list[str], list[pd.DataFrame], list[str]]:
     return _heading(fit), tables, [note for note in notes if note]
 
 
-def _heading(fit: "BLIMFit") -> list[str]:
+def _is_by_item(fit: Diagnosed, name: str) -> bool:
+    return name != "pi" and (
+        name != fit.spec.prior.parameter or tuple(fit.spec.prior.labels) == fit.items
+    )
+
+
+def _heading(fit: Diagnosed) -> list[str]:
     ending = "converged" if fit.converged else "NOT converged"
     people = f"{fit.n_respondents:,.10g} people"
     if fit.n_informative < fit.n_respondents:
         people += f" ({fit.n_informative:,.10g} informative)"
     return [
-        f"{fit.family} by {fit.method}, blanks {TREATMENTS[fit.missing]}: "
+        f"{fit.family} by {fit.method}, blanks {fit.spec.treatment.in_words}: "
         f"{ending} after {fit.n_iterations} iteration{'s' * (fit.n_iterations != 1)}",
         f"{people}, {len(fit.items)} items, {len(fit.structure):,} states, {fit.npar:,} parameters",
         f"log likelihood {fit.log_likelihood:.2f}, AIC {fit.aic:.1f}, BIC {fit.bic:.1f}",

@@ -1,38 +1,71 @@
 """The functions that fit a model to the caller's data."""
 
-from typing import Any
+from typing import Any, Literal, TypeAlias, Unpack
 
 import numpy as np
-import pandas as pd
 
+from xr_tsgap import _checks as checks
 from xr_tsgap._messages import listing, warn
-from xr_tsgap.ks.bootstrap import Bootstrap, MaskModel
-from xr_tsgap.ks.cells import as_na_values, as_table
-from xr_tsgap.ks.constraints import UNCONSTRAINED, BLIMConstraints, build_model
-from xr_tsgap.ks.core.model import Model
+from xr_tsgap._signatures import spell_out
+from xr_tsgap.ks.core.exceptions import (
+    ConvergenceWarning,
+    ReversedItemWarning,
+    UnobservedItemWarning,
+)
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, aggregate
-from xr_tsgap.ks.core.treatments import treat
-from xr_tsgap.ks.estimator import Estimator
-from xr_tsgap.ks.exceptions import ConvergenceWarning, ReversedItemWarning, UnobservedItemWarning
-from xr_tsgap.ks.labels import PerItem, check_choice, check_count, check_stopping, per_item
-from xr_tsgap.ks.responses import IncompleteResponseMatrix, as_responses, counts_column
-from xr_tsgap.ks.result import BLIMFit, Reading
-from xr_tsgap.ks.structure import KnowledgeStructure, PerState, as_structure, per_state
+from xr_tsgap.ks.data.cells import as_na_values, as_table
+from xr_tsgap.ks.data.labels import PerItem
+from xr_tsgap.ks.data.reading import Reading, ReadingOptions
+from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_responses, counts_column
+from xr_tsgap.ks.data.treatments import IGNORED, Missing
+from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap, MaskModel, Statistic
+from xr_tsgap.ks.estimation.estimator import Estimator, check_stopping
+from xr_tsgap.ks.estimation.starts import START, first_start
+from xr_tsgap.ks.models.constraints import UNCONSTRAINED, BLIMConstraints, specify
+from xr_tsgap.ks.result import BLIMFit
+from xr_tsgap.ks.structures.states import (
+    PerState,
+    Structure,
+    as_structure,
+)
 
-METHODS = ("ML", "MD", "MDML")
+Method: TypeAlias = Literal["ML", "MD", "MDML"]
+METHODS: tuple[Method, ...] = ("ML", "MD", "MDML")
 MOST_RESTARTS = 100_000
-START = 0.1
+
+
+class FitOptions(ReadingOptions, total=False):
+    """The options of `fit_blim` that the functions built on it pass on."""
+
+    missing: Missing
+    method: Method
+    constraints: BLIMConstraints | None
+    beta_init: PerItem
+    eta_init: PerItem
+    pi_init: "PerState | None"
+    n_restarts: int
+    init_range: tuple[float, float]
+    tol: float
+    max_iter: int
+
+
+class SeededFitOptions(FitOptions, total=False):
+    seed: checks.Seed
+
+
+class FamilyFitOptions(FitOptions, total=False):
+    family: str
 
 
 def fit_blim(
-    structure: "KnowledgeStructure | pd.DataFrame",
+    structure: Structure,
     data: Any,
     *,
     counts: Any = None,
     na_values: Any = None,
     presented: Any = None,
-    missing: str = "ignore",
-    method: str = "ML",
+    missing: Missing = "ignore",
+    method: Method = "ML",
     family: str = "BLIM",
     constraints: BLIMConstraints | None = None,
     beta_init: PerItem = START,
@@ -40,7 +73,7 @@ def fit_blim(
     pi_init: "PerState | None" = None,
     n_restarts: int = 1,
     init_range: tuple[float, float] = (0.01, 0.4),
-    seed: Any = None,
+    seed: checks.Seed = None,
     tol: float = 1e-7,
     max_iter: int = 10_000,
 ) -> BLIMFit:
@@ -70,7 +103,7 @@ def fit_blim(
         `"ML"`, or the minimum discrepancy methods `"MD"` and `"MDML"` (Heller and Wickelmaier,
         2013).
     family
-        `"BLIM"`, or `"SLM"`, which is what `fit_slm` passes.
+        `"BLIM"`, or `"SLM"`, which `fit_slm` passes; or the `family` of a prior of your own.
     constraints
         Fixed and equal parameters.
     beta_init, eta_init
@@ -88,9 +121,18 @@ def fit_blim(
     max_iter
         The most iterations for each start.
 
+    Returns
+    -------
+    BLIMFit
+
     Warns
     -----
     ConvergenceWarning, UnobservedItemWarning, ReversedItemWarning
+
+    References
+    ----------
+    Doignon and Falmagne (1999), Knowledge Spaces, Springer. Heller and Wickelmaier (2013),
+    doi:10.1016/j.endm.2013.05.145.
 
     Examples
     --------
@@ -101,43 +143,57 @@ def fit_blim(
     >>> fit_blim(structure, rows, counts="n", constraints=exact).pi.round(3).to_dict()
     {'{}': 0.2, '{a}': 0.457, '{a, b}': 0.343}
     """
-    structure = as_structure(structure)
-    _check_options(missing, method, n_restarts, init_range)
-    check_stopping(tol, max_iter)
-    model = build_model(structure, constraints, missing, family)
+    structure, method = as_structure(structure), checks.choice("method", method, METHODS)
+    spec = specify(structure, constraints, missing, family)
     estimator = Estimator(
-        structure=structure,
-        constraints=constraints or UNCONSTRAINED,
-        missing=missing,
-        method=method,
-        model=model,
-        start=_start(structure, model, missing, beta_init, eta_init, pi_init),
-        n_restarts=int(n_restarts),
-        init_range=(float(init_range[0]), float(init_range[1])),
-        tol=float(tol),
-        max_iter=int(max_iter),
+        structure,
+        constraints or UNCONSTRAINED,
+        method,
+        spec,
+        first_start(structure, spec, beta_init, eta_init, pi_init),
+        checks.whole("n_restarts", n_restarts, 1, MOST_RESTARTS),
+        _check_range(init_range),
+        *check_stopping(tol, max_iter),
     )
     data = as_table(data)
     responses = as_responses(data, structure.items, counts, na_values, presented)
-    patterns = aggregate(treat(responses._codes, missing), responses.counts)
-    restarts = estimator.run(patterns, np.random.default_rng(seed) if n_restarts > 1 else None)
-    reading = Reading(
-        counts=counts_column(data, counts),
-        na_values=as_na_values(na_values),
-        needs_presented=missing != "ignore" and bool((responses._codes == NOT_PRESENTED).any()),
-        whole_counts=bool((responses.counts % 1 == 0).all()),
-    )
-    fit = BLIMFit._from_restarts(restarts, patterns, reading)
+    patterns = aggregate(spec.treatment.answers(responses.codes), responses.counts)
+    restarts = estimator.run(patterns, checks.generator(seed) if n_restarts > 1 else None)
+    needs_presented = spec.treatment is not IGNORED and (responses.codes == NOT_PRESENTED).any()
+    reading = Reading(counts_column(data, counts), as_na_values(na_values), bool(needs_presented))
+    whole_counts = bool((responses.counts % 1 == 0).all())
+    fit = BLIMFit.from_restarts(restarts, estimator, patterns, reading, whole_counts)
     _warn_about(fit, responses)
     return fit
 
 
-def fit_slm(structure: "KnowledgeStructure | pd.DataFrame", data: Any, **options: Any) -> BLIMFit:
+@spell_out(fit_blim)
+def fit_slm(structure: Structure, data: Any, **options: Unpack[SeededFitOptions]) -> BLIMFit:
     r"""Fit the simple learning model (Doignon and Falmagne, 1999) on a learning space.
 
     It is the BLIM with :math:`\pi_K = \prod_{q \in K} g_q \prod_{q \in K^O} (1 - g_q)`, where
     :math:`K^O` is the outer fringe. The options are those of `fit_blim`, without `pi_init` and
     `pi_fixed`.
+
+    Parameters
+    ----------
+    structure, data
+        As for `fit_blim`.
+
+    Returns
+    -------
+    BLIMFit
+
+    References
+    ----------
+    Doignon and Falmagne (1999), Knowledge Spaces, Springer.
+
+    Examples
+    --------
+    >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+    >>> df = ks.simulate_blim(structure, 500, seed=0)
+    >>> df.ks.fit_slm(structure).g.index.tolist()
+    ['a', 'b', 'c']
     """
     return fit_blim(structure, data, **options, family="SLM")
 
@@ -145,21 +201,41 @@ def fit_slm(structure: "KnowledgeStructure | pd.DataFrame", data: Any, **options
 estimate_blim_incomplete = fit_blim
 
 
+@spell_out(fit_blim)
 def bootstrap_blim_incomplete(
-    structure: "KnowledgeStructure | pd.DataFrame",
+    structure: Structure,
     data: Any,
     n_replicates: int = 999,
     *,
     mask_model: MaskModel,
-    statistic: str = "G2",
-    seed: Any = None,
+    statistic: Statistic = "G2",
+    seed: checks.Seed = None,
     threads: int | None = None,
     progress: bool | None = None,
     saturated_options: dict[str, Any] | None = None,
-    **fit_options: Any,
-) -> Bootstrap:
-    """`fit_blim` with `fit_options`, then `BLIMFit.bootstrap`. The fit is kept as `estimate`."""
-    rng = np.random.default_rng(seed)
+    **fit_options: Unpack[FamilyFitOptions],
+) -> Bootstrap[BLIMFit]:
+    """`fit_blim` with `fit_options`, then `BLIMFit.bootstrap`. The fit is kept as `estimate`.
+
+    Parameters
+    ----------
+    structure, data
+        As for `fit_blim`.
+    n_replicates, mask_model, statistic, seed, threads, progress, saturated_options
+        As for `BLIMFit.bootstrap`.
+
+    Returns
+    -------
+    Bootstrap
+
+    Examples
+    --------
+    >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+    >>> df = ks.simulate_blim(structure, 500, seed=0)
+    >>> len(ks.bootstrap_blim_incomplete(structure, df, 9, mask_model="fixed").replicates)
+    9
+    """
+    rng = checks.generator(seed)
     return fit_blim(structure, data, seed=rng, **fit_options).bootstrap(
         n_replicates,
         mask_model=mask_model,
@@ -171,57 +247,23 @@ def bootstrap_blim_incomplete(
     )
 
 
-def _check_options(missing: str, method: str, n_restarts: int, init_range: Any) -> None:
-    check_choice("method", method, METHODS)
-    check_count("n_restarts", n_restarts, 1, MOST_RESTARTS)
+def _check_range(init_range: Any) -> tuple[float, float]:
     if not (np.shape(init_range) == (2,) and 0 <= init_range[0] <= init_range[1] <= 1):
         raise ValueError(f"init_range is {init_range!r}; give (low, high) between 0 and 1.")
-    if missing == "model" and method != "ML":
-        raise ValueError(
-            f"{method} has no distance for omissions; missing='model' needs method='ML'."
-        )
-    if method == "MD" and n_restarts > 1:
-        raise ValueError("MD has a closed form and no start, so it takes no n_restarts.")
-
-
-def _start(
-    structure: KnowledgeStructure,
-    model: Model,
-    missing: str,
-    beta_init: PerItem,
-    eta_init: PerItem,
-    pi_init: "PerState | None",
-) -> np.ndarray:
-    beta = per_item(beta_init, structure.items, "beta_init", START)
-    eta = per_item(eta_init, structure.items, "eta_init", START)
-    omit = np.full(structure.n_items, START)
-    errors = np.concatenate([beta, omit, eta, 1 - omit] if missing == "model" else [beta, eta])
-    rates = np.bincount(model.slots, errors) / np.bincount(model.slots)
-    if pi_init is not None and not model.has_free_masses:
-        raise ValueError("pi_init starts a free prior; it has no use with pi_fixed or in an SLM.")
-    if model.fringe is None:
-        prior = per_state(pi_init, structure, "pi_init")
-        if not prior.all():
-            raise ValueError(
-                f"pi_init gives no mass to {listing(structure.labels[prior == 0], 5)}, which EM "
-                "could never undo. Start every state above zero, or use pi_fixed."
-            )
-    else:
-        prior = np.full(structure.n_items, 0.5)
-    return np.clip(np.concatenate([rates, prior]), model.lower, model.upper)
+    return float(init_range[0]), float(init_range[1])
 
 
 def _warn_about(fit: BLIMFit, responses: IncompleteResponseMatrix) -> None:
-    items, table = fit.items, fit.structure._table
-    if fit.missing != "ignore" and not responses._designed:
-        blank = responses.counts[(responses._codes == MISSING).all(axis=1)].sum()
+    items, table = fit.items, fit.structure.table
+    if fit.missing != "ignore" and not responses.designed:
+        blank = responses.counts[(responses.codes == MISSING).all(axis=1)].sum()
         if blank:
             warn(
                 f"{blank:,.0f} rows are wholly blank, and missing={fit.missing!r} counts them as "
                 "people who omitted every item. Drop them if they are absentees or empty lines, "
                 "or confirm them with presented=True."
             )
-    observed = (fit._patterns.answers[:, : len(items)] >= 0).any(axis=0)
+    observed = (fit.patterns.answers[:, : len(items)] >= 0).any(axis=0)
     if not observed.all():
         warn(
             f"Nobody answered {listing(items[q] for q in np.flatnonzero(~observed))}. Their error "
@@ -233,7 +275,7 @@ def _warn_about(fit: BLIMFit, responses: IncompleteResponseMatrix) -> None:
             f"The fit has not converged after {fit.n_iterations} iterations; raise max_iter.",
             ConvergenceWarning,
         )
-    values = fit._values()
+    values = fit.named_values()
     reverse = (values["beta"] + values["eta"] >= 1) & observed
     if reverse.any() and (reverse := reverse & table.any(axis=0) & ~table.all(axis=0)).any():
         warn(

@@ -1,48 +1,28 @@
 """The fitted model. Its methods forward to the modules that do the work."""
 
-import math
-from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import cached_property
-from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-import numpy as np
 import pandas as pd
 
-from xr_tsgap.ks import bootstrap, checks, display, goodness, prediction, simulation, uncertainty
-from xr_tsgap.ks.cells import as_table
-from xr_tsgap.ks.constraints import BLIMConstraints
-from xr_tsgap.ks.core.likelihood import Likelihood
-from xr_tsgap.ks.core.patterns import MISSING, Patterns, aggregate
-from xr_tsgap.ks.core.treatments import masks_of, treat
-from xr_tsgap.ks.estimator import Estimate, best_of, informative_rows
-from xr_tsgap.ks.identification import Identifiability, analyse, report
-from xr_tsgap.ks.labels import Items, respell
-from xr_tsgap.ks.responses import IncompleteResponseMatrix, as_responses
-from xr_tsgap.ks.structure import KnowledgeStructure
+from xr_tsgap import _checks as checks
+from xr_tsgap._signatures import spell_out
+from xr_tsgap.ks import display, plots
+from xr_tsgap.ks.data.documents import FilePath, write_document
+from xr_tsgap.ks.data.reading import Reading, ReadingOptions
+from xr_tsgap.ks.diagnostics import bootstrap, goodness, residuals, uncertainty
+from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap
+from xr_tsgap.ks.diagnostics.identification import Identifiability, report
+from xr_tsgap.ks.models.prediction import Prediction
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from xr_tsgap.ks.core.rank import Dependence
 
-
-class Reading(NamedTuple):
-    """How the fitted table was read, so that new tables are read alike."""
-
-    counts: Hashable | None
-    na_values: tuple[Hashable, ...]
-    needs_presented: bool
-    whole_counts: bool
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BLIMFit(Estimate):
+class BLIMFit(uncertainty.Diagnosed):
     """A fitted model, from `fit_blim` or `fit_slm`.
 
-    Methods that take `data` also take `na_values`, `presented` and, except for `predict`, `counts`.
-    They reuse the fit's `na_values` and counts column, and apply its treatment of blanks.
+    Methods that take `data` reuse the fit's `na_values` and counts column, and apply its treatment
+    of blanks.
 
     Attributes
     ----------
@@ -50,87 +30,35 @@ class BLIMFit(Estimate):
         The `Estimate` from each start, in order.
     """
 
-    restarts: tuple[Estimate, ...]
-    _patterns: Patterns
-    _reading: Reading
-
-    @classmethod
-    def _from_restarts(
-        cls, restarts: tuple[Estimate, ...], patterns: Patterns, reading: Reading
-    ) -> "BLIMFit":
-        best = vars(best_of(restarts))
-        return cls(**best, restarts=restarts, _patterns=patterns, _reading=reading)
-
-    @property
-    def structure(self) -> KnowledgeStructure:
-        """The structure that was fitted."""
-        return self._estimator.structure
-
-    @property
-    def items(self) -> Items:
-        """The item labels."""
-        return self.structure.items
-
-    @property
-    def states(self) -> pd.DataFrame:
-        """The 0/1 state-by-item table, on the index of `pi`."""
-        return self.structure.to_frame()
-
-    @property
-    def constraints(self) -> BLIMConstraints:
-        """The constraints that were applied."""
-        return self._estimator.constraints
-
-    @property
-    def missing(self) -> str:
-        """The treatment of blanks."""
-        return self._estimator.missing
-
-    @property
-    def method(self) -> str:
-        """The method of estimation."""
-        return self._estimator.method
-
-    @property
-    def family(self) -> str:
-        """`"BLIM"` or `"SLM"`."""
-        return "BLIM" if self._estimator.model.fringe is None else "SLM"
-
-    @property
-    def n_respondents(self) -> float:
-        """The total weight."""
-        return float(self._patterns.weights.sum())
-
-    @property
-    def n_informative(self) -> float:
-        """The weight of the rows that bear on the likelihood."""
-        return float(self._patterns.informative().weights.sum())
-
-    @property
-    def npar(self) -> int:
-        """The number of free parameters, whether or not they are identified."""
-        return self._estimator.model.npar
-
-    @property
-    def aic(self) -> float:
-        """`2 * npar - 2 * log_likelihood`."""
-        return 2 * self.npar - 2 * self.log_likelihood
-
-    @property
-    def bic(self) -> float:
-        """`log(n_informative) * npar - 2 * log_likelihood`."""
-        return math.log(self.n_informative) * self.npar - 2 * self.log_likelihood
-
-    AIC, BIC = aic, bic
-
     @property
     def discrepancy(self) -> float:
         """The mean number of answers by which a row differs from its nearest possible state."""
-        return checks.mean_discrepancy(self)
+        return residuals.mean_discrepancy(self)
 
-    def predict(self, data: Any, **reading: Any) -> prediction.Prediction:
-        """What each row of `data` says about its person's state."""
-        return prediction.predict_blim_incomplete(self, data, **reading)
+    def predict(self, data: Any, *, na_values: Any = None, presented: Any = None) -> Prediction:
+        """What each row of `data` says about its person's state.
+
+        Parameters
+        ----------
+        data
+            A DataFrame, a response matrix, an array in item order, or one person's answers as a
+            Series or dict.
+        na_values, presented
+            As for `fit_blim`.
+
+        Returns
+        -------
+        Prediction
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> fit.predict({"a": 1, "b": 1, "c": 1}).state.item()
+        '{a, b, c}'
+        """
+        return self.model.predict(data, na_values=na_values, presented=presented)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Estimates with standard errors and intervals, from the observed information.
@@ -139,46 +67,163 @@ class BLIMFit(Estimate):
         `upper` and `status`. Only the status `"estimated"` has a standard error. The others are
         `"fixed"`, `"unidentified"`, `"boundary"` and, for a fit that is not at a maximum of the
         likelihood, `"no standard error"`.
+
+        Parameters
+        ----------
+        level
+            The confidence of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> fit.summary().loc[("beta", "a"), "status"]
+        'estimated'
         """
         return uncertainty.summary(self, level)
 
     def identifiability(self) -> Identifiability:
-        """Which parameters the data's masks and the constraints can tell apart."""
-        return report(self.structure, self._estimator.model, self.missing, self._dependence)
+        """Which parameters the data's masks and the constraints can tell apart.
 
-    def gof(self, data: Any = None, **options: Any) -> goodness.GoodnessOfFit:
-        """G2 against the saturated model; see `incomplete_gof`."""
+        Returns
+        -------
+        Identifiability
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> fit.identifiability().identified
+        False
+        """
+        return report(self.structure, self.spec, self.dependence)
+
+    @spell_out(goodness.saturate, Reading.read)
+    def gof(
+        self, data: Any = None, **options: Unpack[goodness.GofOptions]
+    ) -> goodness.GoodnessOfFit:
+        """G2 against the saturated model; see `incomplete_gof`.
+
+        Parameters
+        ----------
+        data
+            Other responses; by default, those that were fitted.
+        counts, na_values, presented
+            As for `fit_blim`.
+        tol, max_iter, max_patterns, max_memory_bytes
+            As for `saturated_incomplete`.
+
+        Returns
+        -------
+        GoodnessOfFit
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> fit.gof().G2 < 4
+        True
+        """
         return goodness.incomplete_gof(self, data, **options)
 
-    def pearson(self, data: Any = None, **reading: Any) -> float:
-        """Pearson's X2 within the strata of masks; see `independent_mask_pearson`."""
+    @spell_out(Reading.read)
+    def pearson(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> float:
+        """Pearson's X2 within the strata of masks; see `independent_mask_pearson`.
+
+        Parameters
+        ----------
+        data
+            Other responses; by default, those that were fitted.
+        counts, na_values, presented
+            As for `fit_blim`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> fit.pearson() < 4
+        True
+        """
         return goodness.independent_mask_pearson(self, data, **reading)
 
-    def pair_residuals(self, data: Any = None, **reading: Any) -> pd.DataFrame:
+    @spell_out(Reading.read)
+    def pair_residuals(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> pd.DataFrame:
         """For each pair of items, the association observed and the one that the model expects.
 
         The columns are `n`, who answered both; the `observed` and `expected` log odds ratios;
         `z`, their difference in standard errors; and `status`, which is `"not observed"` for a
         pair that nobody answered. A positive `z` says that the items go together more than the
         model allows. This assumes that the masks are independent of the responses.
-        """
-        return checks.pair_residuals(self, self._patterns_of(data, **reading))
 
-    def log_loss(self, data: Any = None, **reading: Any) -> float:
-        """Minus the log likelihood of `data` for each cell that the model explains, in nats."""
-        return checks.log_loss(self, self._patterns_of(data, **reading))
+        Parameters
+        ----------
+        data
+            Other responses; by default, those that were fitted.
+        counts, na_values, presented
+            As for `fit_blim`.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> bool(fit.pair_residuals()["z"].abs().max() < 2)
+        True
+        """
+        return residuals.pair_residuals(self, self.patterns_of(data, **reading))
+
+    @spell_out(Reading.read)
+    def log_loss(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> float:
+        """Minus the log likelihood of `data` for each cell that the model explains, in nats.
+
+        Parameters
+        ----------
+        data
+            Other responses; by default, those that were fitted.
+        counts, na_values, presented
+            As for `fit_blim`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> round(fit.log_loss(), 1)
+        0.6
+        """
+        return residuals.log_loss(self, self.patterns_of(data, **reading))
 
     def bootstrap(
         self,
         n_replicates: int = 999,
         *,
         mask_model: bootstrap.MaskModel,
-        statistic: str = "G2",
-        seed: Any = None,
+        statistic: bootstrap.Statistic = "G2",
+        seed: checks.Seed = None,
         threads: int | None = None,
         progress: bool | None = None,
         saturated_options: dict[str, Any] | None = None,
-    ) -> bootstrap.Bootstrap:
+    ) -> "Bootstrap[Self]":
         """Test the fit by simulating from it and refitting with the same settings.
 
         Parameters
@@ -199,31 +244,106 @@ class BLIMFit(Estimate):
             Whether to show a progress bar; by default, once the run has taken two seconds.
         saturated_options
             For every saturated fit: `tol`, `max_iter`, `max_patterns`, `max_memory_bytes`.
+
+        Returns
+        -------
+        Bootstrap
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> len(fit.bootstrap(9, mask_model="fixed", seed=0).replicates)
+        9
         """
-        plan = bootstrap.Plan(self, mask_model, statistic, saturated_options or {})
+        plan = bootstrap.Resampler(self, mask_model, statistic, saturated_options or {})
         return plan.run(n_replicates, seed, threads, progress)
 
-    def simulate(self, n: int, seed: Any = None) -> pd.DataFrame:
-        """Responses of `n` new people who see every item; blanks only if omissions are modelled."""
-        return simulation.simulate_frame(self.items, self._estimator.model, self._x, n, seed)
+    def simulate(self, n: int, seed: checks.Seed = None) -> pd.DataFrame:
+        """Responses of `n` new people who see every item; blanks only if omissions are modelled.
+
+        Parameters
+        ----------
+        n
+            The number of people.
+        seed
+            Anything that `numpy.random.default_rng` takes.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> fit.simulate(10).shape
+        (10, 3)
+        """
+        return self.model.simulate(n, seed)
 
     def plot_states(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the Hasse diagram, each state with an area that follows its probability."""
-        from xr_tsgap.ks.plots import plot_states
+        """Draw the Hasse diagram, each state with an area that follows its probability.
 
-        return plot_states(self, ax)
+        Parameters
+        ----------
+        ax
+            Where to draw; by default, in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> ax = fit.plot_states()
+        """
+        return plots.plot_states(self, ax)
 
     def plot_errors(self, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
-        """Draw each item's error rates with their intervals."""
-        from xr_tsgap.ks.plots import plot_errors
+        """Draw each item's error rates with their intervals.
 
-        return plot_errors(self, level, ax)
+        Parameters
+        ----------
+        level
+            The confidence of the intervals.
+        ax
+            Where to draw; by default, in a new figure.
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a JSON file that `ks.load` reads back. It includes the distinct response rows."""
-        from xr_tsgap.ks.storage import save
+        Returns
+        -------
+        matplotlib.axes.Axes
 
-        save(self, path)
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> ax = fit.plot_errors()
+        """
+        return plots.plot_errors(self, level, ax)
+
+    def save(self, path: FilePath) -> None:
+        """Write a JSON file that `ks.load` reads back. It includes the distinct response rows.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+        >>> df = ks.simulate_blim(structure, 500, seed=0)
+        >>> fit = df.ks.fit_blim(structure)
+        >>> fit.save("fit.json")
+        """
+        write_document(self.to_document(), path)
 
     def __repr__(self) -> str:
         return display.as_text(self)
@@ -231,50 +351,34 @@ class BLIMFit(Estimate):
     def _repr_html_(self) -> str:
         return display.as_html(self)
 
-    @cached_property
-    def _dependence(self) -> "Dependence":
-        masks = masks_of(self._patterns.answers, self.missing)
-        return analyse(self._estimator.model, masks, self.missing)
 
-    @cached_property
-    def _precision(self) -> dict[str, uncertainty.Precision]:
-        return uncertainty.precision(self)
+def predict_blim_incomplete(
+    fit: BLIMFit, data: Any, *, na_values: Any = None, presented: Any = None
+) -> Prediction:
+    r"""The posterior :math:`P(K \mid R_O) \propto \pi_K \prod_{q \in O} P(R_q \mid K)` of each row.
 
-    def _read(
-        self, data: Any, counts: Any = None, na_values: Any = None, presented: Any = None
-    ) -> tuple[np.ndarray, IncompleteResponseMatrix]:
-        """New data as treated answers, and as it was read."""
-        if na_values is None and not isinstance(data, IncompleteResponseMatrix):
-            na_values = self._reading.na_values
-        responses = as_responses(data, self.items, counts, na_values, presented)
-        undecided = self._reading.needs_presented and not responses._designed
-        if undecided and (responses._codes == MISSING).any():
-            raise ValueError(
-                "The fit told omissions from cells that were not presented, so it needs to know "
-                "which these blanks are. Pass presented=, or presented=True if all are omissions."
-            )
-        return treat(responses._codes, self.missing), responses
+    Blanks are treated as in the fit.
 
-    def _patterns_of(self, data: Any, **reading: Any) -> Patterns:
-        """The distinct informative rows of `data`; with None, those that were fitted."""
-        if data is None:
-            if reading:
-                raise TypeError(f"{', '.join(reading)} can be given only together with data.")
-            return self._patterns.informative()
-        data = as_table(data)
-        reading.setdefault("counts", self._counts_column(data))
-        answers, responses = self._read(data, **reading)
-        return informative_rows(aggregate(answers, responses.counts))
+    Parameters
+    ----------
+    fit
+        A fitted model.
+    data
+        A DataFrame, a response matrix, an array in item order, or one person's answers as a Series
+        or dict.
+    na_values, presented
+        As for `fit_blim`.
 
-    def _counts_column(self, data: Any) -> Hashable | None:
-        """The fit's column of counts as `data` spells it, if `data` has it."""
-        if self._reading.counts is None or not isinstance(data, pd.DataFrame):
-            return None
-        label = respell((*self.items, self._reading.counts), data.columns.tolist())[-1]
-        return label if label in data.columns else None
+    Returns
+    -------
+    Prediction
 
-    def _log_likelihood_of(self, patterns: Patterns) -> float:
-        return float(patterns.weights @ self._likelihood(patterns).log_probabilities(self._x))
-
-    def _likelihood(self, patterns: Patterns) -> Likelihood:
-        return Likelihood(self._estimator.model, patterns)
+    Examples
+    --------
+    >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+    >>> df = ks.simulate_blim(structure, 500, seed=0)
+    >>> fit = df.ks.fit_blim(structure)
+    >>> ks.predict_blim_incomplete(fit, df).posterior.shape
+    (500, 4)
+    """
+    return fit.model.predict(data, na_values=na_values, presented=presented)

@@ -4,36 +4,42 @@ A row has probability `f`, a mixture over the states, and adds `(f'/f)(f'/f)^T -
 information. State masses are treated as unconstrained here: the callers account for their sum.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
 
 import numpy as np
 
 from xr_tsgap._jit import kernel
 from xr_tsgap.ks.core.estep import VECTORIZE
-from xr_tsgap.ks.core.model import Model
+from xr_tsgap.ks.core.patterns import Patterns
+from xr_tsgap.ks.core.specification import Specification
 
-if TYPE_CHECKING:
-    from xr_tsgap.ks.core.likelihood import Likelihood
+
+class Posteriors(Protocol):
+    """What the information needs of a likelihood."""
+
+    spec: Specification
+    patterns: Patterns
+
+    def map_posteriors(self, x: np.ndarray, function: Callable[..., Any]) -> Iterator[Any]: ...
 
 
 def observed_information(
-    likelihood: "Likelihood", x: np.ndarray, chosen: np.ndarray, scores_only: bool = False
+    likelihood: Posteriors, x: np.ndarray, chosen: np.ndarray, scores_only: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Minus the Hessian for the `chosen` free parameters, and their sums of squared scores.
 
     Free masses that are not chosen must be negligible. With `scores_only`, `f''` is left out.
     """
-    model, (answers, weights) = likelihood.model, likelihood.patterns
-    n_errors, tail = len(model.slots), slice(model.n_rates, None)
-    states = np.flatnonzero(chosen[tail]) if model.has_free_masses else slice(None)
-    mastered = np.ascontiguousarray(model.mastered[:, states])
-    # State by parameter, the slope of the log prior; for free masses, only its diagonal.
-    if model.has_free_masses:
-        link = 1 / x[tail][states]
-    else:
-        link = model.log_prior_slopes(x)[:, np.flatnonzero(chosen[tail])]
+    spec, (answers, weights) = likelihood.spec, likelihood.patterns
+    n_errors, tail = len(spec.slots), slice(spec.n_rates, None)
+    states = np.flatnonzero(chosen[tail]) if spec.has_free_masses else slice(None)
+    mastered = np.ascontiguousarray(spec.mastered[:, states])
+    link = np.empty((mastered.shape[1], 0))
+    if chosen[tail].any() or spec.has_free_masses:
+        link = spec.prior.log_slopes(x[tail])[..., chosen[tail]]
     implies = mastered @ (1 - mastered).T == 0  # Such pairs need no sum over the states.
-    items = mastered, implies, _log_answer_slopes(model, x)
+    items = mastered, implies, _log_answer_slopes(spec, x)
 
     size = n_errors + np.count_nonzero(chosen[tail])
 
@@ -55,7 +61,7 @@ def observed_information(
         for total, part in zip(sums, parts, strict=True):
             total += part
 
-    pool = (model.slots == np.flatnonzero(chosen[: model.n_rates])[:, None]).astype(float)
+    pool = (spec.slots == np.flatnonzero(chosen[: spec.n_rates])[:, None]).astype(float)
     squares = products.diagonal()
     squares = np.concatenate([pool @ squares[:n_errors], squares[n_errors:]])
     errors, mixed = products[:n_errors, :n_errors], products[:n_errors, n_errors:]
@@ -63,9 +69,9 @@ def observed_information(
     if not scores_only:
         errors -= by_error + by_error.T
         mixed -= _to_prior(by_state, link)
-        if model.fringe is not None:
-            second = (link.T * in_state) @ link
-            prior -= second - np.diag(second.diagonal())  # The prior is linear in each `g`.
+        if (second := spec.prior.curvature(x[tail], in_state)) is not None:
+            prior -= second[chosen[tail]][:, chosen[tail]]
+
     n = len(pool)
     information = np.empty((len(squares), len(squares)))
     information[:n, :n], information[n:, n:] = pool @ errors @ pool.T, prior
@@ -78,10 +84,10 @@ def _to_prior(by_state: np.ndarray, link: np.ndarray) -> np.ndarray:
     return by_state * link if link.ndim == 1 else by_state @ link
 
 
-def _log_answer_slopes(model: Model, x: np.ndarray) -> np.ndarray:
+def _log_answer_slopes(spec: Specification, x: np.ndarray) -> np.ndarray:
     """Answer by error rate, the slope of the answer's log probability."""
-    n_items = len(model.mastered)
-    errors = np.where(model.free, x, 0.5)[model.slots]  # A fixed zero has no finite slope.
+    n_items = len(spec.mastered)
+    errors = np.where(spec.free, x, 0.5)[spec.slots]  # A fixed zero has no finite slope.
     slopes = np.array([1 / errors, 1 / (errors - 1)])
     slopes[:, n_items:] = slopes[::-1, n_items:]
     return slopes

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from xr_tsgap.ks.core.model import Model
 from xr_tsgap.ks.core.patterns import row_blocks
+from xr_tsgap.ks.core.specification import Specification
 
 
 def draw_positions(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -12,11 +12,16 @@ def draw_positions(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.
 
 
 def draw_answers(
-    model: Model, x: np.ndarray, states: np.ndarray, rng: np.random.Generator
+    spec: Specification, x: np.ndarray, states: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """An answer in every column of the model, for people in the given states."""
-    p_correct = np.ascontiguousarray(model.p_correct(x).T)
+    p_correct = np.ascontiguousarray(spec.p_correct(x).T)
     answers = np.empty((len(states), p_correct.shape[1]), np.int8)
     for rows in row_blocks(*answers.shape):
         answers[rows] = rng.random(answers[rows].shape) < p_correct[states[rows]]
     return answers
+
+
+def draw_codes(spec: Specification, x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """The coded cells of `n` people who see every item."""
+    return spec.treatment.codes(draw_answers(spec, x, draw_positions(spec.masses(x), n, rng), rng))

@@ -12,8 +12,8 @@ from xr_tsgap._threads import thread_map
 from xr_tsgap.ks.core import estep
 from xr_tsgap.ks.core.derivatives import observed_information
 from xr_tsgap.ks.core.driver import MOST_NEWTON_PARAMETERS, Point
-from xr_tsgap.ks.core.model import Model
 from xr_tsgap.ks.core.patterns import Patterns, row_blocks
+from xr_tsgap.ks.core.specification import Specification
 
 Result = TypeVar("Result")
 UNUSED = np.empty((0, 0))
@@ -26,10 +26,10 @@ NEGLIGIBLE = 1e-11
 class Likelihood:
     """With `nearest_only`, a row counts only the states at its least distance (MD and MDML)."""
 
-    def __init__(self, model: Model, patterns: Patterns, nearest_only: bool = False) -> None:
-        self.model, self.patterns = model, patterns
-        self.lower, self.upper, self.simplex = model.lower, model.upper, model.simplex
-        self.n_items, self.n_states = model.mastered.shape
+    def __init__(self, spec: Specification, patterns: Patterns, nearest_only: bool = False) -> None:
+        self.spec, self.patterns = spec, patterns
+        self.lower, self.upper, self.simplex = spec.lower, spec.upper, spec.simplex
+        self.n_items, self.n_states = spec.mastered.shape
         self.total = float(patterns.weights.sum())
         self.tree = estep.grow_tree(patterns.answers, self.n_states)
         self.table = np.empty((len(self.tree.parent), self.n_states))
@@ -37,9 +37,9 @@ class Likelihood:
 
     def evaluate(self, x: np.ndarray, prior: np.ndarray | None = None) -> Point:
         """One EM step from `x`. Its statistics are each parameter's expected hits and trials."""
-        model, (parent, leaf, _, _) = self.model, self.tree
-        prior = model.prior(x) if prior is None else prior
-        estep.tabulate(parent, leaf, model.mastered, model.slots, x, prior, self.table)
+        spec, (parent, leaf, _, _) = self.spec, self.tree
+        prior = spec.masses(x) if prior is None else prior
+        estep.tabulate(parent, leaf, spec.mastered, spec.slots, x, prior, self.table)
         if len(self._tasks) == 1:
             value, counts = self._count(self._tasks[0])
         else:
@@ -48,13 +48,9 @@ class Likelihood:
                 value += part
                 counts += part_counts
         statistics = np.zeros((2, len(x)))
-        estep.tally(parent, leaf, model.mastered, model.slots, counts, statistics)
-        in_state, tail = counts[2 * self.n_items], slice(model.n_rates, None)
-        if model.fringe is None:
-            statistics[0, tail], statistics[1, tail] = in_state, self.total
-        else:
-            statistics[:, tail] = model.learned @ in_state
-            statistics[1, tail] += model.fringe @ in_state
+        estep.tally(parent, leaf, spec.mastered, spec.slots, counts, statistics)
+        tail, in_state = slice(spec.n_rates, None), counts[2 * self.n_items]
+        statistics[0, tail], statistics[1, tail] = spec.prior.hits_and_trials(in_state)
         successor = x.copy()
         residual = _update(statistics, self.total, self.lower, self.upper, successor)
         return Point(x, value, successor, residual, statistics)
@@ -62,7 +58,7 @@ class Likelihood:
     def even_step(self, x: np.ndarray) -> np.ndarray:
         """One M-step from `x`, after weighing alike all the states that a row counts."""
         halves = np.where(self.upper > 0, 0.5, 0.0)
-        point = self.evaluate(halves, (self.model.prior(x) > 0).astype(float))
+        point = self.evaluate(halves, (self.spec.masses(x) > 0).astype(float))
         successor = x.copy()
         _update(point.statistics, self.total, self.lower, self.upper, successor)
         return successor
@@ -71,8 +67,8 @@ class Likelihood:
         self, x: np.ndarray, function: Callable[[slice, np.ndarray, np.ndarray], Result]
     ) -> Iterator[Result]:
         """Yield `function(rows, posteriors, log_probabilities)` for each block of rows in turn."""
-        model, (parent, leaf, _, _) = self.model, self.tree
-        estep.tabulate(parent, leaf, model.mastered, model.slots, x, model.prior(x), self.table)
+        spec, (parent, leaf, _, _) = self.spec, self.tree
+        estep.tabulate(parent, leaf, spec.mastered, spec.slots, x, spec.masses(x), self.table)
 
         def weigh(rows: slice) -> Result:
             block = np.empty((rows.stop - rows.start, self.n_states + 1))
@@ -91,7 +87,7 @@ class Likelihood:
         spread = point.x * (1 - point.x)
         spread[self.simplex] = point.x[self.simplex]
         excess = hits - trials * point.x
-        return np.divide(excess, spread, out=np.zeros(len(spread)), where=self.model.free)
+        return np.divide(excess, spread, out=np.zeros(len(spread)), where=self.spec.free)
 
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return observed_information(self, x, chosen)
@@ -101,7 +97,7 @@ class Likelihood:
         step = 8e3 + (len(self.tree.factors) + 2 * len(self.table)) * (15 + 0.4 * self.n_states)
         if self.distances is not UNUSED or 2 * self.n_items > MOST_NEWTON_PARAMETERS:
             return step, np.inf
-        n_states = min(self.n_states, n_chosen) if self.model.has_free_masses else self.n_states
+        n_states = min(self.n_states, n_chosen) if self.spec.has_free_masses else self.n_states
         width = max(n_chosen, 2 * self.n_items)
         products = len(self.patterns.weights) * width * (5 + 0.03 * width)
         return step, step + self._n_pairs * (10 + 0.1 * n_states) + products
@@ -133,13 +129,13 @@ class Likelihood:
 
     def _distances(self) -> np.ndarray:
         """Node by state, the number of errors; infinite where fixed zeros rule the state out."""
-        model, prior_node = self.model, 2 * self.n_items
-        slip, guess = np.where(model.upper[model.slots] > 0, 1.0, np.inf).reshape(2, -1, 1)
+        spec, prior_node = self.spec, 2 * self.n_items
+        slip, guess = np.where(spec.upper[spec.slots] > 0, 1.0, np.inf).reshape(2, -1, 1)
         distances = np.zeros(self.table.shape)
-        distances[0:prior_node:2] = np.where(model.mastered, slip, 0)
-        distances[1:prior_node:2] = np.where(model.mastered, 0, guess)
-        if model.fringe is None:
-            distances[prior_node, model.upper[model.n_rates :] == 0] = np.inf
+        distances[0:prior_node:2] = np.where(spec.mastered, slip, 0)
+        distances[1:prior_node:2] = np.where(spec.mastered, 0, guess)
+        if spec.prior.are_masses:
+            distances[prior_node, spec.upper[spec.n_rates :] == 0] = np.inf
         for node in range(prior_node + 1, len(distances)):
             distances[node] = distances[self.tree.parent[node]] + distances[self.tree.leaf[node]]
         return distances

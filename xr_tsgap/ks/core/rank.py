@@ -13,9 +13,8 @@ from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.derivatives import observed_information
 from xr_tsgap.ks.core.draws import draw_answers, draw_positions
 from xr_tsgap.ks.core.likelihood import Likelihood
-from xr_tsgap.ks.core.model import Model
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, aggregate, distinct_rows
-from xr_tsgap.ks.core.treatments import codes_of, treat
+from xr_tsgap.ks.core.specification import Specification
 
 MOST_PARAMETERS = 6000
 TOLERANCE = 1e-11
@@ -61,28 +60,28 @@ def factorize(matrix: np.ndarray, squares: np.ndarray, tolerance: float = TOLERA
 
 
 @serial_blas
-def dependence(model: Model, masks: np.ndarray, missing: str) -> Dependence:
+def dependence(spec: Specification, masks: np.ndarray) -> Dependence:
     """Sample rows under the masks until the rank is full or has stopped growing."""
     rng = np.random.default_rng(0)
     # Unlike rates keep clear of special cases, and modest ones keep the states distinct.
-    x = model.random_point(rng, 0.08, 0.3)
-    if model.fringe is not None:
-        x[model.n_rates :] = 0.5 + 0.45 * x[model.n_rates :]
+    x = spec.random_point(rng, 0.08, 0.3)
+    if not spec.prior.are_masses:  # Higher chances reach the larger states too.
+        x[spec.n_rates :] = 0.5 + 0.45 * x[spec.n_rates :]
     complete = masks.all(axis=1)  # A complete row tells all that any other could.
     masks = masks[[complete.argmax()] if complete.any() else distinct_rows(masks)[0]]
     # Masks that hold a rarely seen item must not be lost among the others.
     chances = np.einsum("rq,q->r", masks, 1 / np.maximum(masks.sum(axis=0), 1))
-    n_free = int(model.free.sum())
-    possible = np.flatnonzero(model.prior(x))
+    n_free = int(spec.free.sum())
+    possible = np.flatnonzero(spec.masses(x))
     products, rank, n_rows = np.zeros((n_free, n_free)), -1, 3 * n_free + 400
     while True:
         states = np.resize(rng.permutation(possible), n_rows)
-        codes = codes_of(draw_answers(model, x, states, rng), missing)
+        codes = spec.treatment.codes(draw_answers(spec, x, states, rng))
         if not complete.any():
             codes = np.where(masks[draw_positions(chances, n_rows, rng)], codes, NOT_PRESENTED)
-        answers = aggregate(treat(codes, missing), np.ones(n_rows)).answers
-        likelihood = Likelihood(model, Patterns(answers, np.ones(len(answers))))
-        products += observed_information(likelihood, x, model.free, scores_only=True)[0]
+        answers = aggregate(spec.treatment.answers(codes), np.ones(n_rows)).answers
+        likelihood = Likelihood(spec, Patterns(answers, np.ones(len(answers))))
+        products += observed_information(likelihood, x, spec.free, scores_only=True)[0]
         factor = factorize(products, products.diagonal())
         if len(factor.basis) in (rank, n_free):
             return Dependence(products, factor)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from xr_tsgap.ks.core.driver import Point, maximize
-from xr_tsgap.ks.core.model import LEAST_MASS
 from xr_tsgap.ks.core.patterns import Patterns, distinct_bytes
+from xr_tsgap.ks.core.specification import LEAST_MASS
 
 
 class Saturated(NamedTuple):

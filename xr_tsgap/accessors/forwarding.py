@@ -1,0 +1,73 @@
+"""Accessor methods that take their signature and docstring from the function they call."""
+
+import inspect
+import re
+from collections.abc import Callable
+from functools import cached_property, wraps
+from importlib import import_module
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class LazyModule:
+    """A module that is imported when one of its names is first read."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module(self.path), name)
+
+
+class Accessor:
+    def __init__(self, obj: Any) -> None:
+        self.obj = obj
+
+
+class Forwarded(Generic[Arguments, Result]):
+    """A method that calls `find()` with the accessor's object as the argument `name`.
+
+    The function is looked up on first use, so that importing the package loads no numba.
+    """
+
+    def __init__(
+        self, find: Callable[[], Callable[Concatenate[Any, Arguments], Result]], name: str = "obj"
+    ) -> None:
+        self.find, self.name = find, name
+
+    def __get__(self, accessor: Any, owner: Any = None) -> Callable[Arguments, Result]:
+        return self.method.__get__(accessor, owner)
+
+    @cached_property
+    def method(self) -> Any:
+        function: Any = self.find()
+        signature = inspect.signature(function)
+        parameters = dict(signature.parameters)
+        before = list(parameters)[: list(parameters).index(self.name)]
+
+        @wraps(function)
+        def method(accessor: Accessor, /, *args: Any, **kwargs: Any) -> Any:
+            if len(args) < len(before):
+                return function(*args, **{self.name: accessor.obj}, **kwargs)
+            return function(*args[: len(before)], accessor.obj, *args[len(before) :], **kwargs)
+
+        del parameters[self.name]
+        this = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+        vars(method)["__signature__"] = signature.replace(parameters=[this, *parameters.values()])
+        own_entry = rf"^{self.name}\n(    .*\n)+"
+        method.__doc__ = re.sub(own_entry, "", inspect.getdoc(function) or "", flags=re.MULTILINE)
+        return method
+
+
+class ForwardedSecond(Forwarded[Arguments, Result]):
+    """The same for a function of a structure and `data`."""
+
+    def __init__(self, find: Callable[[], Callable[Concatenate[Any, Any, Arguments], Result]]):
+        super().__init__(find, "data")  # type: ignore[arg-type]
+
+    def __get__(  # type: ignore[override]
+        self, accessor: Any, owner: Any = None
+    ) -> Callable[Concatenate[Any, Arguments], Result]:
+        return self.method.__get__(accessor, owner)

@@ -1,0 +1,164 @@
+"""One variable of a DataArray or Dataset."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xr_tsgap.gaps.containers import dtypes, encoding
+from xr_tsgap.gaps.containers.base import (
+    LabelledVariable,
+    sorted_codes,
+)
+from xr_tsgap.gaps.containers.runs import Runs
+from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.patterns.base import Pattern
+
+
+class Grid(Protocol):
+    """What a variable needs of the DataArray or Dataset that holds it."""
+
+    many: bool
+    order: np.ndarray | None
+    """The positions that sort the times, if they need it."""
+
+    def find(self, label: Hashable, role: str) -> xr.DataArray: ...
+
+    def arrange(self, stored: xr.Variable, dims: tuple[Hashable, ...]) -> Any: ...
+
+    def variable(self, array: xr.DataArray) -> "GridVariable": ...
+
+
+def _same_along(dim: Hashable, ours: xr.DataArray, theirs: xr.DataArray) -> bool:
+    if dim in ours.indexes and dim in theirs.indexes:
+        return ours.indexes[dim].equals(theirs.indexes[dim])
+    # Without an index, any coordinate that both have along the dimension must agree.
+    return ours.sizes[dim] == theirs.sizes[dim] and all(
+        coord.equals(theirs.coords.variables[name])
+        for name, coord in ours.coords.variables.items()
+        if coord.dims == (dim,) and coord.chunks is None and name in theirs.coords
+    )
+
+
+@dataclass(eq=False, kw_only=True)
+class GridVariable(LabelledVariable):
+    container: Grid
+    array: xr.DataArray
+    dims: tuple[Hashable, ...]
+    """Sample dimensions by name, then feature, then time."""
+
+    @property
+    def keys(self) -> tuple[Hashable, ...]:
+        return self.dims[:-1]
+
+    @property
+    def n_series(self) -> int:
+        return math.prod(self.raw.shape[:-1])
+
+    def labels(self, dim: Hashable) -> pd.Index:
+        return self.array.get_index(dim)
+
+    def align(self, given: Any, role: str) -> tuple[Any, tuple[Any, ...]]:
+        other = self._as_array(given, role)
+        extra = [dim for dim in other.dims if dim not in self.dims]
+        if extra:
+            raise ValueError(
+                f"{role} has the dimension {extra[0]!r}, which {dtypes.called(self.name)} lacks. "
+                "Select or average over it first, or narrow target=."
+            )
+        for dim in other.dims:
+            if not _same_along(dim, self.array, other):
+                raise ValueError(
+                    f"{role} is not aligned with the data: their labels along {dim!r} differ. "
+                    "Match them first, with reindex_like or interp_like."
+                )
+        stored = other.variable if self.lazy else other.variable.compute()
+        return self.container.arrange(stored, self.dims), encoding.fill_values(stored, other.name)
+
+    def _as_array(self, given: Any, role: str) -> xr.DataArray:
+        if isinstance(given, xr.Dataset):
+            if self.name not in given.data_vars:
+                raise ValueError(
+                    f"{role} has no variable {self.name!r}. Add it, or pass a DataArray."
+                )
+            return given[self.name]
+        if isinstance(given, xr.DataArray):
+            return given
+        if isinstance(given, np.ndarray) and given.shape == self.array.shape:
+            return xr.DataArray(given, dims=self.array.dims)
+        if isinstance(given, Hashable):
+            return self.container.find(given, role)
+        raise TypeError(
+            f"{role} is a {type(given).__name__}; give a label, an xarray object, or an array of "
+            f"shape {self.array.shape}."
+        )
+
+    def wrap(self, cells: Any, runs: Runs) -> xr.Variable:
+        """Cells back in the variable's own order of dimensions and times."""
+        if self.container.order is not None:
+            cells = cells[..., self.container.order.argsort()]
+        stored = xr.Variable((*runs, *self.dims), cells)
+        if self.dims != self.array.dims:
+            stored = stored.transpose(*runs, *self.array.dims)
+        return stored.chunk(self.array.variable.chunksizes) if self.array.chunks else stored
+
+    def shared(self, names: Sequence[Hashable], pattern: Pattern) -> list[int]:
+        across = "feature" in names
+        return [
+            axis
+            for axis, dim in enumerate(self.keys)
+            if dim in names or (across and dim == self.feature)
+        ]
+
+    def series_labels(self, ids: np.ndarray) -> dict[Hashable, pd.Index]:
+        columns: dict[Hashable, pd.Index] = {}
+        places = np.indices(self.raw.shape[:-1]).reshape(len(self.keys), self.n_series)
+        for dim, place in zip(self.keys, places, strict=True):
+            labels = self.labels(dim).take(place).take(ids)
+            if isinstance(labels, pd.MultiIndex):
+                columns |= {name: labels.get_level_values(name) for name in labels.names}
+            else:
+                columns[dim] = labels
+        return columns
+
+    def grouping(self, by: Any) -> tuple[Hashable, Cells, pd.Index]:
+        if isinstance(by, Hashable) and by in self.keys and self.labels(by).is_unique:
+            labels = self.labels(by).to_flat_index()
+            stored = xr.Variable([by], np.arange(len(labels)))
+            return by, self.container.arrange(stored, self.dims), labels
+        other = self._as_array(by, "by")
+        values = np.asarray(self.align(other, f"by={other.name!r}")[0])
+        codes, labels = sorted_codes(values.reshape(-1))
+        return "group" if other.name is None else other.name, codes.reshape(values.shape), labels
+
+    def locate(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.broadcast_to(0, ids.shape), np.broadcast_to(self.raw.shape[-1], ids.shape)
+
+    def pick(self, cells: Cells, ids: np.ndarray) -> np.ndarray:
+        cells = self.backend.array(cells)
+        if self.keys:
+            places = np.unravel_index(ids, self.raw.shape[:-1])
+            cells = cells.vindex[places] if self.lazy else cells[places]
+        return np.asarray(cells).reshape(-1)
+
+    def feature_names(self, features: Cells) -> list[Hashable]:
+        if self.feature is None or self.container.many:
+            return super().feature_names(features)
+        return self.labels(self.feature)[
+            slice(None) if features is None else features.ravel()
+        ].tolist()
+
+    def by_feature(self) -> list[LabelledVariable]:
+        if self.feature is None:
+            return [self]
+        return [
+            replace(
+                self.container.variable(self.array.isel({self.feature: i}, drop=True)),
+                name=(self.name, label) if self.container.many else label,
+            )
+            for i, label in enumerate(self.labels(self.feature))
+        ]

@@ -1,0 +1,244 @@
+"""DataArrays and Datasets."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from xr_tsgap import _limits as limits
+from xr_tsgap._messages import listing, unknown
+from xr_tsgap.gaps.containers import dtypes, encoding
+from xr_tsgap.gaps.containers.base import (
+    ROLES,
+    LabelledContainer,
+    LabelledVariable,
+    flag_name,
+    free_name,
+)
+from xr_tsgap.gaps.containers.dimensions import feature_dimension, time_dimension
+from xr_tsgap.gaps.containers.grid_variable import GridVariable
+from xr_tsgap.gaps.containers.runs import Runs
+from xr_tsgap.gaps.engine.backend import Backend, Cells
+from xr_tsgap.gaps.engine.memory import GridBackend
+
+
+def _backend(raw: Any, has_feature: bool, lazy: bool) -> Backend:
+    if lazy:
+        from xr_tsgap.gaps.engine.dask.backend import DaskBackend
+
+        return DaskBackend.over(raw, has_feature)
+    return GridBackend(np.empty(raw.shape, bool) if dtypes.is_extension(raw) else raw, has_feature)
+
+
+class GridContainer(LabelledContainer):
+    def __init__(self, obj: xr.DataArray | xr.Dataset, time: Hashable, feature: Hashable):
+        self.obj, self.reading = obj, {"time": time, "feature": feature}
+        self.time_dim, self.time, self.order = time_dimension(obj, time)
+        self.feature = feature_dimension(obj, feature, self.time_dim)
+        self.feature_name = free_name({*obj.dims, *obj.coords})
+        limits.check_steps(obj.sizes[self.time_dim])
+
+    def find(self, label: Hashable, role: str) -> xr.DataArray:
+        """The variable or coordinate, or a part of a date such as "time.season"."""
+        if isinstance(label, str) and label.startswith("time.") and not self.has_label("time"):
+            label = f"{self.time.name}{label.removeprefix('time')}"
+        try:
+            return (
+                self.obj[label] if isinstance(label, str) or self.many else self.obj.coords[label]
+            )
+        except (KeyError, AttributeError):
+            raise ValueError(unknown(f"label in {role}:", label, self.known_labels())) from None
+
+    def known_labels(self) -> list[Hashable]:
+        return list(self.obj.variables if self.many else self.obj.coords)
+
+    def is_label(self, value: Any) -> bool:
+        return (
+            isinstance(value, tuple)
+            and all(isinstance(part, Hashable) for part in value)
+            and (value in self.known_labels())
+        )
+
+    def has_label(self, name: str) -> bool:
+        return name in self.obj.dims or name in (
+            self.obj.variables if self.many else self.obj.coords
+        )
+
+    def arrange(self, stored: xr.Variable, dims: tuple[Hashable, ...]) -> Any:
+        """The data along `dims`, with time sorted and an axis of length 1 for each absent one."""
+        data = stored.data
+        if dtypes.is_extension(data):
+            if len(dims) > 1:
+                data = (
+                    dtypes.as_float(data) if dtypes.holds_numbers(data.dtype) else np.asarray(data)
+                )
+        elif not isinstance(data, np.ndarray) and not hasattr(data, "dask"):
+            raise TypeError(
+                f"The data is a {type(data).__name__}; only NumPy and dask arrays are supported. "
+                "Call as_numpy() first."
+            )
+        if stored.dims != dims:
+            data = data.transpose([stored.get_axis_num(dim) for dim in dims if dim in stored.dims])
+            data = data[(..., *(slice(None) if dim in stored.dims else None for dim in dims))]
+        if self.order is not None and self.time_dim in stored.dims:
+            data = data[..., self.order] if len(dims) > 1 else data[self.order]
+        return data
+
+    def variable(self, array: xr.DataArray, lazy: bool = False) -> GridVariable:
+        dtypes.check_maskable(array.dtype, dtypes.called(array.name))
+        if self.time_dim not in array.dims:
+            raise ValueError(
+                f"{array.name!r} has no dimension {self.time_dim!r}, so it cannot have gaps in "
+                "time. Leave it out of target."
+            )
+        if lazy and array.chunks is None:
+            array = array.chunk()
+        lazy = array.chunks is not None
+        if not lazy:
+            needed = limits.result_bytes(array.size, getattr(array.dtype, "itemsize", 8))
+            limits.check_memory(needed, "Open it with chunks=, so that dask works through it.")
+        feature = self.feature if self.feature in array.dims else None
+        samples = sorted(
+            (dim for dim in array.dims if dim not in (self.time_dim, feature)), key=str
+        )
+        dims = (*samples, *(() if feature is None else (feature,)), self.time_dim)
+        raw = self.arrange(array.variable, dims)
+        backend = _backend(raw, feature is not None, lazy)
+        fills = encoding.fill_values(array.variable, array.name)
+        return GridVariable(
+            array.name,
+            raw,
+            backend,
+            self.time,
+            fills,
+            lazy,
+            feature,
+            container=self,
+            array=array,
+            dims=dims,
+        )
+
+    def select_run(self, obj: Any, labels: Mapping[str, Any]) -> Any:
+        try:
+            return obj.sel(labels, drop=True)
+        except (KeyError, ValueError, AttributeError):
+            raise ValueError(
+                f"There is no run {dict(labels)}. Keep the dimensions {listing(labels)} and their "
+                "labels as they are in sim.data."
+            ) from None
+
+    def _gappy(self, variable: Any, cells: Any, runs: Runs) -> xr.Variable:
+        stored = variable.wrap(cells, runs)
+        stored.attrs = dict(variable.array.attrs)
+        stored.encoding = encoding.gap_safe(variable.array.encoding, reshaped=bool(runs))
+        return stored
+
+    def _annotated(self, variable: Any, cells: Any, runs: Runs, role: str) -> xr.Variable:
+        stored = variable.wrap(cells, runs)
+        stored.attrs = {"long_name": ROLES[role]}
+        return stored
+
+
+class DataArrayContainer(GridContainer):
+    many = False
+
+    def _features(self) -> list[Hashable]:
+        return [] if self.feature is None else self.obj.get_index(self.feature).tolist()
+
+    def known_labels(self) -> list[Hashable]:
+        return [*self._features(), *super().known_labels()]
+
+    def find(self, label: Hashable, role: str) -> xr.DataArray:
+        features = self._features()
+        if features.count(label) > 1:
+            raise ValueError(f"The feature label {label!r} is not unique; relabel the features.")
+        if label in features:
+            return self.obj.isel({self.feature: features.index(label)}, drop=True)
+        return super().find(label, role)
+
+    def targets(
+        self, target: Any, drivers: Sequence[Hashable] = ()
+    ) -> list[tuple[LabelledVariable, Cells]]:
+        variable = self.variable(self.obj)
+        everything = (isinstance(target, str) and target == "all") or (
+            target is None and not drivers
+        )
+        if self.feature is None and target is not None and not everything:
+            raise ValueError(
+                "target names features, and there is no dimension 'feature' or 'variable'. Name "
+                f"one of {listing(variable.keys) or 'its dimensions'} with feature=, or use where=."
+            )
+        if self.feature is None:
+            return [(variable, None)]
+        features = self.choose_features(target, drivers, self._features(), len(variable.dims))
+        return [(variable, features)]
+
+    def _array(self, stored: xr.Variable, runs: Runs) -> xr.DataArray:
+        template = self.obj.expand_dims({dim: len(runs[dim]) for dim in runs}) if runs else self.obj
+        array = template.copy(deep=False, data=stored.data)
+        array.attrs, array.encoding = stored.attrs, stored.encoding
+        return array.assign_coords(runs) if runs else array
+
+    def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.DataArray:
+        ((variable, cells),) = gappy.items()
+        return self._array(self._gappy(variable, cells, runs), runs)
+
+    def annotation(
+        self, cells: Mapping[LabelledVariable, Any], runs: Runs, role: str
+    ) -> xr.DataArray:
+        ((variable, own),) = cells.items()
+        return self._array(self._annotated(variable, own, runs, role), runs)
+
+    def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
+        name = "data" if data.name is None else data.name
+        dataset = data.to_dataset(name=name)
+        return dataset.assign(
+            {flag_name(name, role, dataset): flags[role].variable for role in flags}
+        )
+
+
+class DatasetContainer(GridContainer):
+    many = True
+
+    def targets(
+        self, target: Any, drivers: Sequence[Hashable] = ()
+    ) -> list[tuple[LabelledVariable, Cells]]:
+        names = self.choose(
+            "variable",
+            target,
+            drivers,
+            list(self.obj.data_vars),
+            lambda: encoding.measurements(self.obj, self.time_dim),
+        )
+        if not names:
+            raise ValueError(
+                f"No variable holds measurements along {self.time_dim!r}; bounds, flags and text "
+                "do not count. Name one with target=."
+            )
+        # Variables may have to be drawn together, so one lazy variable makes them all lazy.
+        lazy = any(self.obj.variables[name].chunks is not None for name in names)
+        return [(self.variable(self.obj[name], lazy), None) for name in names]
+
+    def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.Dataset:
+        replaced = {
+            variable.name: self._gappy(variable, cells, runs) for variable, cells in gappy.items()
+        }
+        return self.obj.assign_coords(runs).assign(replaced)
+
+    def annotation(
+        self, cells: Mapping[LabelledVariable, Any], runs: Runs, role: str
+    ) -> xr.Dataset:
+        variables = {p.name: self._annotated(p, own, runs, role) for p, own in cells.items()}
+        return (
+            self.obj[list(variables)].drop_attrs(deep=False).assign_coords(runs).assign(variables)
+        )
+
+    def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
+        return data.assign(
+            {
+                flag_name(name, role, data): flags[role][name].variable
+                for name in names
+                for role in flags
+            }
+        )

@@ -1,1 +1,0 @@
-"""Mechanisms, patterns, calibration and random streams, on arrays alone."""

@@ -1,0 +1,1 @@
+"""The gaps that data already has: tables, summaries and plots."""

@@ -1,0 +1,1 @@
+"""The stages of a simulation, on arrays without labels: survey, plan and draw."""

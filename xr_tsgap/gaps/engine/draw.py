@@ -1,0 +1,78 @@
+"""The later stages: plan a run on the histogram of levels, and let the pattern draw each tile."""
+
+from functools import partial
+from operator import attrgetter, itemgetter
+from typing import Any
+
+import numpy as np
+
+from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.engine.survey import Survey
+from xr_tsgap.gaps.kernels.calibration import Curve, exact_chances, fit_curve, in_units, tabulate
+from xr_tsgap.gaps.kernels.streams import Key, make_key, uniform
+from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, Tile
+from xr_tsgap.gaps.patterns.base import Draw, Pattern, Plan
+from xr_tsgap.gaps.patterns.mechanisms import Logistic, Mechanism
+
+
+def _curve(counts: np.ndarray, mechanism: Logistic, rate: float) -> Curve:
+    return fit_curve(counts, mechanism.strength, mechanism.floor(rate), rate)
+
+
+def chance_table(counts: np.ndarray, mechanism: Mechanism, rate: float) -> np.ndarray:
+    """The probability at each level, out of `UNIT` and calibrated to a mean of `rate`."""
+    if isinstance(mechanism, Logistic):
+        return tabulate(_curve(counts, mechanism, rate), counts)
+    table = np.zeros(counts.size, np.int32)
+    table[FLAT:] = in_units(rate)
+    return table
+
+
+def _make_plan(
+    counts: np.ndarray, example: Any, mechanism: Mechanism, pattern: Pattern, rate: float, key: Key
+) -> Plan:
+    exact = not isinstance(mechanism, Logistic) or pattern.imitates
+    wanted = rate * int(np.add.reduce(counts))
+    # Rounding at random keeps the count unbiased at any size.
+    count = round(wanted) if exact else int(wanted + uniform(make_key(int(key), "budget"), 0))
+    weighting = mechanism if pattern.follows_mechanism else Mechanism()
+    chances = chance_table(counts, weighting, pattern.mechanism_rate(rate))
+    return Plan(chances, count, key, exact, example)
+
+
+def _take_all_or_none(tile: Tile, everything: bool) -> Tile:
+    return tile._replace(taken=(tile.levels != INELIGIBLE) & everything)
+
+
+def draw(found: Survey, pattern: Pattern, rate: float, key: Key) -> Cells:
+    """True where a cell is removed."""
+    backend, tiles = found.target.backend, found.tiles
+    if rate in (0, 1):
+        tiles = tiles.map(partial(_take_all_or_none, everything=rate == 1))
+    else:
+        make = partial(_make_plan, mechanism=found.mechanism, pattern=pattern, rate=rate, key=key)
+        plan = backend.derive(make, found.counts, found.target.example)
+        tiles = pattern.draw(tiles, Draw(plan, rate, found.signal is None, found.shared))
+    return backend.to_cells(tiles, attrgetter("taken"), np.bool_)
+
+
+def probability(found: Survey, rate: float) -> Cells:
+    """The mechanism's probability for each cell at its unrounded z-score; 0 if not eligible."""
+    target, backend, chances = found.target, found.target.backend, rate
+    if found.signal is not None and isinstance(found.mechanism, Logistic):
+        signal, standard, two_sided = found.signal
+        curve = backend.derive(partial(_curve, mechanism=found.mechanism, rate=rate), found.counts)
+        centre, scale = (
+            backend.per_cell(backend.derive(itemgetter(i), standard), signal) for i in (0, 1)
+        )
+        chances = backend.elementwise(
+            exact_chances, np.float64, signal, centre, scale, two_sided, curve
+        )
+    return backend.elementwise(where_eligible, np.float64, chances, target.values, target.allowed)
+
+
+def where_eligible(cells: Any, values: np.ndarray, allowed: np.ndarray | None) -> np.ndarray:
+    eligible = ~np.isnan(values)
+    if allowed is not None:
+        eligible &= allowed
+    return cells * eligible

@@ -1,0 +1,326 @@
+"""The stages on NumPy arrays, for grids and for ragged series."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xr_tsgap._threads import thread_map, threads_for
+from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
+from xr_tsgap.gaps.kernels.blanking import blank
+from xr_tsgap.gaps.kernels.levels import fill_levels, has_nan
+from xr_tsgap.gaps.kernels.moments import MOMENTS, Standard, fold_moments
+from xr_tsgap.gaps.kernels.strided import (
+    Strided,
+    inverse,
+    memory_order,
+    patch_steps,
+    scatter,
+    strided,
+)
+from xr_tsgap.gaps.kernels.tiles import Summary, Tile, add_up, count_levels
+
+
+@dataclass
+class MemoryTiles:
+    """Tiles in memory, one for each thread.
+
+    A `map` waits for the next pass over the tiles, which saves starting threads for it.
+    """
+
+    tiles: list[Tile]
+    flat: bool
+    waiting: Callable[[Tile], Tile] | None = None
+
+    def each(self, function: Callable[..., Any], *summaries: Summary) -> list[Any]:
+        waiting = self.waiting
+
+        def visit(tile: Tile) -> tuple[Tile, Any]:
+            tile = tile if waiting is None else waiting(tile)
+            return tile, function(tile, *summaries)
+
+        visited = (
+            [visit(self.tiles[0])] if len(self.tiles) == 1 else list(thread_map(visit, self.tiles))
+        )
+        self.tiles, self.waiting = [tile for tile, _ in visited], None
+        return [found for _, found in visited]
+
+    def map(self, function: Callable[..., Tile], *summaries: Summary) -> "MemoryTiles":
+        before = self.waiting or (lambda tile: tile)
+        return MemoryTiles(self.tiles, self.flat, lambda tile: function(before(tile), *summaries))
+
+    def reduce(
+        self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], *summaries: Summary
+    ) -> Summary:
+        return merge(self.each(function, *summaries))
+
+    def histogram(self) -> Summary:
+        return self.reduce(lambda tile: count_levels(tile.levels, tile.members, self.flat), add_up)
+
+    def derive(self, function: Callable[..., Any], *summaries: Summary) -> Summary:
+        return function(*summaries)
+
+
+class MemoryBackend:
+    """The stages, for any backend that can say where its series are."""
+
+    n_steps: int
+    series_shape: tuple[int, ...]
+
+    def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
+        raise NotImplementedError
+
+    def split(self) -> list[Tile]:
+        """Tiles whose levels are yet to be filled."""
+        raise NotImplementedError
+
+    def empty(self, dtype: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def part(self, array: np.ndarray, tile: Tile) -> np.ndarray:
+        """The cells of `array` that belong to this tile, end to end."""
+        raise NotImplementedError
+
+    def ticks_of(self, ticks: np.ndarray, tile: Tile) -> np.ndarray:
+        return ticks
+
+    def derive(self, function: Callable[..., Any], *summaries: Summary) -> Summary:
+        return function(*summaries)
+
+    def elementwise(self, function: Callable[..., np.ndarray], dtype: Any, *arrays: Any) -> Cells:
+        return function(*arrays)
+
+    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells]:
+        return blank(values, injected)
+
+    def reduce(
+        self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], *arrays: Any
+    ) -> Summary:
+        return merge([function(*arrays)])
+
+    def array(self, cells: Cells) -> Any:
+        return cells
+
+    def compute(self, *summaries: Summary) -> tuple[Any, ...]:
+        return summaries
+
+    def result(self, summary: Summary, shape: tuple[int, ...]) -> Any:
+        return summary.reshape(shape)
+
+    def fold(self, signal: np.ndarray, sums: np.ndarray | None = None) -> np.ndarray:
+        """The moments of `signal`, continued from `sums` if it is a later stretch of time."""
+        shape = (*self.series_shape, len(MOMENTS))
+        sums = np.zeros(shape) if sums is None else sums.copy()
+        cells, by_series = self.series_of(signal), sums.reshape(-1, shape[-1])
+
+        def add(tile: Tile) -> None:
+            patch = np.empty(patch_steps(cells.stride))
+            fold_moments(cells, tile.ids, tile.bounds, self.n_steps, patch, by_series)
+
+        MemoryTiles(self.split(), True).each(add)
+        return sums
+
+    def tiles(
+        self,
+        values: Cells,
+        allowed: Cells = None,
+        signal: Signal | None = None,
+        members: Cells = None,
+        ticks: np.ndarray | None = None,
+    ) -> MemoryTiles:
+        cells = self.series_of(values)
+        self_scored = signal is not None and signal.values is values
+        if not self_scored and cells.stride > 1 and _is_complete(cells, values):
+            cells = cells._replace(stride=0)  # Then the first step speaks for all.
+        wanted = None if allowed is None else self.series_of(allowed)
+        read, standard, two_sided = None, None, False
+        if signal is not None:
+            read = cells if self_scored else self.series_of(signal.values)
+            standard = Standard(*map(self._for_each_series, signal.standard))
+            two_sided = signal.two_sided
+        steps = patch_steps(max(cells.stride, read.stride if read else 0))
+        fill = partial(fill_levels, cells, wanted, read, self_scored, standard, two_sided)
+
+        def level(tile: Tile) -> Tile:
+            levels = np.empty(tile.bounds[-1], np.uint16)
+            patches = np.empty(steps), np.empty(steps, np.uint16)
+            fill(tile.ids, tile.bounds, self.n_steps, *patches, levels)
+            return Tile(
+                tile.ids,
+                tile.bounds,
+                levels,
+                None if ticks is None else self.ticks_of(ticks, tile),
+                None if members is None else self.part(members, tile),
+            )
+
+        return MemoryTiles(self.split(), signal is None).map(level)
+
+    def to_cells(
+        self, tiles: MemoryTiles, get: Callable[..., np.ndarray], dtype: Any, *summaries: Summary
+    ) -> Cells:
+        out = self.empty(dtype)
+        cells = self.series_of(out, write=True)
+        tiles.each(lambda tile: scatter(get(tile, *summaries), tile.ids, tile.bounds, cells))
+        return out
+
+    def _for_each_series(self, values: np.ndarray) -> np.ndarray:
+        if values.shape != self.series_shape:
+            values = np.broadcast_to(values, self.series_shape).copy()
+        return values.reshape(-1)
+
+
+def _is_complete(cells: Strided, values: np.ndarray) -> bool:
+    """Looking for a NaN along memory is much faster than visiting interleaved series."""
+    parts = threads_for(values.size)
+    if values.size < 2**16 or cells.flat.size != values.size:
+        return False
+    return not any(thread_map(has_nan, np.array_split(cells.flat, parts)))
+
+
+_UNFILLED = np.empty(0, np.uint16)
+
+
+def _cuts(count: int, parts: int) -> Iterable[tuple[int, int]]:
+    return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+class GridBackend(MemoryBackend):
+    """Series of one length. MemoryTiles and results follow the memory order of `like`."""
+
+    def __init__(self, like: np.ndarray, has_feature: bool = False):
+        self.shape, self.has_feature = like.shape, has_feature
+        self.series_shape, self.n_steps = like.shape[:-1], like.shape[-1]
+        self.order = memory_order(like.strides)
+        self.series_order = [axis for axis in self.order if axis != like.ndim - 1]
+
+    def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
+        return strided(array, self.series_shape, write=write)
+
+    def split(self) -> list[Tile]:
+        ids = np.arange(math.prod(self.series_shape))
+        if len(self.series_shape) > 1:
+            ids = ids.reshape(self.series_shape).transpose(self.series_order).reshape(-1)
+        parts = min(threads_for(ids.size * self.n_steps), ids.size)
+        bounds = np.arange(0, (ids.size // parts + 2) * self.n_steps, self.n_steps)
+        return [Tile(ids[a:b], bounds[: b - a + 1], _UNFILLED) for a, b in _cuts(ids.size, parts)]
+
+    def empty(self, dtype: Any) -> np.ndarray:
+        out = np.empty([self.shape[axis] for axis in self.order], dtype)
+        return out.transpose(inverse(self.order))
+
+    def part(self, array: np.ndarray, tile: Tile) -> np.ndarray:
+        return array.reshape(-1, self.n_steps)[tile.ids].reshape(-1)
+
+    def per_cell(self, per_series: Summary, like: Cells) -> Cells:
+        return per_series[..., None]
+
+    def moments(self, signal: Cells) -> Summary:
+        return GridBackend(signal).fold(signal)
+
+    def pools(self, signal: Cells) -> np.ndarray:
+        return grid_pools(signal.shape, self.has_feature)
+
+    def grouped(self, shared: Sequence[int]) -> Groups:
+        shape = [n for axis, n in enumerate(self.shape) if axis not in shared]
+        backend = GridBackend(np.broadcast_to(0, shape))
+        return _GridGroups(backend, tuple(shared))
+
+
+def grid_pools(shape: tuple[int, ...], has_feature: bool) -> np.ndarray:
+    return np.arange(math.prod(shape[:-1])) % (shape[-2] if has_feature else 1)
+
+
+class _GridGroups(NamedTuple):
+    backend: GridBackend
+    axes: tuple[int, ...]
+
+    def total(self, cells: Cells) -> Cells:
+        return cells.sum(self.axes, np.int64)
+
+    def to_members(self, cells: Cells) -> Cells:
+        return np.expand_dims(cells, self.axes)
+
+    def ticks(self, ticks: np.ndarray | None) -> np.ndarray | None:
+        return ticks
+
+
+class RaggedBackend(MemoryBackend):
+    """Series `s` lies at `bounds[s]:bounds[s + 1]`."""
+
+    def __init__(self, bounds: np.ndarray):
+        self.bounds, self.lengths = bounds, np.diff(bounds)
+        self.series_shape, self.n_steps = self.lengths.shape, int(self.lengths.max(initial=0))
+        self._reserved: dict[tuple[int, np.dtype], list[np.ndarray]] = {}
+
+    def reserve(self, count: int, size: int, dtype: Any) -> None:
+        """Set aside one block for the results of many columns.
+
+        NumPy asks for huge pages only from 4 MB up, and small pages are slow to fill.
+        """
+        self._reserved[size, np.dtype(dtype)] = list(np.empty((count, size), dtype))
+
+    def _allocate(self, size: int, dtype: Any) -> np.ndarray:
+        try:
+            return self._reserved[size, np.dtype(dtype)].pop()
+        except LookupError:
+            return np.empty(size, dtype)
+
+    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells]:
+        return blank(values, injected, self._allocate)
+
+    def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
+        flat, _, stride = strided(array, (), write=write)
+        return Strided(flat, self.bounds[:-1] * stride, stride)
+
+    def split(self) -> list[Tile]:
+        n_cells = int(self.bounds[-1])
+        ends = [end for _, end in _cuts(n_cells, threads_for(n_cells))]
+        cuts = sorted({0, *self.bounds.searchsorted(ends).tolist()})
+        return [
+            Tile(np.arange(a, b), self.bounds[a : b + 1] - self.bounds[a], _UNFILLED)
+            for a, b in pairwise(cuts)
+        ]
+
+    def empty(self, dtype: Any) -> np.ndarray:
+        return self._allocate(int(self.bounds[-1]), dtype)
+
+    def part(self, array: np.ndarray, tile: Tile) -> np.ndarray:
+        return array[self.bounds[tile.ids[0]] : self.bounds[tile.ids[-1] + 1]]
+
+    def ticks_of(self, ticks: np.ndarray, tile: Tile) -> np.ndarray:
+        return self.part(ticks, tile)
+
+    def per_cell(self, per_series: Summary, like: Cells) -> Cells:
+        return np.repeat(per_series, self.lengths)
+
+    def moments(self, signal: Cells) -> Summary:
+        return self.fold(signal)
+
+    def pools(self, signal: Cells) -> np.ndarray:
+        return np.zeros_like(self.lengths)
+
+    def grouped(self, shared: tuple[np.ndarray, np.ndarray, Any]) -> Groups:
+        """`shared`: the groups' bounds, each cell's place among their steps, and their ticks."""
+        bounds, places, ticks = shared
+        return _RaggedGroups(RaggedBackend(bounds), places, ticks)
+
+
+class _RaggedGroups(NamedTuple):
+    backend: RaggedBackend
+    places: np.ndarray
+    merged_ticks: np.ndarray | None
+
+    def total(self, cells: Cells) -> Cells:
+        sums = np.zeros(self.backend.bounds[-1], np.int64)
+        np.add.at(sums, self.places, cells.astype(np.int64))
+        return sums
+
+    def to_members(self, cells: Cells) -> Cells:
+        return cells[self.places]
+
+    def ticks(self, ticks: np.ndarray | None) -> np.ndarray | None:
+        return self.merged_ticks

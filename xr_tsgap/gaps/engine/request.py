@@ -1,0 +1,68 @@
+"""The way into the engine: a request for some runs, and what they removed."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.engine.draw import draw
+from xr_tsgap.gaps.engine.sharing import draw_shared
+from xr_tsgap.gaps.engine.survey import Target, survey
+from xr_tsgap.gaps.kernels.streams import make_key
+from xr_tsgap.gaps.kernels.tiles import Summary
+from xr_tsgap.gaps.patterns.base import Pattern
+from xr_tsgap.gaps.patterns.mechanisms import Mechanism
+
+
+class Run(NamedTuple):
+    """One draw, with its place in the dimensions that an experiment adds."""
+
+    labels: Mapping[str, Hashable]
+    rate: float
+    repeat: int = 0
+
+
+@dataclass(frozen=True)
+class Request:
+    """One variable, or several that share their outages."""
+
+    targets: Sequence[Target]
+    mechanism: Mechanism
+    pattern: Pattern
+    runs: Sequence[Run]
+    seed: int
+    stream: tuple[str, ...]
+    """Whatever tells these random numbers from those of other variables."""
+
+
+class Outcome(NamedTuple):
+    """What a request did to one target."""
+
+    counts: Summary
+    """The histogram of the eligible cells."""
+    injected: list[Cells]
+    """For each run, True where a cell was removed."""
+
+
+def fulfil(request: Request) -> list[Outcome]:
+    """Survey the targets once, and draw every run."""
+    targets, pattern = request.targets, request.pattern
+    if any(0 in target.values.shape for target in targets):
+        return [
+            Outcome(np.zeros(1, int), [np.zeros(target.values.shape, bool)] * len(request.runs))
+            for target in targets
+        ]
+    surveys = [survey(target, request.mechanism) for target in targets]
+    by_run: list[list[Any]] = []
+    for run in request.runs:
+        key = make_key(request.seed, *request.stream, *([run.repeat] if run.repeat else []))
+        if targets[0].groups is None:
+            by_run.append([draw(surveys[0], pattern, run.rate, key)])
+        else:
+            by_run.append(draw_shared(surveys, pattern, run.rate, key))
+    return [
+        Outcome(found.counts, [found.target.backend.array(cells) for cells in own])
+        for found, own in zip(surveys, zip(*by_run, strict=True), strict=True)
+    ]

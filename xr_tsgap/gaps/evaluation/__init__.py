@@ -1,0 +1,1 @@
+"""How well gaps were filled: metrics, scores, rankings and their plots."""

@@ -1,0 +1,73 @@
+"""What a metric is, and which ones a call asks for."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from xr_tsgap import _checks as checks
+from xr_tsgap.gaps.kernels.tallies import Sums
+
+CellFunction: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
+Metrics: TypeAlias = (
+    str | Sequence[str | CellFunction] | Mapping[str, str | CellFunction] | CellFunction | None
+)
+
+METRICS: dict[str, "Metric"] = {}
+COUNTS = ("n", "n_unfilled")
+_USUAL = ("mae", "rmse", "bias", "correlation")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One of `of_sums`, `of_each_cell` and `of_all_cells` says how it is worked out."""
+
+    of_sums: Callable[[Sums], np.ndarray] | None = None
+    """From the groups' standard sums."""
+    of_each_cell: CellFunction | None = None
+    """As the weighted mean of a term of the truth and the fill, which is member by cell."""
+    of_all_cells: CellFunction | None = None
+    """From a group's truth and fill at once. Lazy data must gather its injected cells for this."""
+    ideal: float = -math.inf
+    """The best value; the nearer, the better."""
+    power: int | None = 1
+    """Its unit is the data's to this power. None if that is not known."""
+    fits_angles: bool = True
+    needs_ensemble: bool = False
+
+
+def chosen_metrics(given: Metrics, ensemble: bool) -> dict[str, Metric]:
+    """By name. An ensemble adds the metrics that need one."""
+    if given is None:
+        given = _USUAL
+    if isinstance(given, str) or callable(given):
+        given = [given]
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [(_name_of(one), one) for one in given]
+    chosen = {name: _as_metric(one, ensemble) for name, one in pairs}
+    if not chosen or len({*chosen, *COUNTS}) < len(pairs) + len(COUNTS):
+        raise ValueError(
+            "metrics must list one or more, under different names and other than 'n' and "
+            "'n_unfilled'. Pass a dict that names each."
+        )
+    extra = {name: metric for name, metric in METRICS.items() if metric.needs_ensemble and ensemble}
+    return chosen | {name: metric for name, metric in extra.items() if name not in chosen}
+
+
+def _name_of(given: Any) -> str:
+    if callable(given):
+        return getattr(given, "__name__", type(given).__name__)
+    return checks.choice("metric", given, METRICS)
+
+
+def _as_metric(given: Any, ensemble: bool) -> Metric:
+    if callable(given):
+        return Metric(of_all_cells=given, power=None)
+    metric = METRICS[_name_of(given)]
+    if metric.needs_ensemble and not ensemble:
+        raise ValueError(f"{given!r} scores several fills together. Name them with ensemble=.")
+    return metric

@@ -1,0 +1,156 @@
+"""Score a fill on the injected cells."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xr_tsgap import _checks as checks
+from xr_tsgap._messages import listing
+from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
+from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.evaluation.cells import Tallier, Tally, Truths, merge_tallies
+from xr_tsgap.gaps.evaluation.groupings import groupings_of, is_key
+from xr_tsgap.gaps.evaluation.metrics.base import COUNTS, Metrics, chosen_metrics
+from xr_tsgap.gaps.evaluation.tables import ScoreTable, stack
+from xr_tsgap.gaps.kernels.moments import means
+from xr_tsgap.gaps.kernels.tiles import Summary
+
+
+class Rules:
+    """The checked arguments of a score."""
+
+    def __init__(
+        self,
+        container: LabelledContainer,
+        by: Any = None,
+        weights: Any = None,
+        metrics: Metrics = None,
+        unfilled: Literal["mean", "skip"] = "skip",
+    ) -> None:
+        self.container, self.weights = container, weights
+        is_list = isinstance(by, (list, tuple)) and not container.is_label(by)
+        keys = [] if by is None else list(by) if is_list else [by]
+        self.by = [k for k in keys if not (container.many and is_key(k, container.feature_name))]
+        self.metrics = chosen_metrics(metrics, False)
+        self.skip_unfilled = checks.choice("unfilled", unfilled, ("mean", "skip")) == "skip"
+
+    def to_dataset(self, table: ScoreTable) -> xr.Dataset:
+        return table.to_dataset(list(self.metrics))
+
+
+class VariableScorer:
+    """Scores any number of fills on the cells that one run took from one variable."""
+
+    def __init__(self, variable: LabelledVariable, injected: Cells, rules: Rules) -> None:
+        self.variable, self.injected = variable, injected
+        groups = groupings_of(variable, injected, rules.by, [*COUNTS, *rules.metrics])
+        self.axes = {group.name: group.labels for group in groups}
+        self.codes = [group.codes for group in groups]
+        self.weights = 1.0 if rules.weights is None else variable.numbers(rules.weights, "weights")
+        self.periods = None
+        self.tallier = Tallier(
+            list(rules.metrics.values()),
+            tuple(map(len, self.axes.values())),
+            [group.labels.to_numpy() if group.holds_labels else None for group in groups],
+            rules.skip_unfilled,
+        )
+
+    @property
+    def _known(self) -> tuple[Any, ...]:
+        return self.injected, self.variable.values, self.weights, self.periods
+
+    @cached_property
+    def _truths(self) -> Truths:
+        return self.tallier.truths(*self._known, *self.codes)
+
+    @cached_property
+    def _fallback(self) -> Cells:
+        """Each series' mean of what the filler saw, else that of its feature."""
+        backend, values = self.variable.backend, self.variable.values
+        seen = backend.blank(values, self.injected)[0]
+        by_series = backend.derive(means, backend.moments(seen), backend.pools(values))
+        return backend.per_cell(by_series, values)
+
+    def tally(self, fills: Sequence[Cells]) -> Summary:
+        if not self.variable.lazy:
+            return self.tallier.tally(self._truths, fills, lambda: self._fallback)
+        fallback = None if self.tallier.skip_unfilled else self._fallback
+        arrays = *self._known, fallback, *self.codes, *fills
+        return self.variable.backend.reduce(self.tallier, merge_tallies, *arrays)
+
+    def table(self, tally: Summary, checked: Summary = None) -> ScoreTable:
+        backend, tallier = self.variable.backend, self.tallier
+        values = backend.derive(partial(_values, tallier), tally, checked)
+        shape = (len(COUNTS) + len(tallier.metrics), *tallier.sizes)
+        return ScoreTable(backend.result(values, shape), self.axes)
+
+
+def _values(tallier: Tallier, tally: Tally, _checked: None) -> np.ndarray:
+    return tallier.values(tally)
+
+
+class Scorer:
+    """The same for all the targets of one run."""
+
+    def __init__(self, cells: Sequence[tuple[LabelledVariable, Cells]], rules: Rules) -> None:
+        self.container, self.variables = rules.container, [variable for variable, _ in cells]
+        if all(variable.raw.size == 0 for variable in self.variables):
+            _require_cells()
+        self.scorers = [VariableScorer(variable, injected, rules) for variable, injected in cells]
+
+    def tallies(self, filled: Any) -> list[Summary]:
+        fills = fills_of(self.container, self.variables, filled)
+        return [scorer.tally([fill]) for scorer, fill in zip(self.scorers, fills, strict=True)]
+
+    def table(self, tallies: Sequence[Summary], checked: Summary = None) -> ScoreTable:
+        tables = [one.table(own, checked) for one, own in zip(self.scorers, tallies, strict=True)]
+        names = pd.Index([variable.name for variable in self.variables], tupleize_cols=False)
+        return stack(tables, {self.container.feature_name: names} if self.container.many else {})
+
+
+def score_runs(scorers: Sequence[Scorer], fills: Sequence[Any]) -> list[ScoreTable]:
+    """A table for each run. Some may have removed nothing, but not all."""
+    tallies = [scorer.tallies(fill) for scorer, fill in zip(scorers, fills, strict=True)]
+    backend = scorers[0].variables[0].backend
+    checked = backend.derive(_require_cells, *(tally for own in tallies for tally in own))
+    return [scorer.table(own, checked) for scorer, own in zip(scorers, tallies, strict=True)]
+
+
+def _require_cells(*tallies: Tally) -> None:
+    if not any(tally.groups.size for tally in tallies):
+        raise ValueError("No cell was injected, so there is nothing to score. Raise the rate.")
+
+
+def fills_of(
+    container: LabelledContainer, variables: list[LabelledVariable], filled: Any
+) -> list[Cells]:
+    """Each target's fill. A bare array of the data's shape, as scikit-learn returns, will do."""
+    obj = container.obj
+    if (
+        isinstance(filled, np.ndarray)
+        and isinstance(obj, pd.DataFrame)
+        and filled.shape == obj.shape
+    ):
+        filled = pd.DataFrame(filled, obj.index, obj.columns).infer_objects()
+    holds_many = isinstance(filled, (xr.Dataset, pd.DataFrame))
+    if isinstance(filled, Hashable) or (len(variables) > 1 and not holds_many):
+        every = (
+            f" for each of {listing(variable.name for variable in variables)}"
+            if container.many
+            else ""
+        )
+        raise TypeError(
+            f"The fill is a {type(filled).__name__}. It must be the filled data{every}."
+        )
+    fills = [variable.numbers(filled, "filled") for variable in variables]
+    if any(
+        fill.shape != variable.raw.shape for fill, variable in zip(fills, variables, strict=True)
+    ):
+        raise ValueError(
+            "filled lacks a dimension of the data; use broadcast_like if you mean that."
+        )
+    return fills

@@ -1,0 +1,74 @@
+"""Counter-based random numbers.
+
+A number is a pure function of a key and a counter, so it cannot depend on threads, chunks or the
+order of the work. Keys are mixed as in SplitMix64 (Steele, Lea and Flood, 2014). Numbers for
+single cells come from a 32-bit mixer with Wellons' triple32 constants, which vectorizes.
+"""
+
+import hashlib
+
+import numpy as np
+
+from xr_tsgap._jit import kernel
+
+STREAMS_VERSION = 1
+"""Raise this whenever a seed would give another mask, so that old recipes refuse to replay."""
+
+Key = np.uint64
+UNIT = 2.0**31
+"""Probabilities are integers out of this many, so that they compare and add exactly."""
+
+
+def make_key(*parts: int | str) -> Key:
+    """One key for a seed and whatever tells its uses apart."""
+    digest = hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest()
+    return Key(int.from_bytes(digest, "little"))
+
+
+@kernel
+def bits(key: Key, counter: int) -> Key:
+    """64 random bits, which also serve as the key of a substream."""
+    z = key + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@kernel
+def uniform(key: Key, counter: int) -> float:
+    """A number in [0, 1)."""
+    return np.int64(bits(key, counter) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def uniform_pair(key: Key, counter: int) -> tuple[float, float]:
+    """Two numbers in [0, 1) of 32 bits each, for the price of one."""
+    word = bits(key, counter)
+    high, low = np.int64(word >> np.uint64(32)), np.int64(word & np.uint64(0xFFFFFFFF))
+    return high * 2.0**-32, low * 2.0**-32
+
+
+@kernel
+def _fold(x: np.uint32, shift: int) -> np.uint32:
+    return np.bitwise_xor(x, np.right_shift(x, np.uint32(shift)))
+
+
+@kernel
+def roll(key: Key, step: int) -> np.int32:
+    """An integer in [0, UNIT) for one step of a series."""
+    # numba's operators widen to 64 bits, which would halve the vector lanes. Its ufuncs do not.
+    x = np.add(np.uint32(step), np.uint32(key))
+    x = np.multiply(_fold(x, 17), np.uint32(0xED5AD4BB))
+    x = np.bitwise_xor(x, np.uint32(key >> np.uint64(32)))
+    x = np.multiply(_fold(x, 11), np.uint32(0xAC4C1B51))
+    x = np.multiply(_fold(x, 15), np.uint32(0x31848BAB))
+    return np.int32(np.right_shift(_fold(x, 14), np.uint32(1)))
+
+
+@kernel
+def fill_uniforms(key: Key, ids: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
+    """A number in [0, 1) for each step of these series."""
+    for row in range(ids.size):
+        stream, own = bits(key, ids[row]), out[bounds[row] : bounds[row + 1]]
+        for t in range(own.size):
+            own[t] = roll(stream, t) / UNIT

@@ -1,0 +1,174 @@
+"""What patterns work on: whole series, laid end to end, with each cell reduced to a level."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from xr_tsgap._jit import kernel
+
+STRIP = 2048
+"""The steps of a series that are worked at a time."""
+
+N_LEVELS = 1 << 14
+INELIGIBLE = 0
+"""The level of a cell that is missing already or out of bounds for this call."""
+FLAT = 2
+"""The level of every eligible cell when no score tells them apart."""
+
+Summary = Any
+"""A small value worked out from all series: the value itself, or a lazy stand-in for it."""
+
+
+class Tile(NamedTuple):
+    """A tile of whole series. Row `i` is series `ids[i]`, at `bounds[i]:bounds[i + 1]`."""
+
+    ids: np.ndarray
+    bounds: np.ndarray
+    levels: np.ndarray
+    ticks: np.ndarray | None = None
+    """Times in steps, for each cell or once for all rows. None on an even axis.
+
+    To find gaps they are slots: rounded to whole steps, so that absent timestamps count.
+    """
+    members: np.ndarray | None = None
+    """With shared outages a row is a group; this counts the eligible cells behind each step."""
+    ranks: np.ndarray | None = None
+    """The order in which cells are to go."""
+    taken: np.ndarray | None = None
+    """True where the pattern has removed the cell."""
+
+    def steps(self) -> np.ndarray:
+        """Each cell's position in its series."""
+        return np.arange(self.bounds[-1]) - np.repeat(self.bounds[:-1], np.diff(self.bounds))
+
+
+class Tiles(Protocol):
+    """All the series of one variable, tile by tile, in memory or lazy."""
+
+    def map(self, function: Callable[..., Tile], *summaries: Summary) -> "Tiles":
+        """Replace each tile with `function(tile, *summaries)`."""
+
+    def reduce(
+        self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], *summaries: Summary
+    ) -> Summary:
+        """Summarize each tile with `function(tile, *summaries)` and merge the summaries."""
+
+    def histogram(self) -> Summary:
+        """The number of cells at each level."""
+
+    def derive(self, function: Callable[..., Any], *summaries: Summary) -> Summary:
+        """`function(*summaries)`, now or at compute time."""
+
+
+@kernel
+def cells_at(members: np.ndarray | None, cell: int) -> int:
+    """How many cells go if this eligible step goes."""
+    return 1 if members is None else members[cell]
+
+
+@kernel
+def count_code(
+    codes: np.ndarray, members: np.ndarray | None, start: int, end: int, code: int
+) -> int:
+    """How many cells between `start` and `end` have this level or rank."""
+    count: Any = 0
+    for begin in range(start, end, STRIP):
+        strip, part = codes[begin : min(begin + STRIP, end)], np.uint16(0)
+        for t in range(strip.size):
+            if members is None:  # A 16-bit sum fills four times the vector lanes.
+                part = np.add(part, np.uint16(strip[t] == np.uint16(code)))
+            else:
+                count += (strip[t] == code) * members[begin + t]
+        count += part
+    return count
+
+
+@kernel
+def count_eligible(levels: np.ndarray, members: np.ndarray | None, start: int, end: int) -> int:
+    if members is None:
+        return end - start - count_code(levels, None, start, end, INELIGIBLE)
+    count = 0
+    for cell in range(start, end):
+        count += members[cell]
+    return count
+
+
+@kernel
+def look_up(table: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
+    for t in range(levels.size):
+        out[t] = table[levels[t]]
+
+
+@kernel
+def first_tick(ticks: np.ndarray | None, bounds: np.ndarray, row: int) -> int:
+    """Where a row's times start in `ticks`."""
+    if ticks is None:
+        return 0
+    return bounds[row] if ticks.size == bounds[-1] else 0
+
+
+@kernel
+def _count(codes: np.ndarray, members: np.ndarray | None, counts: np.ndarray) -> None:
+    last = counts.shape[0] - 1
+    a, b, c, d = counts[0], counts[1 & last], counts[2 & last], counts[3 & last]
+    for quarter in range(codes.size // 4):
+        a[codes[4 * quarter]] += cells_at(members, 4 * quarter)
+        b[codes[4 * quarter + 1]] += cells_at(members, 4 * quarter + 1)
+        c[codes[4 * quarter + 2]] += cells_at(members, 4 * quarter + 2)
+        d[codes[4 * quarter + 3]] += cells_at(members, 4 * quarter + 3)
+    for cell in range(codes.size // 4 * 4, codes.size):
+        a[codes[cell]] += cells_at(members, cell)
+
+
+def count_codes(
+    codes: np.ndarray, members: np.ndarray | None, in_stretches: bool = False
+) -> np.ndarray:
+    """The histogram of levels or ranks, without the ineligible cells.
+
+    Stretches of one code would wait on one counter, so they are spread over four histograms.
+    """
+    counts = np.zeros((4 if in_stretches and codes.size > 2**16 else 1, N_LEVELS + 8), np.int64)
+    _count(codes, members, counts)
+    counts[:, INELIGIBLE] = 0
+    return add_up(list(counts))[:N_LEVELS]
+
+
+def count_levels(levels: np.ndarray, members: np.ndarray | None, flat: bool) -> np.ndarray:
+    if flat and members is None:
+        return np.array([0, 0, np.count_nonzero(levels)])
+    return count_codes(levels, members)
+
+
+@kernel
+def _count_equal(
+    codes: np.ndarray, bounds: np.ndarray, members: np.ndarray | None, code: int, counts: np.ndarray
+) -> None:
+    for row in range(counts.size):
+        counts[row] = count_code(codes, members, bounds[row], bounds[row + 1], code)
+
+
+def count_by_series(tile: Tile, codes: np.ndarray, code: int) -> tuple[np.ndarray, np.ndarray]:
+    """The series of a tile, and how many cells of each have this level or rank."""
+    counts = np.empty(tile.ids.size, np.int64)
+    _count_equal(codes, tile.bounds, tile.members, code, counts)
+    return tile.ids, counts
+
+
+def by_id(found: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """Joined results of `count_by_series`, in the order of the series."""
+    ids, counts = found
+    ordered = np.empty_like(counts)
+    ordered[ids] = counts
+    return ordered
+
+
+def add_up(parts: list[np.ndarray]) -> np.ndarray:
+    return sum(parts[1:], parts[0])
+
+
+def join(parts: list[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+    """Concatenate the tiles' tables, column by column."""
+    if len(parts) == 1:
+        return parts[0]
+    return tuple(np.concatenate(column) for column in zip(*parts, strict=True))

@@ -1,0 +1,159 @@
+"""A model as arrays, and the one description of its parameter vector.
+
+The vector holds the distinct error rates, then the parameters of the prior.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+ERROR_BOUND = 1e-6
+# A free state keeps a mass too small to matter, since EM could never revive an exact zero.
+LEAST_MASS = 1e-16
+
+
+class Prior(Protocol):
+    """How some parameters give each state its probability. `models/priors` has the kinds."""
+
+    family: str
+    parameter: str
+    """What its parameters are called."""
+    are_masses: bool
+    """They are the states' probabilities themselves."""
+    states: np.ndarray
+    """State by item."""
+    lower: np.ndarray
+    upper: np.ndarray
+
+    @property
+    def labels(self) -> Any:
+        """Of its parameters."""
+
+    def masses(self, values: np.ndarray) -> np.ndarray:
+        """The probability of each state."""
+
+    def hits_and_trials(self, in_state: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """The two sums whose ratio is the M-step, from the people expected in each state."""
+
+    def log_slopes(self, values: np.ndarray) -> np.ndarray:
+        """State by parameter, the slope of the log probability. Masses give just the diagonal."""
+
+    def curvature(self, values: np.ndarray, in_state: np.ndarray) -> np.ndarray | None:
+        """The sum over these people of `p'' / p`, or None if the prior is linear."""
+
+    def start(self, rng: np.random.Generator | None = None) -> np.ndarray:
+        """The default start, or with `rng` a random one that favours no state by much."""
+
+
+class Treatment(Protocol):
+    """What a blank means. It turns coded cells into the answers of a model that ignores blanks."""
+
+    name: str
+    in_words: str
+    rates: tuple[tuple[str, str], ...]
+    """For each column that an item gets, the names of its two rates."""
+    complements: tuple[str, ...]
+    """The rates that the vector holds as one minus their value."""
+
+    def answers(self, codes: np.ndarray) -> np.ndarray:
+        """The columns that the likelihood sees; `MISSING` marks all that it leaves out."""
+
+    def masks(self, answers: np.ndarray) -> np.ndarray:
+        """Row by item: the cells whose outcome the model explains."""
+
+    def outcomes(self, answers: np.ndarray) -> np.ndarray:
+        """The answers with nothing left open inside the masks."""
+
+    def codes(self, draws: np.ndarray) -> np.ndarray:
+        """The coded cells for simulated columns."""
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    """Everything about a model but the values of its parameters.
+
+    Attributes
+    ----------
+    slots
+        Where in the vector each column's beta is, then each eta. Equal rates share a slot.
+    lower, upper
+        The box around the whole vector. A fixed parameter has `lower == upper`.
+    """
+
+    prior: Prior
+    treatment: Treatment
+    slots: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+    @cached_property
+    def mastered(self) -> np.ndarray:
+        """Column by state, as 0.0 and 1.0."""
+        copies = [self.prior.states.T] * len(self.treatment.rates)
+        return np.ascontiguousarray(np.concatenate(copies, dtype=float))
+
+    @cached_property
+    def n_rates(self) -> int:
+        """The number of slots before those of the prior."""
+        return len(self.lower) - len(self.prior.lower)
+
+    @cached_property
+    def places(self) -> dict[str, np.ndarray]:
+        """For each named parameter, its slots in the vector."""
+        slips, guesses = self.slots.reshape(2, len(self.treatment.rates), -1)
+        places: dict[str, np.ndarray] = {}
+        for names, *slots in zip(self.treatment.rates, slips, guesses, strict=True):
+            places.update(zip(names, slots, strict=True))
+        return places | {self.prior.parameter: np.arange(self.n_rates, len(self.lower))}
+
+    def pack(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The vector for named parameters. Rates that share a slot give it their mean."""
+        slots = np.concatenate(list(self.places.values()))
+        held = np.concatenate([self._as_held(name, values[name]) for name in self.places])
+        return np.bincount(slots, held) / np.bincount(slots)
+
+    def unpack(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: self._as_held(name, x[slots]) for name, slots in self.places.items()}
+
+    def _as_held(self, name: str, values: np.ndarray) -> np.ndarray:
+        return 1 - values if name in self.treatment.complements else values
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        return self.lower < self.upper
+
+    @cached_property
+    def has_free_masses(self) -> bool:
+        return self.prior.are_masses and bool(self.free[-1])
+
+    @property
+    def simplex(self) -> slice:
+        """The free parameters that sum to one, if any."""
+        return slice(self.n_rates if self.has_free_masses else len(self.free), len(self.free))
+
+    @property
+    def npar(self) -> int:
+        return int(self.free.sum()) - self.has_free_masses
+
+    @property
+    def size(self) -> int:
+        """The rows of the information matrix, before equal and fixed rates are taken out."""
+        return len(self.slots) + int(self.free[self.n_rates :].sum())
+
+    def masses(self, x: np.ndarray) -> np.ndarray:
+        """The probability of each state."""
+        return self.prior.masses(x[self.n_rates :])
+
+    def p_correct(self, x: np.ndarray) -> np.ndarray:
+        """Column by state, the probability of a 1."""
+        beta, eta = x[self.slots].reshape(2, -1, 1)
+        return np.where(self.mastered, 1 - beta, eta)
+
+    def random_point(self, rng: np.random.Generator, low: float, high: float) -> np.ndarray:
+        """Free errors drawn from `low` to `high`, and a random prior."""
+        x = rng.uniform(low, high, len(self.free))
+        x[self.n_rates :] = self.prior.start(rng)
+        return np.clip(x, self.lower, self.upper)

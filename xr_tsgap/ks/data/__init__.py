@@ -1,0 +1,1 @@
+"""The caller's tables and labels, checked and coded."""

@@ -1,0 +1,95 @@
+"""Versioned JSON files with a checksum, and the labels and tables in them."""
+
+import datetime
+import hashlib
+import json
+from collections.abc import Hashable
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap.ks.core.patterns import MISSING
+
+FORMAT, VERSION = "xr-tsgap.ks", 1
+SYMBOLS = np.frombuffer(b"01.", np.uint8)
+
+Document: TypeAlias = dict[str, Any]
+FilePath: TypeAlias = str | PathLike[str]
+
+
+def write_document(content: Document, path: FilePath) -> None:
+    header = {"format": FORMAT, "version": VERSION, "sha256": _digest(content)}
+    text = json.dumps(header | content, allow_nan=False)
+    Path(path).write_text(text + "\n", encoding="utf-8")
+
+
+def read_document(path: FilePath) -> Document:
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged, or is not JSON ({error}); save it again.") from None
+    if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
+        raise ValueError(f"{path} is not a fit or structure saved by xr-tsgap.")
+    version = content.pop("version", None)
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this release reads up to {VERSION}; "
+            "upgrade xr-tsgap."
+        )
+    if version != VERSION or content.pop("sha256", None) != _digest(content):
+        raise ValueError(f"{path} is damaged or was edited: its checksum is wrong. Save it again.")
+    return content
+
+
+def _digest(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def write_rows(table: np.ndarray) -> list[str]:
+    """One text for each row, such as `"10."` for correct, wrong, missing."""
+    return [row.tobytes().decode() for row in SYMBOLS[table]]
+
+
+def read_rows(rows: list[str]) -> np.ndarray:
+    symbols = np.frombuffer("".join(rows).encode(), np.uint8).reshape(len(rows), -1)
+    return np.where(symbols == SYMBOLS[MISSING], MISSING, (symbols == SYMBOLS[1]).view(np.int8))
+
+
+def write_label(label: Any) -> Any:
+    if isinstance(label, np.number | np.bool_ | np.str_):
+        label = label.item()
+    if label is None or isinstance(label, str | int):
+        return label
+    if isinstance(label, float):
+        return {"float": repr(label)}
+    if isinstance(label, tuple | frozenset):
+        kind = "tuple" if isinstance(label, tuple) else "frozenset"
+        return {kind: [write_label(part) for part in label]}
+    if isinstance(label, bytes):
+        return {"bytes": label.hex()}
+    if isinstance(label, datetime.datetime | np.datetime64):
+        return {"timestamp": pd.Timestamp(label).isoformat()}
+    if isinstance(label, datetime.date):
+        return {"date": label.isoformat()}
+    raise TypeError(
+        f"The label {label!r} is a {type(label).__name__}, which JSON cannot hold; "
+        "use text, numbers, dates or tuples as labels."
+    )
+
+
+def read_label(saved: Any) -> Hashable:
+    if not isinstance(saved, dict):
+        return saved
+    ((kind, value),) = saved.items()
+    readers: dict[str, Any] = {
+        "float": float,
+        "tuple": lambda parts: tuple(map(read_label, parts)),
+        "frozenset": lambda parts: frozenset(map(read_label, parts)),
+        "bytes": bytes.fromhex,
+        "timestamp": pd.Timestamp,
+        "date": datetime.date.fromisoformat,
+    }
+    return readers[kind](value)

@@ -1,0 +1,322 @@
+"""Response tables, checked and frozen."""
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap._messages import listing
+from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, aggregate
+from xr_tsgap.ks.data.cells import as_na_values, as_table, decode
+from xr_tsgap.ks.data.labels import (
+    Items,
+    as_floats,
+    as_items,
+    item_index,
+    locate,
+    match_columns,
+    read_only,
+)
+
+
+class IncompleteResponseMatrix:
+    """A read-only copy of responses: 1 correct, 0 wrong, NaN not observed.
+
+    Parameters
+    ----------
+    items
+        The item labels.
+    patterns
+        A DataFrame, whose columns are chosen by label, or rows with one cell for each item.
+    counts
+        A weight for each row: a column label, a Series on the same index, or a sequence.
+    na_values
+        Further values that mean "no answer".
+    presented
+        A table of the same rows, False where the person was never shown the item. Any other
+        blank is an omission. True says that everyone was shown everything.
+
+    Examples
+    --------
+    >>> data = IncompleteResponseMatrix(["a", "b"], [[1, None], [1, 0], [1, None]])
+    >>> data.aggregate().counts
+    array([1., 2.])
+    """
+
+    def __init__(
+        self,
+        items: Iterable[Hashable],
+        patterns: Any,
+        counts: Any = None,
+        *,
+        na_values: Any = None,
+        presented: Any = None,
+    ) -> None:
+        items, patterns = as_items(items), as_table(patterns)
+        codes = decode(patterns, items, as_na_values(na_values))
+        frame = patterns if isinstance(patterns, pd.DataFrame) else None
+        index = pd.RangeIndex(len(codes)) if frame is None else frame.index
+        weights = _read_counts(counts, frame, items, index, codes)
+        if presented is not None and presented is not True:
+            _mark_not_presented(codes, presented, frame, items, index)
+        self._store(items, codes, weights, index, presented is not None)
+
+    def _store(
+        self, items: Items, codes: np.ndarray, counts: np.ndarray, index: pd.Index, designed: bool
+    ) -> None:
+        self._items, self._index, self.designed = items, index, designed
+        self.codes, self._counts = read_only(codes), read_only(counts)
+
+    @classmethod
+    def from_codes(
+        cls,
+        items: Items,
+        codes: np.ndarray,
+        counts: np.ndarray | None = None,
+        index: pd.Index | None = None,
+        designed: bool = False,
+    ) -> Self:
+        # The cells are known to be valid. `designed` says that `presented` was stated.
+        self = cls.__new__(cls)
+        counts = np.ones(len(codes)) if counts is None else counts
+        index = pd.RangeIndex(len(codes)) if index is None else index
+        self._store(items, np.ascontiguousarray(codes), counts, index, designed)
+        return self
+
+    @property
+    def items(self) -> Items:
+        """The item labels, in column order."""
+        return self._items
+
+    @property
+    def index(self) -> pd.Index:
+        """The row labels."""
+        return self._index
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The weight of each row."""
+        return self._counts
+
+    @property
+    def patterns(self) -> np.ndarray:
+        """Row by item: 1.0, 0.0 or NaN."""
+        return self._patterns
+
+    @cached_property
+    def _patterns(self) -> np.ndarray:
+        return read_only(np.where(self.codes >= 0, self.codes, np.nan))
+
+    @property
+    def observed(self) -> np.ndarray:
+        """Row by item: whether there is an answer."""
+        return read_only(self.codes >= 0)
+
+    @property
+    def presented(self) -> np.ndarray:
+        """Row by item: whether the person was shown the item."""
+        return read_only(self.codes != NOT_PRESENTED)
+
+    @property
+    def n_respondents(self) -> float:
+        """The total weight."""
+        return float(self._counts.sum())
+
+    @property
+    def n_informative(self) -> float:
+        """The weight of the rows with any answer."""
+        return float(self._counts[self.observed.any(axis=1)].sum())
+
+    def aggregate(self) -> Self:
+        """Merge rows with equal values and masks, sum their weights, and drop zero weights.
+
+        Returns
+        -------
+        IncompleteResponseMatrix
+
+        Examples
+        --------
+        >>> data = ks.IncompleteResponseMatrix(["a", "b"], [[1, 0], [1, 0]])
+        >>> data.aggregate().counts
+        array([2.])
+        """
+        codes, counts = aggregate(self.codes, self._counts)
+        return self.from_codes(self._items, codes, counts, None, self.designed)
+
+    def to_complete(self) -> "ResponseMatrix":
+        """The same rows as a `ResponseMatrix`. Any missing cell raises.
+
+        Returns
+        -------
+        ResponseMatrix
+
+        Examples
+        --------
+        >>> data = ks.IncompleteResponseMatrix(["a", "b"], [[1, 0], [1, 0]])
+        >>> data.to_complete()
+        <ResponseMatrix: 2 rows, 2 items, 0.0% of cells missing>
+        """
+        return ResponseMatrix.from_codes(self._items, self.codes, self._counts, self._index)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The patterns with their labels, and without `counts`.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> data = ks.IncompleteResponseMatrix(["a", "b"], [[1, 0], [1, 0]])
+        >>> data.to_frame().shape
+        (2, 2)
+        """
+        return pd.DataFrame(self.patterns, self._index, item_index(self._items), copy=True)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __repr__(self) -> str:
+        share = np.count_nonzero(self.codes < 0) / max(1, self.codes.size)
+        size = f"{len(self):,} rows, {len(self._items)} items, {share:.1%} of cells missing"
+        return f"<{type(self).__name__}: {size}>"
+
+
+class ResponseMatrix(IncompleteResponseMatrix):
+    """A read-only copy of complete responses. Any missing cell raises."""
+
+    def _store(
+        self, items: Items, codes: np.ndarray, counts: np.ndarray, index: pd.Index, designed: bool
+    ) -> None:
+        if (codes < 0).any():
+            raise ValueError(
+                f"{_first_cell(codes < 0, items, index)} is missing, and a ResponseMatrix is "
+                "complete. Use IncompleteResponseMatrix: no cell is dropped or filled in for you."
+            )
+        super()._store(items, codes, counts, index, designed)
+
+    @cached_property
+    def _patterns(self) -> np.ndarray:
+        return read_only(self.codes.astype(np.int64))
+
+
+def as_responses(
+    data: Any,
+    items: Iterable[Hashable] | None = None,
+    counts: Any = None,
+    na_values: Any = None,
+    presented: Any = None,
+) -> IncompleteResponseMatrix:
+    """Whatever the caller gave, with the columns `items`: by default, all but that of `counts`."""
+    if isinstance(data, IncompleteResponseMatrix):
+        if counts is not None or presented is not None or as_na_values(na_values):
+            raise ValueError("Give counts, na_values and presented when you build the matrix.")
+        items = data.items if items is None else as_items(items)
+        if items == data.items:
+            return data
+        codes = data.codes[:, match_columns(items, data.items)]
+        return data.from_codes(items, codes, data.counts, data.index, data.designed)
+    data = as_table(data)
+    read = partial(
+        IncompleteResponseMatrix, counts=counts, na_values=na_values, presented=presented
+    )
+    if items is not None:
+        return read(items, data)
+    if not isinstance(data, pd.DataFrame):
+        raise TypeError("The data has no item labels; give a DataFrame, or pass items=.")
+    try:
+        return read([c for c in data.columns if not (is_label(counts) and c == counts)], data)
+    except ValueError as error:
+        raise ValueError(f"{error} Every column was taken as an item; items= chooses.") from None
+
+
+def is_label(counts: Any) -> bool:
+    """Whether `counts` names a column, as opposed to holding the weights."""
+    return counts is not None and pd.api.types.is_hashable(counts)
+
+
+def counts_column(data: Any, counts: Any) -> Hashable | None:
+    """The column of `data` that `counts` names or is, if any."""
+    if not isinstance(data, pd.DataFrame):
+        return None
+    if isinstance(counts, pd.Series):
+        is_column = counts.name in data.columns and counts.equals(data[counts.name])
+        return counts.name if is_column else None
+    return counts if is_label(counts) and counts in data.columns else None
+
+
+def _first_cell(flagged: np.ndarray, items: Items, index: pd.Index) -> str:
+    row, item = np.unravel_index(flagged.argmax(), flagged.shape)
+    return f"Column {items[item]!r}, row {index[[row]].tolist()[0]!r}"
+
+
+def _aligned(other: Any, index: pd.Index, name: str) -> Any:
+    """A Series or DataFrame in the row order of `index`."""
+    if other.index.equals(index):
+        return other
+    if not other.index.is_unique:
+        raise ValueError(f"{name} repeats row labels; give it exactly the index of the responses.")
+    positions = other.index.get_indexer(index)
+    if (positions < 0).any():
+        absent = listing(index[positions < 0].tolist(), 5)
+        raise ValueError(f"{name} lacks the rows {absent}; give it the index of the responses.")
+    return other.iloc[positions]
+
+
+def _read_counts(
+    counts: Any, frame: pd.DataFrame | None, items: Items, index: pd.Index, codes: np.ndarray
+) -> np.ndarray:
+    if counts is None:
+        return np.ones(len(codes))
+    if frame is not None and is_label(counts):
+        if not isinstance(counts, tuple) or counts in frame.columns:
+            if counts in items:
+                raise ValueError(f"{counts!r} is an item, so it cannot also hold the counts.")
+            locate([counts], frame.columns.tolist(), "counts column")
+            counts = frame[counts]
+    elif frame is not None and isinstance(counts, pd.Series):
+        counts = _aligned(counts, index, "counts")
+    if getattr(getattr(counts, "dtype", None), "kind", None) in ("m", "M"):
+        raise ValueError("counts holds dates or durations; give the number of people in each row.")
+    if isinstance(counts, pd.Series):
+        counts = counts.to_numpy(na_value=np.nan) if counts.dtype.kind == "O" else counts.values
+    weights = as_floats(counts, "counts")
+    if weights.shape != (len(codes),):
+        raise ValueError(
+            f"counts has shape {weights.shape}; give one for each of {len(codes)} rows."
+        )
+    if not ((weights >= 0) & (weights < np.inf)).all():
+        weights[np.isnan(weights) & (codes == MISSING).all(axis=1)] = 0  # A file's empty lines.
+        for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
+            raise ValueError(
+                f"The count of row {index[[row]].tolist()[0]!r} is {weights[row]}; "
+                "counts must be finite and not negative."
+            )
+    return weights
+
+
+def _mark_not_presented(
+    codes: np.ndarray, presented: Any, frame: pd.DataFrame | None, items: Items, index: pd.Index
+) -> None:
+    table = as_table(presented)
+    labelled = isinstance(table, pd.DataFrame)
+    if frame is not None and labelled and getattr(presented, "ndim", None) == 2:
+        table = _aligned(table, index, "presented")
+    hidden = decode(table, items, flags="presented") == 0
+    if frame is not None and not labelled:
+        positions = match_columns(items, frame.columns.tolist())
+        if positions != sorted(positions):
+            raise ValueError(
+                "presented has no column labels, and the responses have their items in another "
+                "order than the model, so it could follow either. Give it as a DataFrame."
+            )
+    if len(hidden) != len(codes):
+        raise ValueError(f"presented has {len(hidden)} rows, and the responses have {len(codes)}.")
+    if (answered := hidden & (codes >= 0)).any():
+        raise ValueError(
+            f"{_first_cell(answered, items, index)} holds an answer but is marked as not "
+            "presented. Mark it as presented, or make the cell blank."
+        )
+    codes[hidden] = NOT_PRESENTED

@@ -1,0 +1,1 @@
+"""Checks of a fit: identifiability, standard errors, goodness of fit and comparisons."""

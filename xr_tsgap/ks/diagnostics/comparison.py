@@ -1,0 +1,104 @@
+"""Several fits side by side."""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap._messages import listing
+from xr_tsgap.ks.core.patterns import Patterns, aggregate
+from xr_tsgap.ks.data.cells import as_table
+from xr_tsgap.ks.data.labels import Items, locate
+from xr_tsgap.ks.diagnostics.residuals import log_loss
+from xr_tsgap.ks.estimation.fit import Fit
+
+
+def compare(*fits: Any, held_out: Any = None, **named: Fit) -> pd.DataFrame:
+    """Tabulate fits of the same responses, one row each.
+
+    Give the fits by position, by keyword, or in one list or mapping. The columns are `family`,
+    `method`, `n_states`, `npar`, `log_likelihood`, `aic`, `bic`, `delta_aic`, `delta_bic` and
+    `converged`. With `held_out` data there is also `log_loss`.
+
+    Parameters
+    ----------
+    *fits, **named
+        The fits.
+    held_out
+        Responses that none of them has seen.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Raises
+    ------
+    ValueError
+        If the likelihoods are of different things: other items, rows or treatments of blanks.
+
+    Examples
+    --------
+    >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
+    >>> df = ks.simulate_blim(structure, 500, seed=0)
+    >>> fit = df.ks.fit_blim(structure)
+    >>> ks.compare(free=fit, simple=df.ks.fit_slm(structure)).family.tolist()
+    ['BLIM', 'SLM']
+    """
+    given: Any = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
+    by_name: dict[Hashable, Fit] = dict(given if isinstance(given, Mapping) else enumerate(given))
+    by_name.update(named.items())
+    if not by_name or not all(isinstance(fit, Fit) for fit in by_name.values()):
+        raise TypeError("Give compare one or more fits, as in compare(simple=fit1, rich=fit2).")
+    (first_name, first), *others = by_name.items()
+    for name, fit in others:
+        if reason := _difference(first, fit):
+            raise ValueError(
+                f"The likelihoods of {first_name!r} and {name!r} cannot be compared: {reason}."
+            )
+    table = pd.DataFrame(
+        [
+            {"family": fit.family, "method": fit.method, "n_states": len(fit.structure)}
+            | {key: getattr(fit, key) for key in ("npar", "log_likelihood", "aic", "bic")}
+            for fit in by_name.values()
+        ],
+        pd.Index(list(by_name), name="fit", tupleize_cols=False),
+    )
+    for criterion in "aic", "bic":
+        table[f"delta_{criterion}"] = table[criterion] - table[criterion].min()
+    table["converged"] = [fit.converged for fit in by_name.values()]
+    if held_out is not None:
+        table["log_loss"] = _log_losses(by_name.values(), as_table(held_out))
+    return table
+
+
+def _log_losses(fits: Collection[Fit], held_out: Any) -> list[float]:
+    """Every fit must weigh the rows alike, however its own counts were given."""
+    columns = {fit.reading.counts_column(held_out, fit.items) for fit in fits} - {None}
+    if len(columns) > 1:
+        raise ValueError(
+            f"The fits take their counts from the columns {listing(sorted(columns, key=repr))}; "
+            "keep only one of them in held_out."
+        )
+    counts = columns.pop() if columns else None
+    return [log_loss(fit, fit.patterns_of(held_out, counts=counts)) for fit in fits]
+
+
+def _difference(first: Fit, second: Fit) -> str | None:
+    if odd := set(first.items) ^ set(second.items):
+        return f"only one has the items {listing(sorted(odd, key=repr))}. Fit the same items"
+    one, other = (_canonical(fit, first.items) for fit in (first, second))
+    if np.array_equal(one.answers, other.answers) and np.allclose(*(one[1], other[1]), 1e-12, 0):
+        return None
+    if first.missing != second.missing:
+        return (
+            f"missing={first.missing!r} and missing={second.missing!r} explain different "
+            "outcomes. Use compare_treatments"
+        )
+    return "they were fitted to different rows or counts. Fit both to the same data"
+
+
+def _canonical(fit: Fit, items: Items) -> Patterns:
+    answers, weights = fit.patterns.informative()
+    by_item = answers.reshape(len(answers), -1, len(items))[:, :, locate(items, fit.items, "item")]
+    return aggregate(by_item.reshape(answers.shape), weights)

@@ -1,0 +1,1 @@
+"""From responses to parameters: starts, estimators, and the fit that they produce."""

@@ -1,0 +1,127 @@
+"""A model with its fitting rules, which the bootstrap applies again to each simulated sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xr_tsgap import _checks as checks
+from xr_tsgap.ks.core.driver import maximize
+from xr_tsgap.ks.core.exceptions import UnfittableError
+from xr_tsgap.ks.core.likelihood import Likelihood
+from xr_tsgap.ks.core.patterns import Patterns
+from xr_tsgap.ks.core.specification import Specification
+from xr_tsgap.ks.data.labels import read_only
+from xr_tsgap.ks.models.constraints import BLIMConstraints
+from xr_tsgap.ks.models.parameters import Parameters
+from xr_tsgap.ks.structures.states import KnowledgeStructure
+
+TIE = 1e-6  # Starts that end this close in log likelihood have found the same maximum.
+
+
+def informative_rows(patterns: Patterns) -> Patterns:
+    """The rows that bear on a likelihood; there must be one."""
+    patterns = patterns.informative()
+    if len(patterns.weights) == 0:
+        raise UnfittableError("No row has an answer and a positive count; check the data.")
+    return patterns
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """Everything that decides a fit, apart from the data and the seed."""
+
+    structure: KnowledgeStructure
+    constraints: BLIMConstraints
+    method: str
+    spec: Specification
+    start: np.ndarray
+    n_restarts: int
+    init_range: tuple[float, float]
+    tol: float
+    max_iter: int
+
+    def __post_init__(self) -> None:
+        if len(self.spec.treatment.rates) > 1 and self.method != "ML":
+            raise ValueError(
+                f"{self.method} has no distance for omissions; missing='model' needs method='ML'."
+            )
+        if self.method == "MD" and self.n_restarts > 1:
+            raise ValueError("MD has a closed form and no start, so it takes no n_restarts.")
+
+    def run(self, patterns: Patterns, rng: np.random.Generator | None) -> tuple["Estimate", ...]:
+        """One estimate for each start. Without `rng` there is only the first."""
+        full = Likelihood(self.spec, informative_rows(patterns))
+        climbed = full if self.method == "ML" else Likelihood(self.spec, full.patterns, True)
+        estimates = [self._estimate(full, climbed, self.start)]
+        if rng is not None:
+            starts = (self._random_start(full, rng) for _ in range(self.n_restarts - 1))
+            estimates += [self._estimate(full, climbed, start) for start in starts]
+        return tuple(estimates)
+
+    def _estimate(self, full: Likelihood, climbed: Likelihood, start: np.ndarray) -> "Estimate":
+        point = climbed.evaluate(start)
+        if not np.isfinite(point.value):
+            raise UnfittableError(self._impossible(climbed, start))
+        if self.method == "MD":
+            x, converged = climbed.even_step(start), True
+            history = np.array([full.evaluate(start).value, full.evaluate(x).value])
+        else:
+            x, history, converged = maximize(climbed, point, self.tol, self.max_iter)
+        value = full.evaluate(x).value if self.method == "MDML" else float(history[-1])
+        return Estimate(self.structure, self.spec, x, value, read_only(history), converged)
+
+    def _random_start(self, likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
+        _, trials = likelihood.evaluate(self.start).statistics
+        # The data never moves a rate without trials, so a random value would stay as its estimate.
+        return np.where(trials > 0, self.spec.random_point(rng, *self.init_range), self.start)
+
+    def _impossible(self, likelihood: Likelihood, x: np.ndarray) -> str:
+        row = likelihood.patterns.answers[likelihood.log_probabilities(x).argmin()].tolist()
+        answers = {item: a for item, a in zip(self.structure.items, row, strict=False) if a >= 0}
+        return (
+            f"The responses {answers} have probability zero under the fixed parameters. "
+            "Free a rate that is fixed at zero, or give mass to a state that explains them."
+        )
+
+
+def best_of(estimates: Sequence["Estimate"]) -> "Estimate":
+    """The highest objective; among near ties, the first that converged."""
+    top = max(estimate.objective_history[-1] for estimate in estimates)
+    tied = [estimate for estimate in estimates if estimate.objective_history[-1] >= top - TIE]
+    return max(tied, key=lambda estimate: estimate.converged)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Parameters):
+    """The parameters that one start led to.
+
+    Attributes
+    ----------
+    log_likelihood
+        Of the observed responses, at these parameters.
+    objective_history
+        The objective at the start and after each iteration. It is the log likelihood, except
+        that MDML counts only the states nearest to each row.
+    converged
+        Whether a plain EM step would move no parameter by more than `tol`.
+    """
+
+    log_likelihood: float
+    objective_history: np.ndarray
+    converged: bool
+
+    @property
+    def n_iterations(self) -> int:
+        """The number of accepted updates."""
+        return len(self.objective_history) - 1
+
+    def __repr__(self) -> str:
+        ending = "converged" if self.converged else "not converged"
+        return f"<Estimate: log likelihood {self.log_likelihood:.4f}, {ending}>"
+
+
+def check_stopping(tol: float, max_iter: int) -> tuple[float, int]:
+    if checks.number("tol", tol, -np.inf, np.inf) < 0:
+        raise ValueError(f"tol is {tol!r}; give a small positive number such as 1e-7.")
+    return float(tol), checks.whole("max_iter", max_iter)

@@ -1,0 +1,147 @@
+"""A fit: the best estimate, with the data and the rules that led to it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from xr_tsgap.ks.core.patterns import Patterns, aggregate
+from xr_tsgap.ks.data.cells import as_table
+from xr_tsgap.ks.data.documents import Document, read_rows, write_rows
+from xr_tsgap.ks.data.labels import read_only
+from xr_tsgap.ks.data.reading import Reading
+from xr_tsgap.ks.estimation.estimator import Estimate, Estimator, best_of, informative_rows
+from xr_tsgap.ks.models.constraints import (
+    BLIMConstraints,
+    read_constraints,
+    specify,
+    write_constraints,
+)
+from xr_tsgap.ks.models.model import Model
+from xr_tsgap.ks.models.parameters import read_vector, write_vector
+from xr_tsgap.ks.structures.states import KnowledgeStructure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Estimate):
+    """What the diagnostics need of a fit. `BLIMFit` adds the methods that call them."""
+
+    restarts: tuple[Estimate, ...]
+    estimator: Estimator
+    patterns: Patterns
+    reading: Reading
+    whole_counts: bool
+
+    @classmethod
+    def from_restarts(cls, restarts: tuple[Estimate, ...], *rest: Any) -> Self:
+        best = best_of(restarts)
+        found = best.vector, best.log_likelihood, best.objective_history, best.converged
+        return cls(best.structure, best.spec, *found, restarts, *rest)
+
+    @property
+    def constraints(self) -> BLIMConstraints:
+        """The constraints that were applied."""
+        return self.estimator.constraints
+
+    @property
+    def method(self) -> str:
+        """The method of estimation."""
+        return self.estimator.method
+
+    @property
+    def n_respondents(self) -> float:
+        """The total weight."""
+        return float(self.patterns.weights.sum())
+
+    @property
+    def n_informative(self) -> float:
+        """The weight of the rows that bear on the likelihood."""
+        return float(self.patterns.informative().weights.sum())
+
+    @property
+    def npar(self) -> int:
+        """The number of free parameters, whether or not they are identified."""
+        return self.spec.npar
+
+    @property
+    def aic(self) -> float:
+        """`2 * npar - 2 * log_likelihood`."""
+        return 2 * self.npar - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        """`log(n_informative) * npar - 2 * log_likelihood`."""
+        return math.log(self.n_informative) * self.npar - 2 * self.log_likelihood
+
+    AIC, BIC = aic, bic
+
+    @cached_property
+    def model(self) -> Model:
+        """The parameters from which the fit predicts, without the responses."""
+        return Model(self.structure, self.spec, self.vector, self.reading)
+
+    def patterns_of(self, data: Any, **reading: Any) -> Patterns:
+        # The distinct informative rows of `data`; with None, those that were fitted.
+        if data is None:
+            if reading:
+                raise TypeError(f"{', '.join(reading)} can be given only together with data.")
+            return self.patterns.informative()
+        data = as_table(data)
+        reading.setdefault("counts", self.reading.counts_column(data, self.items))
+        responses = self.reading.read(data, self.items, **reading)
+        answers = self.spec.treatment.answers(responses.codes)
+        return informative_rows(aggregate(answers, responses.counts))
+
+    def to_document(self) -> Document:
+        estimator = self.estimator
+        saved = {
+            "family": self.family,
+            "missing": self.missing,
+            "method": self.method,
+            "constraints": write_constraints(self.constraints, self.structure),
+            "start": write_vector(self.spec, estimator.start),
+            "init_range": list(estimator.init_range),
+            "tol": estimator.tol,
+            "max_iter": estimator.max_iter,
+            "restarts": [
+                write_vector(self.spec, estimate.vector)
+                | {"log_likelihood": estimate.log_likelihood, "converged": estimate.converged}
+                | {"objective_history": estimate.objective_history.tolist()}
+                for estimate in self.restarts
+            ],
+            "patterns": write_rows(self.patterns.answers),
+            "weights": self.patterns.weights.tolist(),
+            "whole_counts": self.whole_counts,
+        }
+        return self.structure.to_document() | {"fit": saved | self.reading.to_document()}
+
+    @classmethod
+    def from_document(cls, content: Document) -> Self:
+        structure, saved = KnowledgeStructure.from_document(content), content["fit"]
+        constraints = read_constraints(saved["constraints"], structure)
+        spec = specify(structure, constraints, saved["missing"], saved["family"])
+        estimator = Estimator(
+            structure=structure,
+            constraints=constraints,
+            spec=spec,
+            start=read_vector(spec, saved["start"]),
+            n_restarts=len(saved["restarts"]),
+            init_range=tuple(saved["init_range"]),
+            **{key: saved[key] for key in ("method", "tol", "max_iter")},
+        )
+        restarts = tuple(
+            Estimate(
+                structure,
+                spec,
+                read_vector(spec, run),
+                run["log_likelihood"],
+                read_only(np.array(run["objective_history"])),
+                run["converged"],
+            )
+            for run in saved["restarts"]
+        )
+        patterns = Patterns(read_rows(saved["patterns"]), np.array(saved["weights"], float))
+        reading = Reading.from_document(saved)
+        return cls.from_restarts(restarts, estimator, patterns, reading, saved["whole_counts"])

@@ -1,0 +1,1 @@
+"""Parameters without data: priors, treatments of blanks, constraints, prediction and simulation."""

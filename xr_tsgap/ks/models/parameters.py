@@ -1,0 +1,113 @@
+"""A parameter vector, read by name and label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap.ks.core.likelihood import Likelihood
+from xr_tsgap.ks.core.patterns import Patterns
+from xr_tsgap.ks.core.specification import Specification
+from xr_tsgap.ks.data.documents import Document
+from xr_tsgap.ks.data.labels import Items, item_index
+from xr_tsgap.ks.structures.states import KnowledgeStructure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Parameters:
+    """What models, fits and their single starts have in common.
+
+    Attributes
+    ----------
+    structure
+        The knowledge structure.
+    """
+
+    structure: KnowledgeStructure
+    spec: Specification
+    vector: np.ndarray
+
+    @property
+    def items(self) -> Items:
+        """The item labels."""
+        return self.structure.items
+
+    @property
+    def states(self) -> pd.DataFrame:
+        """The 0/1 state-by-item table, on the index of `pi`."""
+        return self.structure.to_frame()
+
+    @property
+    def missing(self) -> str:
+        """The treatment of blanks."""
+        return self.spec.treatment.name
+
+    @property
+    def family(self) -> str:
+        """The kind of prior, such as `"BLIM"` or `"SLM"`."""
+        return self.spec.prior.family
+
+    @property
+    def beta(self) -> pd.Series:
+        """By item, the probability of a wrong answer from a master (careless error)."""
+        return self.series("beta")
+
+    @property
+    def eta(self) -> pd.Series:
+        """By item, the probability of a correct answer from anyone else (lucky guess)."""
+        return self.series("eta")
+
+    @property
+    def pi(self) -> pd.Series:
+        """By state, its probability."""
+        return self.series("pi")
+
+    @property
+    def g(self) -> pd.Series:
+        """By item, the probability of learning it once it is in reach. Only from `fit_slm`."""
+        return self.series("g")
+
+    @property
+    def omit_if_mastered(self) -> pd.Series:
+        """By item, the probability that a master omits it. Only with `missing="model"`."""
+        return self.series("omit_if_mastered")
+
+    @property
+    def omit_if_not_mastered(self) -> pd.Series:
+        """By item, the probability that anyone else omits it. Only with `missing="model"`."""
+        return self.series("omit_if_not_mastered")
+
+    def named_values(self) -> dict[str, np.ndarray]:
+        return self.spec.unpack(self.vector) | {"pi": self.spec.masses(self.vector).copy()}
+
+    def series(self, name: str) -> pd.Series:
+        values = self.named_values()
+        if name not in values:
+            source = (
+                "missing='model'" if name.startswith("omit") else "another family, as in fit_slm"
+            )
+            raise AttributeError(f"There is no {name} here; it comes only from {source}.")
+        return pd.Series(values[name], labels_of(self.structure, self.spec, name), name=name)
+
+    def likelihood(self, patterns: Patterns) -> Likelihood:
+        return Likelihood(self.spec, patterns)
+
+    def log_likelihood_of(self, patterns: Patterns) -> float:
+        return float(patterns.weights @ self.likelihood(patterns).log_probabilities(self.vector))
+
+
+def labels_of(structure: KnowledgeStructure, spec: Specification, name: str) -> pd.Index:
+    """The index of a named parameter."""
+    if name == spec.prior.parameter:
+        return spec.prior.labels
+    return structure.labels if name == "pi" else item_index(structure.items)
+
+
+def write_vector(spec: Specification, x: np.ndarray) -> Document:
+    return {"errors": x[spec.slots].tolist(), "prior": x[spec.n_rates :].tolist()}
+
+
+def read_vector(spec: Specification, saved: Document) -> np.ndarray:
+    x = np.concatenate([np.zeros(spec.n_rates), saved["prior"]])
+    x[spec.slots] = saved["errors"]
+    return x

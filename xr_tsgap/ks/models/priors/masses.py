@@ -1,0 +1,36 @@
+"""The prior of the BLIM: one probability for each state."""
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap.ks.core.specification import LEAST_MASS
+from xr_tsgap.ks.structures.states import KnowledgeStructure
+
+
+class Masses:
+    family, parameter, are_masses = "BLIM", "pi", True
+
+    def __init__(self, structure: KnowledgeStructure, fixed: np.ndarray | None = None) -> None:
+        self.structure, self.states = structure, structure.table
+        self.lower = np.full(len(structure), LEAST_MASS) if fixed is None else fixed
+        self.upper = np.ones(len(structure)) if fixed is None else fixed
+
+    @property
+    def labels(self) -> pd.Index:
+        return self.structure.labels
+
+    def masses(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def hits_and_trials(self, in_state: np.ndarray) -> tuple[np.ndarray, float]:
+        return in_state, np.add.reduce(in_state)
+
+    def log_slopes(self, values: np.ndarray) -> np.ndarray:
+        return 1 / values
+
+    def curvature(self, values: np.ndarray, in_state: np.ndarray) -> None:
+        return None
+
+    def start(self, rng: np.random.Generator | None = None) -> np.ndarray:
+        size = len(self.lower)
+        return np.full(size, 1 / size) if rng is None else rng.dirichlet(np.full(size, 4.0))

@@ -1,0 +1,1 @@
+"""Which sets of items a person can have mastered."""
