@@ -51,9 +51,11 @@ def flag(name: str, value: Any) -> bool:
 def choice(name: str, value: Any, choices: Collection[Name]) -> Name:
     """The one of `choices` that `value` spells, in any case and with - or _."""
     if isinstance(value, str):
+        if value in choices:
+            return str(value)  # type: ignore[return-value]
         spelled = value.strip().lower().replace("-", "_")
         for one in choices:
-            if one.lower() == spelled:
+            if one.lower().replace("-", "_") == spelled:
                 return one
     raise ValueError(unknown(name, value, choices))
 

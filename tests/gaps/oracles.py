@@ -40,9 +40,10 @@ def eligible(da, mechanism):
     return da.notnull() & ((da.feature != "a") | (mechanism != "mar"))
 
 
-def run_lengths(flags):
-    """The lengths of the True runs along `time`."""
+def run_lengths(flags, around=False):
+    """The lengths of the True runs along `time`; with `around`, the end joins the start."""
     rows = flags.transpose(..., "time").values.reshape(-1, flags.sizes["time"])
+    rows = [np.roll(row, -row.argmin()) for row in rows] if around else rows
     return np.array([len(list(run)) for row in rows for on, run in groupby(row) if on], int)
 
 

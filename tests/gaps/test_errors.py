@@ -47,7 +47,12 @@ BLOCK, MARKOV, LEAKY = ({"pattern": name} for name in ("block", "markov", "gilbe
         ("mar", 0.2, {"driver": {"a": 0}}, "weight above 0"),
         ("mar", 0.2, {"driver": {"a": -1}}, "weight is -1"),
         ("mar", 0.2, {"driver": DRIVER[:, 1:]}, "not aligned.*'time'.*reindex_like"),
-        ("mar", 0.2, {"driver": DRIVER[::-1]}, "not aligned.*'sample'"),
+        (
+            "mar",
+            0.2,
+            {"driver": DRIVER.assign_coords(sample=DRIVER.sample + 1)},
+            "not aligned.*'sample'",
+        ),
         ("mar", 0.2, {"driver": DRIVER.expand_dims(level=2)}, "dimension 'level'"),
         ("mar", 0.2, {"driver": DRIVER.astype(str)}, "driver holds text"),
         ("mar", 0.2, {"driver": 0 * DRIVER + 0.1}, "constant.*would be MCAR"),

@@ -12,7 +12,12 @@ SHARES = st.floats(0, 1)
 LENGTHS = st.integers(1, 40)
 CHAIN = {"persist": st.floats(0, 0.999)}
 PLACED = {"placement": st.sampled_from(["weighted", "uniform"])}
-LOGISTIC = {"strength": st.floats(0, 1000), "standardize": st.sampled_from(["series", "pooled"])}
+SPREAD = PLACED | {"spread": st.sampled_from(["random", "even"])}
+WINDOWED = SPREAD | {"edges": st.sampled_from(["cross", "inside"])}
+LOGISTIC = {
+    "strength": st.floats(0, 1000),
+    "standardize": st.sampled_from(["auto", "series", "pooled"]),
+}
 MECHANISMS = {
     "mcar": ({}, {}),
     "mar": ({"driver": st.just(0), "target": st.just("all")}, LOGISTIC | {"base_rate": SHARES}),
@@ -25,8 +30,8 @@ BLOCK_LENGTHS = st.one_of(
 )
 PATTERNS = {
     "pointwise": ({}, {}),
-    "block": ({}, PLACED | {"block_len": BLOCK_LENGTHS, "block_density": SHARES}),
-    "monotone": ({}, PLACED),
+    "block": ({}, WINDOWED | {"block_len": BLOCK_LENGTHS, "block_density": SHARES}),
+    "monotone": ({}, SPREAD),
     "decay": ({}, PLACED | {"decay_rate": st.floats(0, 1e6), "decay_center": SHARES}),
     "markov": ({}, PLACED | CHAIN),
     "gilbert_elliott": (
@@ -34,7 +39,7 @@ PATTERNS = {
         CHAIN | {"bad_loss": st.floats(0.5, 1), "good_loss": st.floats(0, 0.1)},
     ),
     "attrition": ({}, {}),
-    "empirical": ({"like": st.lists(LENGTHS, min_size=1, max_size=5)}, PLACED),
+    "empirical": ({"like": st.lists(LENGTHS, min_size=1, max_size=5)}, WINDOWED),
 }
 
 
@@ -61,7 +66,7 @@ def calls(draw):
 
 def simulate_or_refuse(obj, call):
     try:
-        return obj.tsgap.simulate(**call)
+        return obj.tsgap.simulate(**call, na_values=[])
     except ValueError as error:
         if not any(
             reason in str(error) for reason in ("out of reach", "would be MCAR", "far shorter")
@@ -108,7 +113,7 @@ def test_contracts_on_ragged_tables(da, call, kept):
     assert not (sim.injected & frame.isna()).any(axis=None)
     assert frame.sort_index().tsgap.replay(sim.recipe).mask.equals(sim.mask.sort_index())
 
-    gaps, summary = sim.data.tsgap.gaps(), sim.data.tsgap.describe()
+    gaps, summary = sim.data.tsgap.gaps(na_values=[]), sim.data.tsgap.describe(na_values=[])
     with_data = sim.mask.groupby(np.array(frame.index.get_level_values("site"))).transform("any")
     assert gaps.length.sum() == summary.n_missing.sum() >= (~sim.mask & with_data).values.sum()
     assert (gaps.start <= gaps.end).all()

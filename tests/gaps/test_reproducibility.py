@@ -33,6 +33,9 @@ def pinned_mask(mechanism, pattern):
     values[values == 5] = np.nan
     options = options_for(mechanism, pattern)
     options |= {"driver_dims": [0]} if options.pop("driver", None) else {}
+    options |= {"streams_version": 1} | ({"standardize": "series"} if mechanism != "mcar" else {})
+    options |= {"spread": "even"} if pattern in ("block", "empirical", "monotone") else {}
+    options |= {"edges": "inside"} if pattern in ("block", "empirical") else {}
     _, mask = simulate_missingness(values, mechanism, 0.25, seed=42, **options)
     return hashlib.sha256(np.packbits(mask).tobytes()).hexdigest()[:10]
 
@@ -127,9 +130,19 @@ def test_a_stored_recipe_of_format_1_replays():
         "driver": {"pairs": [["a", 3], ["b", 1]]}}}"""
     da, lengths = ar1(2, 80, 3), ["1h", datetime.timedelta(hours=6)]
     sim = da.tsgap.simulate(
-        "mar", 0.25, pattern="block", seed=42, driver={"a": 3, "b": 1}, block_len=lengths
+        "mar",
+        0.25,
+        pattern="block",
+        seed=42,
+        driver={"a": 3, "b": 1},
+        block_len=lengths,
+        standardize="series",
+        scale_drivers=False,
+        edges="inside",
+        streams_version=1,
+        spread="even",
     )
-    assert sim.recipe == json.loads(stored)
+    assert json.loads(stored)["options"].items() <= sim.recipe["options"].items()
     assert da.tsgap.replay(stored).mask.equals(sim.mask)
 
 
@@ -157,7 +170,7 @@ def test_recipes_keep_the_type_of_labels(labels):
     ("change", "message"),
     [
         ({"streams_version": 0}, "mask would differ"),
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": 3}, "Upgrade"),
         ({"options": None}, "not a complete recipe"),
     ],
 )

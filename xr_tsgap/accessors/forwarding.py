@@ -56,7 +56,7 @@ class Forwarded(Generic[Arguments, Result]):
         del parameters[self.name]
         this = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
         vars(method)["__signature__"] = signature.replace(parameters=[this, *parameters.values()])
-        own_entry = rf"^{self.name}\n(    .*\n)+"
+        own_entry = rf"^{self.name}\n(    .*\n)+|^{self.name}, |(?<=^structure), {self.name}$"
         method.__doc__ = re.sub(own_entry, "", inspect.getdoc(function) or "", flags=re.MULTILINE)
         return method
 

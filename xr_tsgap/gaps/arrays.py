@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from xr_tsgap import _checks as checks
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.gaps import options
-from xr_tsgap.gaps.containers import Labelled
 from xr_tsgap.gaps.containers.arrays import ArrayContainer
-from xr_tsgap.gaps.options import MechanismName, PatternName, Settings
-from xr_tsgap.gaps.patterns.base import Pattern
+from xr_tsgap.gaps.diagnostics.imitation import is_gap_table, is_list_of_lengths
+from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
+from xr_tsgap.gaps.options import AnyPattern, MechanismName, Settings
 from xr_tsgap.gaps.scenario import Choices, prepare
 
-_GENERAL = ("target", "driver_dims", "driver_weights", "where", "shared", "like")
+_GENERAL = ("target", "driver_dims", "driver_weights", "where", "shared", "like", "na_values")
 Axis = Literal["feature", "sample"]
 
 
@@ -25,7 +25,7 @@ def simulate_missingness(
     mechanism: MechanismName,
     missing_rate: float,
     seed: checks.Seed = None,
-    pattern: PatternName | Pattern = "pointwise",
+    pattern: AnyPattern = "pointwise",
     *,
     target: Literal["all"] | int | Sequence[int] | None = None,
     driver_dims: int | Sequence[int] | None = None,
@@ -33,6 +33,8 @@ def simulate_missingness(
     where: ArrayLike | None = None,
     shared: Axis | Sequence[Axis] | None = None,
     like: ArrayLike | None = None,
+    na_values: float | Sequence[float] | None = None,
+    streams_version: int = STREAMS_VERSION,
     **settings: Unpack[Settings],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Put gaps into a (time, feature) or (sample, time, feature) array.
@@ -64,20 +66,29 @@ def simulate_missingness(
     >>> int((~mask).sum())
     60
     """
-    name, given = options.spelled_out(pattern, settings)
-    kinds = options.kinds(mechanism, name)
-    container = ArrayContainer(X, "X")
+    kinds, given = options.kinds(mechanism, pattern), options.with_own_options(pattern, settings)
+    container = ArrayContainer(X, "X", na_values)
     cause, shape = options.build(*kinds, given, _GENERAL, container.time.measure)
     options.check_driver(kinds[0], "driver_dims", driver_dims)
     if driver_weights is not None:
         options.check_driver(kinds[0], "driver_weights", driver_weights)
     driver = None if driver_dims is None else _drivers(container, driver_dims, driver_weights)
-    is_array = like is not None and not isinstance(like, Labelled) and np.ndim(like) > 1
-    example = ArrayContainer(like, "like") if is_array else like
-    choices = Choices(target, driver, None if where is None else np.asarray(where), shared, example)
+    if shared is not None:
+        names = [shared] if isinstance(shared, str) else shared
+        shared = [checks.choice("shared axis", name, ("sample", "feature")) for name in names]
+    where, example = None if where is None else np.asarray(where), _example(like, na_values)
+    choices = Choices(target, driver, where, shared, example, None, streams_version)
     scenario = prepare(container, cause, shape, options.check_rate(missing_rate, shape), choices)
     (removal,) = scenario.draw(checks.whole_seed(seed)).values()
     return removal.gappy.swapaxes(-1, -2), removal.mask.swapaxes(-1, -2)
+
+
+def _example(like: Any, na_values: Any) -> Any:
+    if like is None or isinstance(like, dict) or is_gap_table(like) or is_list_of_lengths(like):
+        return like
+    return ArrayContainer(
+        np.asarray(like)[:, None] if np.ndim(like) == 1 else like, "like", na_values
+    )
 
 
 def _drivers(container: ArrayContainer, dims: Any, weights: Any) -> Any:

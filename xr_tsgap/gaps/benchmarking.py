@@ -3,10 +3,11 @@
 import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from tqdm.auto import tqdm
 
 from xr_tsgap import _checks as checks
@@ -20,9 +21,6 @@ from xr_tsgap.gaps.evaluation.tables import stack
 from xr_tsgap.gaps.kernels.streams import make_key
 from xr_tsgap.gaps.result import Simulation
 from xr_tsgap.gaps.simulation import simulate
-
-if TYPE_CHECKING:
-    pass
 
 Imputer = Callable[[Any], Any]
 _RESULT_NAMES = ("imputer", "baseline", "scenario", "repeat", "rank", "behind", "lower", "upper")
@@ -89,6 +87,7 @@ def benchmark(
                 raise ValueError(f"The results use the name {dim!r}; rename the feature dimension.")
 
     tables, errors, recipes = [], [], {}
+    masks: dict[Hashable, set[bytes]] = {scenario: set() for scenario in scenarios}
     total = len(scenarios) * repeats * len(imputers)
     with tqdm(total=total, desc="benchmark", disable=not progress, leave=False, delay=0.5) as bar:
         for scenario, repeat in product(scenarios, range(repeats)):
@@ -96,6 +95,10 @@ def benchmark(
             rules = scoring.Rules(sim.drawn.container, weights=weights, unfilled="mean")
             scorer = scoring.Scorer(next(sim.drawn.each_run())[1], rules)
             recipes[scenario, repeat] = sim.recipe
+            cells = next(sim.drawn.each_run())[1]
+            masks[scenario].add(
+                b"".join(np.packbits(np.asarray(own)).tobytes() for _, own in cells)
+            )
             for name, imputer in imputers.items():
                 try:
                     table = scorer.table(scorer.tallies(imputer(copy.deepcopy(sim.data))))
@@ -120,7 +123,8 @@ def benchmark(
             "A scenario removed no cell, so there is nothing to score. Raise its rate."
         )
     failures = pd.DataFrame(errors, columns=["imputer", "scenario", "repeat", "error"])
-    return Comparison(scores, failures, recipes)
+    same = xr.DataArray([len(own) == 1 for own in masks.values()], [scores["scenario"]])
+    return Comparison(scores, failures, recipes, same)
 
 
 def _labels(named: Mapping[Hashable, Any]) -> pd.Index:

@@ -3,6 +3,8 @@
 import datetime
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import fields
+from functools import lru_cache, partial
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
@@ -23,9 +25,20 @@ PatternName: TypeAlias = Literal[
     "attrition",
     "empirical",
 ]
+PatternAlias: TypeAlias = Literal[
+    "point",
+    "scattered",
+    "contiguous",
+    "dropout",
+    "degradation",
+    "flickering",
+    "gilbert",
+    "gilbert-elliott",
+    "burst",
+]
+AnyPattern: TypeAlias = PatternName | PatternAlias | Pattern
 Length: TypeAlias = float | str | datetime.timedelta | np.timedelta64
 
-TIMED_OPTIONS = ("block_len", "burst_len")
 OWNERS: tuple[type, ...] = (*MECHANISMS.values(), *PATTERNS.values())
 """The classes that hold the defaults of `Settings`."""
 
@@ -34,11 +47,14 @@ class Settings(TypedDict, total=False):
     """The options of all mechanisms and patterns, for type checkers and signatures."""
 
     strength: float
-    standardize: Literal["series", "pooled"]
+    standardize: Literal["auto", "series", "pooled"]
     direction: Literal["positive", "negative"]
     base_rate: float
+    scale_drivers: bool
     mnar_mode: Literal["high", "low", "extreme"]
     placement: Literal["weighted", "uniform"]
+    spread: Literal["random", "even"]
+    edges: Literal["cross", "inside"]
     block_len: Length | tuple[Length, Length] | None
     block_frac: float | tuple[float, float] | None
     block_density: float
@@ -50,26 +66,40 @@ class Settings(TypedDict, total=False):
     good_loss: float
 
 
+@lru_cache(256)
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))
+
+
 def options_of(kind: Any) -> Collection[str]:
     """The options that a mechanism or pattern takes."""
-    return kind.__match_args__
+    return _field_names(kind)
 
 
 def kinds(mechanism: Any, pattern: Any) -> tuple[type[Mechanism], type[Pattern]]:
-    return (
-        MECHANISMS[checks.choice("mechanism", mechanism, MECHANISMS)],
-        PATTERNS[checks.choice("pattern", pattern, PATTERNS)],
-    )
+    cause = MECHANISMS[checks.choice("mechanism", mechanism, MECHANISMS)]
+    if isinstance(pattern, Pattern):
+        if "name" not in vars(type(pattern)):
+            raise TypeError(f"Give {type(pattern).__name__} a name of its own, for its recipes.")
+        return cause, type(pattern)
+    if isinstance(pattern, str) and pattern not in PATTERNS:
+        aliases = {
+            alias: kind.name
+            for kind in PATTERNS.values()
+            for alias in vars(kind).get("aliases", ())
+        }
+        pattern = aliases.get(pattern.strip().lower(), pattern)
+    return cause, PATTERNS[checks.choice("pattern", pattern, PATTERNS)]
 
 
-def spelled_out(pattern: Any, settings: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
-    """A pattern that was given as an object, as its name and its options."""
+def with_own_options(pattern: Any, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The settings, with those of a pattern that was given as an object."""
     if not isinstance(pattern, Pattern):
-        return pattern, settings
+        return settings
     own = {name: getattr(pattern, name) for name in options_of(type(pattern))}
     if twice := [name for name in own if name in settings]:
         raise TypeError(f"The pattern object already sets {listing(twice)}; change it there.")
-    return pattern.name, {**own, **settings}
+    return {**own, **settings}
 
 
 def build(
@@ -80,18 +110,27 @@ def build(
     measure: Callable[[str, Any], Duration],
 ) -> tuple[Mechanism, Pattern]:
     """`general` names the caller's own options, and `measure` turns a duration into steps."""
+    if taken := [
+        name for name in options_of(pattern) if name in (*options_of(mechanism), *general)
+    ]:
+        raise TypeError(f"The pattern's option {listing(taken)} has another meaning; rename it.")
     for_mechanism: dict[str, Any] = {}
     for_pattern: dict[str, Any] = {}
     for name, value in settings.items():
         if name in options_of(mechanism):
             for_mechanism[name] = value
         elif name in options_of(pattern):
-            for_pattern[name] = _measured(name, value, measure) if name in TIMED_OPTIONS else value
+            timed = name in pattern.timed_options
+            for_pattern[name] = _measured(name, value, measure) if timed else value
         else:
-            refuse_unused(name, mechanism, pattern, lambda kind: name in options_of(kind))  # noqa: B023
+            refuse_unused(name, mechanism, pattern, partial(_takes, name))
             own = (*options_of(mechanism), *options_of(pattern), *general)
             raise TypeError(unknown("option", name, own))
     return mechanism(**for_mechanism), pattern(**for_pattern)
+
+
+def _takes(name: str, kind: Any) -> bool:
+    return name in options_of(kind)
 
 
 def refuse_unused(

@@ -9,24 +9,25 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap._messages import listing
+from xr_tsgap.gaps.containers import Reading
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
-from xr_tsgap.gaps.options import TIMED_OPTIONS, is_duration, options_of
+from xr_tsgap.gaps.options import is_duration, options_of
 from xr_tsgap.gaps.scenario import Scenario
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ATTRIBUTE = "tsgap_recipe"
 _ARRAYS = (xr.DataArray, xr.Dataset, pd.Series, pd.DataFrame)
 
 
-def record(scenario: Scenario, seed: int, settings: Mapping[str, Any]) -> dict[str, Any]:
+def record(scenario: Scenario, seed: int) -> dict[str, Any]:
     """Defaults are written out, so that a later change to one cannot change a replay."""
     parts = scenario.mechanism, scenario.pattern
     options = {name: getattr(part, name) for part in parts for name in options_of(type(part))}
-    options |= {name: settings[name] for name in TIMED_OPTIONS if name in settings}
-    options |= scenario.choices._asdict() | dict(scenario.container.reading)
+    options |= {name: _as_text(value) for name, value in scenario.durations.items()}
+    options |= scenario.choices._asdict() | scenario.container.reading._asdict()
     return {
         "format_version": FORMAT_VERSION,
-        "streams_version": STREAMS_VERSION,
+        "streams_version": options.pop("streams_version"),
         "mechanism": scenario.mechanism.name,
         "missing_rate": scenario.rates if "missing_rate" in scenario.runs else scenario.rates[0],
         "pattern": scenario.pattern.name,
@@ -47,11 +48,27 @@ def _encode_option(name: str, value: Any) -> Any:
             None if isinstance(value, (xr.Dataset, pd.DataFrame)) else getattr(value, "name", None)
         )
         return {"array": None if label is None else str(label)}
-    if name in TIMED_OPTIONS and isinstance(value, (tuple, list, np.ndarray)):
-        return [_encode_option(name, end) for end in value]
-    if name in TIMED_OPTIONS and is_duration(value) and not isinstance(value, str):
-        return pd.Timedelta(value).isoformat()
-    return _encode(value)
+    if name == "freq" and pd.api.types.is_list_like(value):
+        return {"array": None}
+    if name == "freq" and isinstance(value, pd.DateOffset):
+        return value.freqstr if _is_its_text(value) else {"object": repr(value)}
+    return _encode(_as_text(value) if name == "freq" else value)
+
+
+def _is_its_text(offset: pd.DateOffset) -> bool:
+    """An offset with holidays, say, holds more than its name."""
+    try:
+        return pd.tseries.frequencies.to_offset(offset.freqstr) == offset
+    except ValueError:
+        return False
+
+
+def _as_text(value: Any) -> Any:
+    """Durations in ISO 8601."""
+    if isinstance(value, (tuple, list, np.ndarray)):
+        return [_as_text(end) for end in value]
+    is_time = is_duration(value) and not isinstance(value, str)
+    return pd.Timedelta(value).isoformat() if is_time else value
 
 
 def _encode(value: Any) -> Any:
@@ -89,9 +106,10 @@ def _decode(value: Any) -> Any:
     return value
 
 
-def arguments(recipe: Any, passed_again: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of `simulate` that a recipe stands for."""
-    recipe, options, unrecorded = _load(recipe), {}, []
+def arguments(recipe: Mapping[str, Any], passed_again: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `simulate` that a recipe holds."""
+    # What was not said of the data then may need saying now.
+    options, unrecorded = {}, [name for name in Reading._fields if name not in recipe["options"]]
     for name, value in recipe["options"].items():
         try:
             options[name] = _decode(value)
@@ -108,11 +126,13 @@ def arguments(recipe: Any, passed_again: Mapping[str, Any]) -> dict[str, Any]:
             f"replay takes only the arrays that the recipe names, not {listing(extra)}. To change "
             "an option, call simulate."
         )
-    chosen = {name: recipe[name] for name in ("mechanism", "missing_rate", "pattern")}
+    chosen = {
+        name: recipe[name] for name in ("mechanism", "missing_rate", "pattern", "streams_version")
+    }
     return {**options, **passed_again, **chosen, "seed": int(recipe["seed"])}
 
 
-def _load(recipe: Any) -> Mapping[str, Any]:
+def load(recipe: Any) -> Mapping[str, Any]:
     remedy = f"Pass sim.recipe, or a Dataset from to_dataset(), or its {ATTRIBUTE!r} attribute."
     if isinstance(recipe, _ARRAYS):
         recipe = recipe.attrs.get(ATTRIBUTE)
@@ -127,10 +147,10 @@ def _load(recipe: Any) -> Mapping[str, Any]:
                 f"The recipe has format {version}, and this release reads up to {FORMAT_VERSION}. "
                 "Upgrade xr-tsgap."
             )
-        case {"streams_version": streams} if streams != STREAMS_VERSION:
+        case {"streams_version": streams} if streams not in range(1, STREAMS_VERSION + 1):
             raise ValueError(
                 f"The recipe was drawn with version {streams} of the random streams, and this "
-                f"release has version {STREAMS_VERSION}, so the mask would differ. Use the saved "
+                f"release has 1 to {STREAMS_VERSION}, so the mask would differ. Use the saved "
                 "mask, or the release that wrote the recipe."
             )
         case {

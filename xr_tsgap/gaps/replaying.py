@@ -3,18 +3,26 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 
 from xr_tsgap.gaps import recipe
-from xr_tsgap.gaps.containers import Data
+from xr_tsgap.gaps.containers import Data, LabelledContainer, LabelledVariable, Reading
+from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.migration import from_format_1
 from xr_tsgap.gaps.result import Simulation
-from xr_tsgap.gaps.simulation import simulate
+from xr_tsgap.gaps.scenario import Choices
+from xr_tsgap.gaps.simulation import set_up, simulate
 
 
 def replay(
     obj: Data, recipe_or_saved: Mapping[str, Any] | str | xr.Dataset, /, **arrays: Any
 ) -> Simulation[Data]:
-    """Apply a recipe's options and seed again. On the same data this gives the same mask.
+    """Make the gaps of an earlier simulation again.
+
+    A recipe applies its options and seed, which on the same data gives the same mask. A saved
+    Dataset gives the very cells that it holds, matched by label, or raises.
 
     Parameters
     ----------
@@ -23,7 +31,8 @@ def replay(
     recipe_or_saved
         `sim.recipe`, its JSON text, or a Dataset that `sim.to_dataset()` made.
     **arrays
-        The `driver`, `where` or `like` that was an array: a recipe holds only its name.
+        The `driver`, `where`, `like` or `freq` that was an array: a recipe holds only its name.
+        Also `time`, `sample`, `feature`, `freq` or `na_values`, if the recipe has none.
 
     Returns
     -------
@@ -36,4 +45,79 @@ def replay(
     >>> data.tsgap.replay(sim.recipe).mask.equals(sim.mask)
     True
     """
-    return simulate(obj, **recipe.arguments(recipe_or_saved, arrays))
+    stored = recipe.load(recipe_or_saved)
+    arguments, is_old = recipe.arguments(stored, arrays), stored["format_version"] == 1
+    saved = recipe_or_saved if isinstance(recipe_or_saved, xr.Dataset) else xr.Dataset()
+    names = [
+        str(name).removesuffix("_injected") for name in saved if str(name).endswith("_injected")
+    ]
+    names = [name for name in names if f"{name}_mask" in saved]
+    if names and is_old:
+        arguments = _as_it_was_read(obj, saved) | arguments
+    if names and isinstance(obj, (xr.Dataset, pd.DataFrame)):
+        held = {str(name): name for name in obj}
+        arguments["target"] = [held.get(name, name) for name in names]
+    if is_old:
+        arguments = from_format_1(obj, arguments)
+    return _restore(obj, saved, names, arguments, is_old) if names else simulate(obj, **arguments)
+
+
+def _as_it_was_read(obj: Any, saved: xr.Dataset) -> dict[str, Any]:
+    """Release 0.1 took codes for values, and row numbers for times if it knew no time column."""
+    by_rows = isinstance(obj, pd.DataFrame) and obj.index.nlevels == 1
+    if by_rows and not any(str(name) in saved.coords for name in obj.columns):
+        return {"na_values": [], "time": "index"}
+    return {"na_values": []}
+
+
+def _restore(
+    obj: Data, saved: xr.Dataset, names: list[str], arguments: dict[str, Any], is_old: bool
+) -> Simulation[Data]:
+    reading = Reading(*(arguments.pop(name, None) for name in Reading._fields))
+    choices = Choices(*(arguments.pop(name, None) for name in Choices._fields))
+    mechanism, rate, pattern, seed = map(
+        arguments.pop, ("mechanism", "missing_rate", "pattern", "seed")
+    )
+    container, scenario = set_up(obj, reading, mechanism, rate, pattern, choices, arguments)
+    try:
+        cells = {
+            variable: [
+                _saved_cells(container, variable, saved, name, run, is_old)
+                for run in scenario.runs.each()
+            ]
+            for variable, name in zip(scenario.targets, names, strict=True)
+        }
+    except ValueError as error:
+        raise ValueError(
+            f"{error} To draw new gaps with the same options, replay its attribute "
+            f"{recipe.ATTRIBUTE!r} instead."
+        ) from None
+    return Simulation(container, scenario, scenario.impose(cells), recipe.record(scenario, seed))
+
+
+def _saved_cells(
+    container: LabelledContainer,
+    variable: LabelledVariable,
+    saved: xr.Dataset,
+    name: str,
+    run: Mapping[str, Any],
+    is_old: bool,
+) -> Cells:
+    flags, placed = container.saved_as(saved, f"{name}_injected", run)
+    cells = variable.booleans(flags.astype(bool), "The saved Dataset")
+    if cells.shape != variable.raw.shape:
+        raise ValueError("The saved Dataset lacks a dimension of the data.")
+    backend, values = variable.backend, variable.values
+    if not placed:  # Only the values can tell whether the cells lie as they did.
+        kept = variable.numbers(container.saved_as(saved, name, run)[0], "The saved Dataset")
+        precision = abs(saved[name].encoding.get("scale_factor", 0))
+        if backend.compute(backend.reduce(_differ, any, kept, values, precision))[0]:
+            raise ValueError("The saved Dataset holds other values, and no labels to match it by.")
+    if not (is_old or variable.lazy) and (np.isnan(values) & cells).any():
+        raise ValueError("The data has no value at some of the saved cells.")
+    return cells
+
+
+def _differ(kept: np.ndarray, values: np.ndarray, precision: float) -> bool:
+    with np.errstate(invalid="ignore"):
+        return bool((abs(kept - values) > precision + 1e-6 * abs(values)).any())

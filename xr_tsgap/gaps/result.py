@@ -19,6 +19,7 @@ from xr_tsgap.gaps.engine.survey import survey
 from xr_tsgap.gaps.evaluation import scoring
 from xr_tsgap.gaps.evaluation.metrics.base import Metrics
 from xr_tsgap.gaps.evaluation.tables import stack
+from xr_tsgap.gaps.kernels.blanking import checksum
 from xr_tsgap.gaps.kernels.tiles import add_up
 from xr_tsgap.gaps.recipe import ATTRIBUTE
 from xr_tsgap.gaps.scenario import Removal, Scenario
@@ -33,6 +34,17 @@ class Drawn(NamedTuple):
     container: LabelledContainer
     runs: Runs
     outcomes: dict[LabelledVariable, Outcome]
+    checksums: dict[LabelledVariable, list[int | None]]
+
+    def require_unchanged(self) -> None:
+        """The truth is the input itself, since a copy would double the memory."""
+        for variable, outcome in self.outcomes.items():
+            for cells, before in zip(outcome.injected, self.checksums[variable], strict=True):
+                if before is not None and checksum(variable.values, cells) != before:
+                    raise ValueError(
+                        "The input was changed in place after the simulation, so the removed "
+                        "values are lost. Change a copy, or make the change before you simulate."
+                    )
 
     def each_run(self) -> Iterator[tuple[dict[str, Any], list[tuple[LabelledVariable, Any]]]]:
         """Each run's labels, and the cells that it took from each variable."""
@@ -64,7 +76,8 @@ class Simulation(Generic[Data]):
     ) -> None:
         self._container, self._scenario, self._runs = container, scenario, scenario.runs
         self._outcomes = {variable: removal.outcome for variable, removal in removals.items()}
-        self.drawn = Drawn(container, self._runs, self._outcomes)
+        checksums = {variable: removal.checksums for variable, removal in removals.items()}
+        self.drawn = Drawn(container, self._runs, self._outcomes, checksums)
         gappy, masks, injected = (
             {variable: getattr(removal, part) for variable, removal in removals.items()}
             for part in ("gappy", "mask", "injected")
@@ -111,11 +124,12 @@ class Simulation(Generic[Data]):
     def mechanism_probability(self) -> Data:
         """Each cell's probability under the mechanism, before the pattern; 0 if not eligible."""
         runs = Runs({name: labels for name, labels in self._runs.items() if name == "missing_rate"})
+        self.drawn.require_unchanged()
         scenario, cells = self._scenario, {}
         for variable, target in scenario.targets.items():
             parts = [np.zeros(variable.raw.shape)] * len(scenario.rates)
             if variable.raw.size:
-                found = survey(target, scenario.mechanism)
+                found = survey(target, scenario.mechanism, scenario.pattern)
                 parts = [variable.backend.array(probability(found, r)) for r in scenario.rates]
             cells[variable] = runs.stack([variable.for_container(part) for part in parts])
         return self._container.annotation(cells, runs, "mechanism_probability")
@@ -140,7 +154,14 @@ class Simulation(Generic[Data]):
         return dataset.assign_attrs({ATTRIBUTE: json.dumps(self.recipe)})
 
     def score(
-        self, filled: Any, by: Any = None, weights: Any = None, *, metrics: Metrics = None
+        self,
+        filled: Any,
+        by: Any = None,
+        weights: Any = None,
+        *,
+        metrics: Metrics = None,
+        unfilled: scoring.Unfilled = "mean",
+        period: scoring.Period = None,
     ) -> xr.Dataset:
         """Compare a filled copy of `data` with the truth, on the injected cells alone.
 
@@ -153,6 +174,13 @@ class Simulation(Generic[Data]):
             "time.season", labelled arrays, or "gap_length".
         weights
             Weights such as cell areas, or their label.
+        unfilled
+            An empty cell counts as filled with its series' observed "mean", else its feature's.
+            "skip" leaves it out, which flatters a filler that leaves the hard cells empty.
+        period
+            A full turn, such as 360, for values that are angles; or a mapping by feature.
+            Directions are known by their CF `standard_name` or a name such as `wind_dir`; None
+            overrules that.
         metrics
             Names of metrics, or your own functions of `(truth, fill)` by name.
 
@@ -160,7 +188,7 @@ class Simulation(Generic[Data]):
         -------
         xarray.Dataset
             `n` injected cells, the `n_unfilled` of them, and `mae`, `rmse`, `bias` (filled minus
-            true) and `correlation` over the rest. Features and runs stay apart.
+            true) and `correlation`. Features and runs stay apart.
 
         Examples
         --------
@@ -168,7 +196,8 @@ class Simulation(Generic[Data]):
         >>> round(float(sim.score(sim.data.interpolate()).mae), 2)
         0.01
         """
-        rules = scoring.Rules(self.drawn.container, by, weights, metrics)
+        self.drawn.require_unchanged()
+        rules = scoring.Rules(self._container, by, weights, metrics, unfilled, period)
         rules.by = [key for key in rules.by if not (isinstance(key, str) and key in self._runs)]
         runs = list(self.drawn.each_run())
         scorers = [scoring.Scorer(cells, rules) for _, cells in runs]
@@ -232,6 +261,7 @@ class Simulation(Generic[Data]):
         >>> sim = pd.Series(np.sin(np.arange(200) / 9)).tsgap.simulate("mcar", 0.2, seed=0)
         >>> ax = sim.plot_series(sim.data.interpolate())
         """
+        self.drawn.require_unchanged()
         labels, cells, rest = self._one_run(selection)
         fills = {} if filled is None else filled
         if isinstance(fills, xr.Dataset) or not isinstance(fills, Mapping):
@@ -282,7 +312,13 @@ class Simulation(Generic[Data]):
                 f"removed:    {gone:,} of {eligible:,} cells ({gone / max(eligible, 1):.2%})"
             )
         if self._container.many:
-            lines.append(f"targets:    {listing(variable.name for variable in variables)}")
+            targets, reasons = {variable.name for variable in variables}, self._container.passed
+            lines.append(f"masked:     {listing(variable.name for variable in variables)}")
+            others = [name for name in self._container.names if name not in targets]
+            shown = [repr(n) + (f" ({reasons[n]})" if reasons.get(n) else "") for n in others[:20]]
+            if others:
+                more = f" and {len(others) - 20} more" * (len(others) > 20)
+                lines.append(f"passed on:  {', '.join(shown)}{more}")
         if self._runs:
             lines.append(
                 "runs:       " + ", ".join(f"{k}: {len(v)}" for k, v in self._runs.items())

@@ -1,8 +1,8 @@
 """A checked request for gaps in one container, and its drawing. Every container takes this path."""
 
 import math
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
@@ -17,10 +17,11 @@ from xr_tsgap.gaps import options
 from xr_tsgap.gaps.containers import Container, Labelled, Variable, dtypes
 from xr_tsgap.gaps.containers.base import Held
 from xr_tsgap.gaps.containers.runs import Runs
-from xr_tsgap.gaps.diagnostics.imitation import lengths_for
+from xr_tsgap.gaps.diagnostics.imitation import Example
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.request import Outcome, Request, Run, fulfil
-from xr_tsgap.gaps.engine.survey import Target
+from xr_tsgap.gaps.engine.survey import Target, survey
+from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Mechanism
 
@@ -34,6 +35,7 @@ class Choices(NamedTuple):
     shared: Any = None
     like: Any = None
     repeats: Any = None
+    streams_version: Any = STREAMS_VERSION
 
 
 class Removal(NamedTuple):
@@ -43,6 +45,8 @@ class Removal(NamedTuple):
     gappy: Any
     mask: Any
     injected: Any
+    checksums: list[int | None]
+    """For each run in memory, of the values that it removed."""
 
 
 @dataclass
@@ -56,6 +60,8 @@ class Scenario(Generic[Held]):
     targets: dict[Held, Target]
     together: bool
     """The outages hit all features at once."""
+    durations: Mapping[str, Any] = field(default_factory=dict)
+    """The pattern's timed options as they were given, before they were measured in steps."""
 
     def draw(self, seed: int) -> dict[Held, Removal]:
         """Every run of every target."""
@@ -70,15 +76,39 @@ class Scenario(Generic[Held]):
         def draw_group(group: list[Held]) -> list[Removal]:
             stream = () if self.together else self.container.stream(group[0])
             targets = [self.targets[variable] for variable in group]
-            outcomes = fulfil(Request(targets, self.mechanism, self.pattern, runs, seed, stream))
+            outcomes = fulfil(
+                Request(
+                    targets,
+                    self.mechanism,
+                    self.pattern,
+                    runs,
+                    seed,
+                    self.choices.streams_version,
+                    stream,
+                )
+            )
             return list(map(self.blank, group, outcomes))
 
         done = thread_map(draw_group, groups, _threads_for_groups(groups))
         return dict(zip(variables, [one for part in done for one in part], strict=True))
 
     def blank(self, variable: Held, outcome: Outcome) -> Removal:
-        by_kind = zip(*map(variable.blank, outcome.injected), strict=True)
-        return Removal(outcome, *map(self.runs.stack, by_kind))
+        *by_kind, prints = zip(*map(variable.blank, outcome.injected), strict=True)
+        if prints[0] is not None and prints[0].has_code:
+            variable.check_codes()
+        gappy, mask, injected = map(self.runs.stack, by_kind)
+        return Removal(outcome, gappy, mask, injected, [own and own.checksum for own in prints])
+
+    def impose(self, cells: Mapping[Held, Sequence[Cells]]) -> dict[Held, Removal]:
+        """Remove the given cells in each run, in place of drawn ones."""
+        removals = {}
+        for variable, target in self.targets.items():
+            counts = np.zeros(1, int)
+            if variable.raw.size:
+                counts = survey(target, Mechanism(), self.pattern).counts
+            injected = [variable.backend.array(own) for own in cells[variable]]
+            removals[variable] = self.blank(variable, Outcome(counts, injected))
+        return removals
 
 
 def _threads_for_groups(groups: list[list[Held]]) -> int:
@@ -100,6 +130,9 @@ def prepare(
     rates, runs = _plan_runs(container, rate, choices.repeats, pattern)
     choices = choices._replace(
         target=_as_recorded(container, choices.target),
+        streams_version=checks.whole(
+            "streams_version", choices.streams_version, 1, STREAMS_VERSION
+        ),
         shared=_as_recorded(container, choices.shared),
         driver=choices.driver
         if _is_signal(choices.driver)
@@ -112,18 +145,18 @@ def prepare(
     _check_size(variables, runs)
     shared = _shared_names(container, variables, choices.shared)
 
-    targets = {}
+    targets, example = {}, Example(choices.like, container) if pattern.imitates else None
     for variable, features in chosen:
         allowed = _allowed(variable, features, choices.where)
         own = targets[variable] = Target(variable.backend, variable.values, allowed)
-        aligned = [(variable.numbers(one, "driver"), weight) for one, weight in drivers]
+        aligned = [(_driver(container, variable, one), weight) for one, weight in drivers]
         own.drivers = [(cells, weight) for cells, weight in aligned if weight]
         if variable.raw.size == 0:
             continue
         if pattern.follows_time:
             own.ticks = container.time.ticks
-        if pattern.imitates:
-            own.example = lengths_for(variable, features, choices.like, **container.reading)
+        if example is not None:
+            own.example = example.lengths_for(variable, features)
         if shared and {*shared} & {*variable.keys, "feature"}:
             own.groups = variable.shared(shared, pattern)
     together = "feature" in shared
@@ -204,6 +237,14 @@ def _weighted_drivers(container: Container, driver: Any) -> list[tuple[Any, floa
     return [(label, 1.0) for label in labels]
 
 
+def _driver(container: Container, variable: Variable, given: Any) -> Cells:
+    values = variable.numbers(given, "driver")
+    name = given if isinstance(given, Hashable) else None
+    if variable.trusted or container.codes.of(name) == ():
+        return values
+    return variable.without_surprises(values, "The driver" if name is None else repr(name))
+
+
 def _allowed(variable: Variable, features: Cells, where: Any) -> Cells:
     if where is None:
         return features
@@ -216,7 +257,8 @@ def _allowed(variable: Variable, features: Cells, where: Any) -> Cells:
 def _shared_names(container: Container, variables: list[Held], shared: Any) -> list[Hashable]:
     names = [] if shared is None else container.listed(shared)
     known = list(dict.fromkeys(key for variable in variables for key in variable.keys))
-    known += ["feature"] if container.many or variables[0].feature is not None else []
+    if (container.many or variables[0].feature is not None) and "feature" not in known:
+        known.append("feature")
     for name in names:
         if name not in known:
             raise ValueError(unknown("shared dimension", name, known))

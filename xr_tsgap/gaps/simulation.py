@@ -1,18 +1,25 @@
 """Put gaps into xarray and pandas objects."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Unpack
 
 from xr_tsgap import _checks as checks
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.gaps import options, recipe
-from xr_tsgap.gaps.containers import Data, open_container
-from xr_tsgap.gaps.options import MechanismName, PatternName, Settings
-from xr_tsgap.gaps.patterns.base import Pattern
+from xr_tsgap.gaps.containers import (
+    Data,
+    Labelled,
+    LabelledContainer,
+    LabelledVariable,
+    Reading,
+    open_container,
+)
+from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
+from xr_tsgap.gaps.options import AnyPattern, MechanismName, Settings
 from xr_tsgap.gaps.result import Simulation
-from xr_tsgap.gaps.scenario import Choices, prepare
+from xr_tsgap.gaps.scenario import Choices, Scenario, prepare
 
-_GENERAL = ("seed", *Choices._fields, "time", "feature", "sample")
+_GENERAL = ("seed", *Choices._fields, *Reading._fields)
 
 
 @spell_out(*options.OWNERS)
@@ -21,7 +28,7 @@ def simulate(
     mechanism: MechanismName,
     missing_rate: float | Sequence[float],
     *,
-    pattern: PatternName | Pattern = "pointwise",
+    pattern: AnyPattern = "pointwise",
     seed: checks.Seed = None,
     target: Any = None,
     driver: Any = None,
@@ -29,9 +36,12 @@ def simulate(
     shared: Hashable | Sequence[Hashable] = None,
     like: Any = None,
     repeats: int | None = None,
-    time: Hashable = None,
+    time: Hashable | Sequence[Hashable] = None,
     feature: Hashable = None,
     sample: Hashable | Sequence[Hashable] = None,
+    freq: Any = None,
+    na_values: Any = None,
+    streams_version: int = STREAMS_VERSION,
     **settings: Unpack[Settings],
 ) -> Simulation[Data]:
     """Remove values from labelled data, for a chosen reason and in a chosen shape.
@@ -53,7 +63,8 @@ def simulate(
     seed
         Whatever `numpy.random.default_rng` takes. With None, the recipe records the one drawn.
     target
-        The features, variables or columns to mask, or "all". By default, all but the drivers.
+        The features, variables or columns to mask, or "all". By default, all measurements but the
+        drivers.
     driver
         For MAR: a label, a list of labels, a `{label: weight}` mapping, or a DataArray or Series.
     where
@@ -61,12 +72,21 @@ def simulate(
     shared
         Dimensions or key columns whose series go missing together. "feature" means the targets.
     like
-        For the empirical pattern: gappy data, a gap table, or gap lengths. By default,
-        the data's own gaps.
+        For the empirical pattern: gappy data, a gap table, or gap lengths, perhaps by name.
+        By default, the data's own gaps.
     repeats
         Adds a `repeat` dimension of independent draws.
     time, feature, sample
-        The time dimension or column, xarray's feature dimension, and a table's key columns.
+        The time dimension or column, or the columns of a date's parts; the dimension or key that
+        says what is measured; and a table's other key columns.
+    freq
+        When readings were due: an offset such as "B", all the times, or False if only NaN counts
+        as missing. By default it is found from the times.
+    na_values
+        Numbers that mean "no value", or a mapping of those by variable. A usual code such as -9999
+        raises unless it is listed; an empty list says that all values are real.
+    streams_version
+        1 gives the random numbers of release 0.1.
 
     Other Parameters
     ----------------
@@ -74,13 +94,20 @@ def simulate(
         MAR and MNAR: how steeply the chance of going rises with the z-score.
     standardize
         MAR and MNAR: take z-scores within each "series", or "pooled" over a feature's samples.
+        "auto" pools for monotone and attrition, and for series of under five values.
     direction, base_rate
         MAR: whether high ("positive") or low driver values are at risk, and the least chance.
+    scale_drivers
+        MAR: standardize each of several drivers before their weighted mean is taken.
     mnar_mode
         MNAR: whether "high", "low" or "extreme" values are at risk.
     placement
         All patterns but pointwise and attrition: "uniform" places gaps without regard to the
         mechanism.
+    spread
+        Block, empirical and monotone: the series' losses differ at "random", or are "even".
+    edges
+        Block and empirical: a gap may "cross" the ends of a series, or must lie "inside".
     block_len, block_frac
         Block: the length in steps or as a duration (10 steps by default), or as a share of the
         series. A pair gives a range.
@@ -111,15 +138,26 @@ def simulate(
     >>> int(sim.injected.sum()), sim.rate
     (60, 0.12)
     """
-    name, given = options.spelled_out(pattern, settings)
-    kinds = options.kinds(mechanism, name)
-    container = open_container(obj, time, feature, sample)
-    cause, shape = options.build(*kinds, given, _GENERAL, container.time.measure)
-    choices = Choices(target, driver, where, shared, like, repeats)
-    scenario, seed = (
-        prepare(container, cause, shape, missing_rate, choices),
-        checks.whole_seed(seed),
-    )
-    return Simulation(
-        container, scenario, scenario.draw(seed), recipe.record(scenario, seed, given)
-    )
+    reading = Reading(time, feature, sample, freq, na_values)
+    choices = Choices(target, driver, where, shared, like, repeats, streams_version)
+    container, scenario = set_up(obj, reading, mechanism, missing_rate, pattern, choices, settings)
+    seed = checks.whole_seed(seed)
+    return Simulation(container, scenario, scenario.draw(seed), recipe.record(scenario, seed))
+
+
+def set_up(
+    obj: Labelled,
+    reading: Reading,
+    mechanism: Any,
+    rate: Any,
+    pattern: Any,
+    choices: Choices,
+    settings: Mapping[str, Any],
+) -> tuple[LabelledContainer, Scenario[LabelledVariable]]:
+    """Open the data, and check the arguments of `simulate` against it."""
+    kinds, settings = options.kinds(mechanism, pattern), options.with_own_options(pattern, settings)
+    container = open_container(obj, reading)
+    cause, shape = options.build(*kinds, settings, _GENERAL, container.time.measure)
+    scenario = prepare(container, cause, shape, rate, choices)
+    scenario.durations = {name: settings[name] for name in shape.timed_options if name in settings}
+    return container, scenario

@@ -47,6 +47,10 @@ def _parts(fit: Diagnosed) -> tuple[list[str], list[pd.DataFrame], list[str]]:
         pd.DataFrame({"item": [_short(fit.items[q]) for q in items], **by_item}),
         pd.DataFrame({"state": names, "pi": column("pi", states)}),
     ]
+    for name in [name for name in values if name != "pi" and name not in by_item]:
+        labels = fit.spec.prior.labels[:MOST_ITEMS]
+        cells = column(name, np.arange(len(labels)))
+        tables.append(pd.DataFrame({"label": list(map(_short, labels)), name: cells}))
     notes = [", ".join(text for status, text in LEGEND.items() if status in marked)]
     if not checked:
         notes.append("There are too many parameters to check which are identified.")

@@ -49,7 +49,7 @@ def test_a_block_covers_the_cells_in_its_span_on_an_uneven_axis():
     assert sim.injected.sum() == 2000
     times, gaps = da.indexes["time"], sim.data.tsgap.gaps()
     expected = times.searchsorted(gaps.start + pd.Timedelta("6h")) - times.searchsorted(gaps.start)
-    assert (gaps.length != expected).sum() <= 1
+    assert ((gaps.length != expected) & (gaps.start > times[0])).sum() <= 1
     assert gaps.length.nunique() > 5
 
 

@@ -57,7 +57,7 @@ def test_ragged_series_lose_their_own_tails():
     frame = pd.DataFrame(
         {"site": [1] * 10 + [2] * 30, "time": [*range(10), *range(100, 130)], "x": 1.0}
     )
-    sim = frame.tsgap.simulate("mcar", 0.2, pattern="monotone", **KEYS)
+    sim = frame.tsgap.simulate("mcar", 0.2, pattern="monotone", spread="even", **KEYS)
     assert frame.time[sim.injected.x].tolist() == [8, 9, *range(124, 130)]
 
 

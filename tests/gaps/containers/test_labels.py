@@ -69,7 +69,7 @@ def test_masked_cells_of_a_masked_array_are_old_gaps():
 )
 def test_a_dated_dimension_is_time_whatever_its_name(labels):
     da = xr.DataArray(np.arange(60.0).reshape(2, 30), {"site": ["p", "q"], "when": labels})
-    sim = da[:, ::-1].tsgap.simulate("mcar", 0.1, pattern="monotone")
+    sim = da[:, ::-1].tsgap.simulate("mcar", 0.1, pattern="monotone", spread="even")
     assert sim.injected[:, :3].all()
     assert sim.data.indexes["when"].equals(da.indexes["when"][::-1])
 
@@ -89,7 +89,7 @@ def test_multiindex_coordinates():
     values = np.random.default_rng(0).normal(size=(3, 12, 2, 4))
     coords = {"year": [2002, 2000, 2001], "month": range(1, 13), "lat": [1, 2], "lon": range(4)}
     da = xr.DataArray(values, coords).stack(time=("year", "month"), cell=("lat", "lon"))
-    sim = da.tsgap.simulate("mcar", 1 / 3, pattern="monotone")
+    sim = da.tsgap.simulate("mcar", 1 / 3, pattern="monotone", spread="even")
     xr.testing.assert_identical(sim.data, da.where(da.year != 2002))
     assert list(sim.data.tsgap.gaps().columns[:2]) == ["lat", "lon"]
 

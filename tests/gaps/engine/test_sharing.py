@@ -91,7 +91,7 @@ def test_loggers_with_offset_clocks_share_spans_of_time():
         pd.concat(parts, names=["site", "time"]),
         {"pattern": "block", "shared": "site"},
     )
-    sim = series.tsgap.simulate("mcar", 0.2, block_len="10h", seed=0, **options)
+    sim = series.tsgap.simulate("mcar", 0.2, block_len="10h", edges="inside", seed=0, **options)
     assert (sim.data.tsgap.gaps().length == 10).mean() > 0.95
     with pytest.raises(ValueError, match="no timestamps in common"):
         series.tsgap.simulate("mcar", 0.2, block_len=10, **options)

@@ -1,6 +1,7 @@
 """Benchmarks of imputers are fair."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
@@ -110,3 +111,49 @@ def test_lazy_input_gives_the_same_scores():
 def test_slips_are_caught_before_any_imputer_runs(imputers, scenario, message):
     with pytest.raises((ValueError, TypeError), match=message):
         DA.tsgap.benchmark(imputers, {**SCENARIOS, "last": scenario})
+
+
+def test_a_score_does_not_depend_on_rivals():
+    imputers = {"linear": lambda da: da.interpolate_na("time"), "mean": mean}
+    two, three = (
+        DA.tsgap.benchmark(own, SCENARIOS, seed=0).scores
+        for own in (imputers, imputers | {"far": lambda da: da.fillna(500)})
+    )
+    assert two.n_unfilled.any()
+    assert three.sel(imputer=list(imputers)).equals(two)
+
+
+def test_a_repeat_without_cells_loses_only_itself():
+    scenario = {"mechanism": "mcar", "missing_rate": 0.05, "pattern": "markov", "burst_len": 24}
+    result = ar1(1, 500, 1).tsgap.benchmark([mean, linear], [scenario], repeats=20, seed=0)
+    assert not result.scores.n.all()
+    ranking = result.ranking()
+    assert ranking.notna().all(axis=None)
+    np.testing.assert_allclose(
+        sorted(ranking.rmse), sorted(result.scores.rmse.mean("repeat").squeeze())
+    )
+
+
+def test_one_mask_gives_no_interval():
+    scenario = {"mechanism": "mcar", "missing_rate": 0.2, "pattern": "monotone"}
+    ranking = ar1(1, 200, 1).tsgap.benchmark([mean, linear], [scenario]).ranking()
+    assert ranking["rank"].tolist() == [1, 2]
+    assert ranking[["lower", "upper"]].isna().all(axis=None)
+
+
+def test_ranks_do_not_depend_on_units(real_data):
+    frame = pd.read_csv(real_data / "series" / "physionet2012_seta_first200.csv.gz")
+    frame["Time"] = pd.to_timedelta(frame.Time + ":00")
+    frame = frame.groupby(["RecordID", "Parameter", "Time"], as_index=False).mean()
+
+    def ranks(scale):
+        data = frame.assign(Value=frame.Value.mask(frame.Parameter == "Urine", frame.Value * scale))
+        imputers = {
+            "last": lambda x: x.groupby(["RecordID", "Parameter"]).Value.ffill(),
+            "median": lambda x: x.Value.fillna(x.groupby("Parameter").Value.transform("median")),
+        }
+        scenario = {"mechanism": "mcar", "missing_rate": 0.2}
+        options = {"time": "Time", "sample": ["RecordID", "Parameter"], "repeats": 2, "seed": 0}
+        return data.tsgap.benchmark(imputers, [scenario], **options).ranking()["rank"]
+
+    assert ranks(1).equals(ranks(1e-3))

@@ -61,7 +61,9 @@ def test_scores_equal_brute_force(truth, by, weights, container):
         return {"DataArray": da.T, "Dataset": ds, "DataFrame": ds.to_dataframe()}[container]
 
     again = convert(truth).tsgap.simulate("mcar", 1, target=["a", "b"], where=convert(sim.injected))
-    found = again.score(convert(filled), by=by, weights=weights).to_dataframe(expected.index.names)
+    found = again.score(convert(filled), by=by, weights=weights, unfilled="skip").to_dataframe(
+        expected.index.names
+    )
     np.testing.assert_allclose(found.loc[expected.index, expected.columns], expected, rtol=1e-9)
     assert found.n.sum() == sim.injected.sum()
 
@@ -97,24 +99,22 @@ def test_what_cannot_be_scored_is_refused(truth):
         series.tsgap.simulate("mcar", 0.1).score(series)
 
 
-def test_a_table_that_was_sorted_and_renumbered_is_refused(truth):
+def test_a_table_with_other_times_is_refused(truth):
     frame = truth.to_dataset("feature").to_dataframe().reset_index()
     sim = frame.tsgap.simulate("mcar", 0.3, sample="sample", seed=0)
     assert sim.score(frame.sort_values("time")).mae.max() == 0
-    with pytest.raises(ValueError, match="Do not reset the index"):
-        sim.score(frame.sort_values("time", ignore_index=True))
+    with pytest.raises(ValueError, match="times or keys differ"):
+        sim.score(frame.assign(time=frame.time + pd.Timedelta("1h")))
 
 
-def test_a_fill_in_another_order_is_refused_without_an_index_too():
+def test_a_fill_in_another_order_is_matched_without_an_index_too():
     days = pd.date_range("2024", periods=20)[::-1]
     da = xr.DataArray(np.arange(20.0), {"time": ("obs", days)}, "obs")
-    with pytest.raises(ValueError, match="not aligned"):
-        da.tsgap.simulate("mcar", 0.5).score(da.sortby("time"))
+    assert da.tsgap.simulate("mcar", 0.5).score(da.sortby("time")).mae == 0
     frame = pd.DataFrame({"time": days.astype(str), "x": da.values})
     sim, parsed = frame.tsgap.simulate("mcar", 0.5), frame.assign(time=days)
     assert sim.score(parsed).mae == 0
-    with pytest.raises(ValueError, match="not aligned"):
-        sim.score(parsed.sort_values("time", ignore_index=True))
+    assert sim.score(parsed.sort_values("time", ignore_index=True)).mae == 0
 
 
 def test_a_fill_holds_every_target_or_has_the_shape_of_the_table(truth):
@@ -123,3 +123,64 @@ def test_a_fill_holds_every_target_or_has_the_shape_of_the_table(truth):
     assert (sim.score(frame.to_numpy()).mae == 0).all()
     with pytest.raises(TypeError, match="each of 'a', 'b'"):
         sim.score(frame.a)
+
+
+@pytest.mark.parametrize("chunks", [None, {"time": 30}])
+def test_an_empty_cell_counts_as_its_series_mean(chunks):
+    da = ar1(4, 90, 2) + xr.DataArray([0, 10, 20, 30], dims="sample")
+    sim = (da.chunk(chunks) if chunks else da).tsgap.simulate(
+        "mcar", 0.3, seed=0, where=da.sample < 3
+    )
+    partial = (da + 1).where(da.time.dt.hour < 12)
+    expected = sim.score(partial.fillna(sim.data.mean("time")))
+    xr.testing.assert_allclose(sim.score(partial).rmse, expected.rmse)
+    np.testing.assert_allclose(sim.score(partial, unfilled="skip").rmse, 1)
+    whole = da.tsgap.simulate("mcar", 1, where=da.sample == 3)
+    by_feature = whole.data.fillna(whole.data.mean(["sample", "time"]))
+    xr.testing.assert_allclose(whole.score(whole.data).mae, whole.score(by_feature).mae)
+
+
+def test_leaving_long_gaps_empty_does_not_win():
+    data = ar1(1, 5000, 1).squeeze(drop=True).to_series()
+    sim = data.tsgap.simulate("mcar", 0.3, pattern="markov", seed=0)
+    assert sim.score(sim.data.interpolate(limit=2)).rmse > sim.score(sim.data.interpolate()).rmse
+
+
+@pytest.mark.parametrize("known_by", ["attribute", "name", "argument"])
+def test_directions_are_scored_as_angles(known_by):
+    north = xr.DataArray(np.random.default_rng(0).normal(0, 10, 4000) % 360, dims="time", name="x")
+    if known_by == "attribute":
+        north.attrs["standard_name"] = "wind_from_direction"
+    north = north.rename("wind_dir") if known_by == "name" else north
+    options = {"period": {"x": 360}} if known_by == "argument" else {}
+    sim = north.tsgap.simulate("mcar", 0.5, seed=0)
+    for fill, rmse in (0, 10), (180, 172), (np.nan, 10):
+        scores = sim.score(sim.data.fillna(fill), **options)
+        assert scores.rmse == pytest.approx(rmse, abs=0.5)
+        assert scores.correlation.isnull()
+    assert sim.score(sim.data.fillna(0), period={north.name: None}).rmse > 200
+
+
+def test_input_that_was_changed_in_place_is_refused():
+    da = ar1(2, 50, 1)
+    sim = da.tsgap.simulate("mcar", 0.3)
+    da -= da.mean()
+    with pytest.raises(ValueError, match="changed in place"):
+        sim.score(sim.data.fillna(0))
+
+
+def test_a_fill_may_come_in_any_order():
+    da = ar1(3, 50, 2)
+    sim = da.tsgap.simulate("mcar", 0.3)
+    assert sim.score((da + 1)[::-1, ::-1, ::-1]).equals(sim.score(da + 1))
+    frame = da.to_dataset("feature").to_dataframe().reset_index()
+    sim = frame.tsgap.simulate("mcar", 0.3, sample="sample")
+    fill = sim.data.fillna(0)
+    assert sim.score(fill.sort_values("time", ignore_index=True)).equals(sim.score(fill))
+
+
+def test_tuple_labels_in_by():
+    frame = pd.DataFrame({("t", "mean"): np.linspace(0, 1, 40), ("site", "kind"): ["a", "b"] * 20})
+    sim = frame.tsgap.simulate("mcar", 0.5, seed=0)
+    for by in ("site", "kind"), [("site", "kind")]:
+        assert sim.score(frame, by=by).n.shape == (1, 2)

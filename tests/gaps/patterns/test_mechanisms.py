@@ -30,13 +30,20 @@ def test_mnar_probability(mode, rate):
 
 @pytest.mark.parametrize("direction", ["positive", "negative"])
 @pytest.mark.parametrize(("rate", "floor"), [(0.3, 0.05), (0.02, 0.01)])
-def test_mar_probability_with_weights_floor_and_missing_drivers(direction, rate, floor):
+@pytest.mark.parametrize("scaled", [True, False])
+def test_mar_probability_with_weights_floor_and_missing_drivers(direction, rate, floor, scaled):
     da = ar1(6, 500, 4, nan=0.1) + xr.DataArray([0, 50, 0, 0], dims="feature")
     filled = da.fillna(da.mean("time"))
-    z = z_scores(0.8 * filled.sel(feature="a") + 0.2 * filled.sel(feature="b"))
+    drivers = z_scores(filled) if scaled else filled
+    z = z_scores(0.8 * drivers.sel(feature="a") + 0.2 * drivers.sel(feature="b"))
     is_eligible = da.notnull() & da.feature.isin(["c", "d"])
     expected = calibrated(z if direction == "positive" else -z, is_eligible, rate, floor=floor)
-    options = {"driver": {"a": 4, "b": 1}, "direction": direction, "base_rate": 0.05}
+    options = {
+        "driver": {"a": 4, "b": 1},
+        "direction": direction,
+        "base_rate": 0.05,
+        "scale_drivers": scaled,
+    }
     assert_chances(da.tsgap.simulate("mar", rate, **options), expected)
 
 
@@ -106,7 +113,7 @@ def test_monotone_cuts_deeper_where_the_tail_scores_high(mechanism):
     lost = da.tsgap.simulate(mechanism, 0.2, **options).injected[..., 1].sum("time")
     assert np.corrcoef(tail, lost)[0, 1] > 0.6
 
-    sim = da.tsgap.simulate(mechanism, 0.2, placement="uniform", **options)
+    sim = da.tsgap.simulate(mechanism, 0.2, placement="uniform", spread="even", **options)
     shares = sim.mechanism_probability[..., 1].sum("time")
     np.testing.assert_allclose(sim.injected[..., 1].sum("time"), shares, atol=3)
 

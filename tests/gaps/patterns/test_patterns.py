@@ -39,9 +39,11 @@ def test_cells_are_independent_across_steps_and_series():
 @pytest.mark.parametrize("mechanism", ["mcar", "mar", "mnar"])
 @pytest.mark.parametrize("shape", [(20, 2000, 2), (1000, 40, 2)])
 @pytest.mark.parametrize("rate", [0.05, 0.2, 0.6, 0.95])
-def test_at_most_one_block_is_cut_short(mechanism, shape, rate):
-    sim = ar1(*shape).tsgap.simulate(mechanism, rate, seed=0, **options_for(mechanism, "block"))
-    lengths = run_lengths(sim.injected)
+@pytest.mark.parametrize("edges", ["cross", "inside"])
+def test_at_most_one_block_is_cut_short(mechanism, shape, rate, edges):
+    options = options_for(mechanism, "block") | {"edges": edges, "spread": "even"}
+    sim = ar1(*shape).tsgap.simulate(mechanism, rate, seed=0, **options)
+    lengths = run_lengths(sim.injected, around=edges == "cross")
     assert (lengths < 10).sum() <= 1
     if rate <= 0.2:
         assert (lengths == 10).mean() > 0.95
@@ -50,17 +52,17 @@ def test_at_most_one_block_is_cut_short(mechanism, shape, rate):
 @pytest.mark.parametrize("n_steps", [50, 5000])
 @pytest.mark.parametrize("option", ["block_len", "block_frac"])
 def test_block_lengths_cover_their_range_evenly(n_steps, option):
-    ends = (3, 12) if option == "block_len" else (2.5 / n_steps, 12.5 / n_steps)
+    ends = (3, 12) if option == "block_len" else (2.501 / n_steps, 12.499 / n_steps)
     da = ar1(400_000 // n_steps, n_steps, 1)
-    sim = da.tsgap.simulate("mcar", 0.1, pattern="block", seed=0, **{option: ends})
-    counts = np.bincount(run_lengths(sim.injected), minlength=13)
+    sim = da.tsgap.simulate("mcar", 0.1, pattern="block", spread="even", seed=0, **{option: ends})
+    counts = np.bincount(run_lengths(sim.injected, around=True), minlength=13)
     assert counts[3:13].sum() >= counts.sum() - 3
     assert chisquare(counts[3:13]).pvalue > 1e-3
 
 
 def test_block_frac_scales_with_the_series():
     sim = ar1(4, 3000, 1).tsgap.simulate("mcar", 0.1, pattern="block", block_frac=0.02, seed=0)
-    assert run_lengths(sim.injected).tolist() == [60] * 20
+    assert run_lengths(sim.injected, around=True).tolist() == [60] * 20
 
 
 @pytest.mark.parametrize("density", [0, 0.3, 0.8])
@@ -72,7 +74,9 @@ def test_block_density_splits_blocks_and_points(density):
 
 
 def test_blocks_start_uniformly():
-    sim = ar1(20000, 30, 1).tsgap.simulate("mcar", 0.1, pattern="block", seed=0)
+    sim = ar1(20000, 30, 1).tsgap.simulate(
+        "mcar", 0.1, pattern="block", edges="inside", spread="even", seed=0
+    )
     hit = sim.injected.values[..., 0]
     assert chisquare(np.bincount(hit[hit.any(1)].argmax(1), minlength=21)).pvalue > 1e-3
 
@@ -88,7 +92,7 @@ def test_dropout_is_for_good(pattern, mechanism):
 def test_monotone_counts_eligible_cells_back_from_the_end():
     da = ar1(10, 500, 1)
     da[:5, 250:] = np.nan
-    lost = da.tsgap.simulate("mcar", 0.2, pattern="monotone", seed=0).injected.sum("time")
+    lost = da.tsgap.simulate("mcar", 0.2, pattern="monotone", spread="even").injected.sum("time")
     assert lost.values.ravel().tolist() == [50] * 5 + [100] * 5
 
 
@@ -165,7 +169,7 @@ def test_empirical_gaps_have_the_lengths_of_the_source(mechanism, shape):
 
 
 def test_every_form_of_like_gives_the_same_gaps():
-    gappy = ar1(3, 400, 2).tsgap.simulate("mcar", 0.2, pattern="markov", seed=0).data
+    gappy = ar1(3, 400, 1).tsgap.simulate("mcar", 0.2, pattern="markov", seed=0).data
     table = gappy.tsgap.gaps()
     masks = [
         gappy.tsgap.simulate("mcar", 0.2, pattern="empirical", like=like, seed=1).mask

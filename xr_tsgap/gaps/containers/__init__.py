@@ -1,12 +1,17 @@
 """xarray and pandas objects behind one interface, so that each job is written once."""
 
-from collections.abc import Hashable
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import pandas as pd
 import xarray as xr
 
-from xr_tsgap.gaps.containers.base import Container, LabelledContainer, LabelledVariable, Variable
+from xr_tsgap.gaps.containers.base import (
+    Container,
+    LabelledContainer,
+    LabelledVariable,
+    Reading,
+    Variable,
+)
 from xr_tsgap.gaps.containers.grids import DataArrayContainer, DatasetContainer
 from xr_tsgap.gaps.containers.tables import TableContainer
 
@@ -16,6 +21,7 @@ __all__ = [
     "Labelled",
     "LabelledContainer",
     "LabelledVariable",
+    "Reading",
     "Variable",
     "open_container",
 ]
@@ -24,24 +30,17 @@ Labelled: TypeAlias = xr.DataArray | xr.Dataset | pd.Series | pd.DataFrame
 Data = TypeVar("Data", bound=Labelled)
 
 
-def open_container(
-    obj: Labelled, time: Hashable = None, feature: Hashable = None, sample: Any = None
-) -> LabelledContainer:
+def open_container(obj: Labelled, reading: Reading) -> LabelledContainer:
     if isinstance(obj, (xr.DataArray, xr.Dataset)):
-        if sample is not None:
+        if reading.sample is not None:
             raise ValueError(
                 "sample= is for stacked tables. In xarray every dimension but time and feature "
                 "indexes samples, so leave it out."
             )
         kind = DataArrayContainer if isinstance(obj, xr.DataArray) else DatasetContainer
-        return kind(obj, time, feature)
+        return kind(obj, reading)
     if isinstance(obj, (pd.Series, pd.DataFrame)):
-        if feature is not None:
-            raise ValueError(
-                "feature= is for xarray objects. A table's features are its columns; list a "
-                "column that names the measurement in sample=."
-            )
-        return TableContainer(obj, time, sample)
+        return TableContainer(obj, reading)
     raise TypeError(
         f"Expected a DataArray, Dataset, Series or DataFrame, not {type(obj).__name__}. For NumPy "
         "arrays, use simulate_missingness."

@@ -10,8 +10,9 @@ import pandas as pd
 
 from xr_tsgap import _limits as limits
 from xr_tsgap.gaps.containers import dtypes
-from xr_tsgap.gaps.containers.base import Container, Variable
-from xr_tsgap.gaps.containers.time_axis import TimeAxis
+from xr_tsgap.gaps.containers.base import Container, Reading, Variable
+from xr_tsgap.gaps.containers.codes import DeclaredCodes
+from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.memory import GridBackend
 from xr_tsgap.gaps.patterns.base import Pattern
@@ -27,12 +28,16 @@ class ArrayVariable(Variable):
     def n_series(self) -> int:
         return math.prod(self.raw.shape[:-1])
 
-    def align(self, given: Any, role: str) -> tuple[Any, tuple[Any, ...]]:
+    @property
+    def features(self) -> list[Hashable]:
+        return list(range(self.raw.shape[-2]))
+
+    def align(self, given: Any, role: str) -> tuple[Any, dtypes.Invalid]:
         if isinstance(given, int):
-            return self.values[..., given : given + 1, :], ()
+            return self.values[..., given : given + 1, :], dtypes.NOTHING_INVALID
         shape = self.raw.swapaxes(-1, -2).shape
         try:
-            return np.broadcast_to(given, shape).swapaxes(-1, -2), ()
+            return np.broadcast_to(given, shape).swapaxes(-1, -2), dtypes.NOTHING_INVALID
         except ValueError:
             raise ValueError(
                 f"{role} has shape {np.shape(given)}; give booleans that broadcast to {shape}."
@@ -45,8 +50,9 @@ class ArrayVariable(Variable):
 class ArrayContainer(Container[ArrayVariable]):
     many = False
 
-    def __init__(self, array: Any, name: str) -> None:
+    def __init__(self, array: Any, name: str, na_values: Any = None) -> None:
         self.obj = raw = np.asarray(array)
+        self.reading, self.codes = Reading(na_values=na_values), DeclaredCodes(na_values)
         if raw.ndim not in (2, 3):
             raise ValueError(
                 f"{name} has shape {raw.shape}; give (time, feature) or (sample, time, feature). "
@@ -57,7 +63,11 @@ class ArrayContainer(Container[ArrayVariable]):
         self.time = TimeAxis("time", pd.RangeIndex(raw.shape[-2]))
         cells = raw.swapaxes(-1, -2)
         backend = GridBackend(cells, has_feature=True)
-        self.variable = ArrayVariable(None, cells, backend, self.time, feature="feature")
+        declared = self.codes.of(None)
+        invalid = dtypes.Invalid(declared or ())
+        self.variable = ArrayVariable(
+            None, cells, backend, self.time, invalid, False, "feature", declared == ()
+        )
         if isinstance(array, np.ma.MaskedArray):
             hidden = np.ma.getmaskarray(array).swapaxes(-1, -2)
             self.variable.values = np.where(hidden, np.nan, self.variable.values)

@@ -4,19 +4,39 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from xr_tsgap._messages import unknown
-from xr_tsgap.gaps.containers import dtypes
+from xr_tsgap.gaps.containers import codes, dtypes
 from xr_tsgap.gaps.containers.runs import Runs
-from xr_tsgap.gaps.containers.time_axis import TimeAxis
+from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.engine.backend import Backend, Cells
+from xr_tsgap.gaps.kernels.blanking import Fingerprint, has_code
 from xr_tsgap.gaps.kernels.tiles import Tiles
 from xr_tsgap.gaps.patterns.base import Pattern
+
+
+class Reading(NamedTuple):
+    """The arguments that say how to read a container."""
+
+    time: Any = None
+    feature: Any = None
+    sample: Any = None
+    freq: Any = None
+    na_values: Any = None
+
+
+class Blanked(NamedTuple):
+    """One run's results for a variable, each as `for_container` gives it."""
+
+    gappy: Any
+    mask: Any
+    injected: Any
+    fingerprint: Fingerprint | None
 
 
 @dataclass(eq=False)
@@ -27,24 +47,66 @@ class Variable(ABC):
     raw: Any
     backend: Backend
     time: TimeAxis
-    fills: tuple[Any, ...] = ()
-    """Values that stand for a missing one."""
+    invalid: dtypes.Invalid = dtypes.NOTHING_INVALID
     lazy: bool = False
     feature: Hashable = None
-    """The feature dimension, if this variable has one."""
+    """The dimension or key that says what each series measures, if there is one."""
+    trusted: bool = False
+    """The caller has said that none of its values is a code."""
 
     @cached_property
     def values(self) -> Cells:
-        exact_for = dtypes.called(self.name)
-        convert = partial(dtypes.as_float, fills=self.fills, exact_for=exact_for)
-        return self.backend.elementwise(convert, dtypes.working_dtype(self.raw.dtype), self.raw)
+        called = dtypes.called(self.name)
+        values = self._as_float(self.raw, self.invalid, exact_for=called)
+        if not self.lazy and self.invalid[1:] != dtypes.NOTHING_INVALID[1:]:
+            self._check_range(values)
+        return self.without_surprises(values, called) if self.lazy and not self.trusted else values
+
+    def _as_float(self, raw: Any, invalid: dtypes.Invalid, exact_for: str | None = None) -> Cells:
+        convert = partial(dtypes.as_float, invalid=invalid, exact_for=exact_for)
+        return self.backend.elementwise(convert, dtypes.working_dtype(raw.dtype), raw)
+
+    def _check_range(self, values: np.ndarray) -> None:
+        """Attributes outlive a change of units, and a stale range would blank the data."""
+        if np.isnan(values).all():
+            unranged = self._as_float(self.raw, dtypes.Invalid(self.invalid.fills))
+            if np.isfinite(unranged).any() and np.nanmin(unranged) < np.nanmax(unranged):
+                raise ValueError(
+                    f"All values of {dtypes.called(self.name)} lie outside its valid range, "
+                    f"{self.invalid.low:g} to {self.invalid.high:g}. If its units have changed, "
+                    "remove the attributes valid_range, valid_min and valid_max."
+                )
+
+    def without_surprises(self, values: Cells, called: str) -> Cells:
+        """The values, which raise if they hold an undeclared code: now, or when they are read."""
+        features = None
+        if self.feature is not None:
+            features = self.backend.per_cell(self.pools.reshape(self.backend.series_shape), values)
+            features = features if values.shape == self.raw.shape else None
+        dtype = dtypes.working_dtype(self.raw.dtype)
+        return self.backend.elementwise(codes.refuse_codes, dtype, values, called, features)
+
+    def check_codes(self) -> None:
+        """Lazy values check themselves, chunk by chunk."""
+        if not (self.lazy or self.trusted) and has_code(self.values):
+            self.without_surprises(self.values, dtypes.called(self.name))
+
+    @cached_property
+    def pools(self) -> np.ndarray:
+        """For each series, the position of its feature in `features`."""
+        return self.backend.pools(self.raw)
+
+    @property
+    def features(self) -> list[Hashable]:
+        """The labels along `feature`, or just None."""
+        return [None]
 
     def numbers(self, given: Any, role: str) -> Cells:
         """Another variable as floats on these cells. `role` names it in errors."""
-        raw, fills = self.align(given, role)
+        raw, invalid = self.align(given, role)
         dtypes.check_maskable(raw.dtype, role)
-        convert = partial(dtypes.as_float, fills=fills)
-        return self.backend.elementwise(convert, dtypes.working_dtype(raw.dtype), raw)
+        # A fill inherits the data's valid range, but a value outside it is still the fill's error.
+        return self._as_float(raw, dtypes.Invalid(invalid.fills) if role == "filled" else invalid)
 
     def booleans(self, given: Any, role: str) -> Cells:
         raw, _ = self.align(given, role)
@@ -56,20 +118,19 @@ class Variable(ABC):
         """The tiles in which gaps are found. Cells outside `among` count as missing."""
         return self.backend.tiles(self.values, among, ticks=self.time.slots)
 
-    def blank(self, injected: Cells) -> tuple[Any, Any, Any]:
-        """The gappy values, the mask and `injected`, each as `for_container` gives them."""
-        gappy, mask = self.backend.blank(self.values, injected)
+    def blank(self, injected: Cells) -> "Blanked":
+        gappy, mask, fingerprint = self.backend.blank(self.values, injected)
         if dtypes.is_restored(self.raw.dtype):
             gappy = self.backend.elementwise(dtypes.restore, self.raw.dtype, self.raw, mask)
-        return self.backend.array(gappy), mask, injected
+        return Blanked(self.backend.array(gappy), mask, injected, fingerprint)
 
     def for_container(self, cells: Any) -> Any:
         """Cells in the order in which the container's `with_gaps` and `annotation` take them."""
         return cells
 
     @abstractmethod
-    def align(self, given: Any, role: str) -> tuple[Any, tuple[Any, ...]]:
-        """A label or a labelled object on these cells, with its fill values."""
+    def align(self, given: Any, role: str) -> tuple[Any, dtypes.Invalid]:
+        """A label or a labelled object on these cells, with what it declares invalid."""
 
     @abstractmethod
     def shared(self, names: Sequence[Hashable], pattern: Pattern) -> Any:
@@ -83,10 +144,6 @@ class Variable(ABC):
     @property
     @abstractmethod
     def n_series(self) -> int: ...
-
-    def feature_names(self, features: Cells) -> list[Hashable]:
-        """The labels of the chosen features, or the name of a variable that is one feature."""
-        return [] if self.name is None else [self.name]
 
 
 class LabelledVariable(Variable):
@@ -108,9 +165,13 @@ class LabelledVariable(Variable):
     def pick(self, cells: Cells, ids: np.ndarray) -> np.ndarray:
         """These series' cells in memory, end to end."""
 
-    def by_feature(self) -> list["LabelledVariable"]:
-        """One variable for each feature, named by its label."""
+    def by_feature(self) -> Sequence[Variable]:
+        """One variable for each feature, all on the same series and times; none if they differ."""
         return [self]
+
+    @property
+    def attrs(self) -> Mapping[Any, Any]:
+        return {}
 
 
 Held = TypeVar("Held", bound=Variable)
@@ -121,8 +182,10 @@ class Container(ABC, Generic[Held]):
 
     obj: Any
     time: TimeAxis
-    reading: Mapping[str, Any] = {}
-    """The arguments with which it was opened."""
+    reading: Reading
+    codes: codes.DeclaredCodes
+    passed: Mapping[Hashable, str | None] = {}
+    """Once the default targets are known, why each other variable is none."""
     many: bool
     """Whether it holds several named variables, as a Dataset or DataFrame does."""
     feature_name: str = "feature"
@@ -182,7 +245,7 @@ class Container(ABC, Generic[Held]):
         self, target: Any, drivers: Sequence[Hashable], features: Sequence[Hashable], ndim: int
     ) -> Cells:
         """Booleans along the feature axis of an array of `ndim` axes; None if all are chosen."""
-        if target is None and not drivers:
+        if (target is None and not drivers) or not len(features):
             return None
         chosen = set(self.choose("feature", target, drivers, features, lambda: features))
         wanted = np.array([label in chosen for label in features], bool)
@@ -203,6 +266,17 @@ class LabelledContainer(Container[LabelledVariable]):
     @abstractmethod
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
         """The gappy data, and each of the `flags` for each of the variables in `names`."""
+
+    @abstractmethod
+    def saved_as(
+        self, saved: xr.Dataset, name: Hashable, run: Mapping[str, Any]
+    ) -> tuple[Any, bool]:
+        """One run of a variable of `to_dataset`, ready to align; and whether labels place it."""
+
+    @property
+    def names(self) -> list[Hashable]:
+        """Of all its variables or columns."""
+        return list(self.obj) if self.many else []
 
     @abstractmethod
     def select_run(self, obj: Any, labels: Mapping[str, Any]) -> Any:

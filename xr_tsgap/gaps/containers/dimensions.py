@@ -1,20 +1,31 @@
 """Find the time and feature dimensions of an xarray object."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from xr_tsgap._messages import listing, unknown
-from xr_tsgap.gaps.containers.time_axis import TimeAxis, clock_of, is_dated, read_times
+from xr_tsgap.gaps.containers.times.axis import TimeAxis
+from xr_tsgap.gaps.containers.times.parsing import (
+    advice_on_repeats,
+    is_dated,
+    read_times,
+)
+from xr_tsgap.gaps.containers.times.rulers import clock_of
 
 
 def time_dimension(
-    obj: xr.DataArray | xr.Dataset, name: Hashable
+    obj: xr.DataArray | xr.Dataset, name: Hashable, freq: Any
 ) -> tuple[Hashable, TimeAxis, np.ndarray | None]:
     """The dimension, its sorted labels, and the order that sorts them if they need it."""
+    if isinstance(obj, xr.Dataset):
+        _refuse_ragged(obj)
     name = _usual_time(obj) if name is None else name
+    if isinstance(name, list):
+        raise TypeError("In xarray, time= names one dimension or coordinate. Build that first.")
     if name in obj.dims:
         dim, labels = name, obj.get_index(name)
     elif name in obj.coords and obj.coords[name].ndim == 1:
@@ -30,11 +41,25 @@ def time_dimension(
         order = clock_of(labels).argsort(kind="stable")
         labels = labels.take(order)
     if not labels.is_unique:
-        raise ValueError(
-            f"{name!r} holds {labels[labels.duplicated()][0]} more than once, so the order of the "
-            f"steps is unclear. Use drop_duplicates({dim!r}), or average with groupby."
+        repeated = labels[labels.duplicated()]
+        advice = advice_on_repeats(
+            repeated, f"Use drop_duplicates({dim!r}), or average with groupby."
         )
-    return dim, TimeAxis(name, labels), order
+        raise ValueError(
+            f"{name!r} holds {repeated[0]} more than once, so the order of the steps is unclear. "
+            + advice
+        )
+    return dim, TimeAxis(name, labels, freq=freq), order
+
+
+def _refuse_ragged(ds: xr.Dataset) -> None:
+    for name, variable in ds.variables.items():
+        if kind := {"sample_dimension", "instance_dimension"}.intersection(variable.attrs):
+            raise ValueError(
+                f"This is a CF ragged array ({name!r} has the attribute {kind.pop()}), so its "
+                "stations lie along one dimension. Give each observation its station, with "
+                "numpy.repeat or indexing, and pass to_dataframe() with sample=."
+            )
 
 
 def _usual_time(obj: xr.DataArray | xr.Dataset) -> Hashable:

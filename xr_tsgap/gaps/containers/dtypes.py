@@ -1,12 +1,23 @@
 """Which values can hold a gap, and in what dtype."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 _WORKING = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+class Invalid(NamedTuple):
+    """The values that a variable's own metadata declares missing."""
+
+    fills: tuple[Any, ...] = ()
+    low: float = -np.inf
+    high: float = np.inf
+
+
+NOTHING_INVALID = Invalid()
 
 
 def is_extension(raw: Any) -> bool:
@@ -46,21 +57,26 @@ def is_restored(dtype: Any) -> bool:
     return not isinstance(dtype, np.dtype) or (dtype.kind in "fmM" and dtype not in _WORKING)
 
 
-def as_float(raw: Any, fills: tuple[Any, ...] = (), exact_for: str | None = None) -> np.ndarray:
-    """`raw` in float32 or float64, with NaN for every missing value and for `fills`.
+def as_float(
+    raw: Any, invalid: Invalid = NOTHING_INVALID, exact_for: str | None = None
+) -> np.ndarray:
+    """`raw` in float32 or float64, with NaN for every missing value and for the `invalid` ones.
 
     With `exact_for`, the name of the data, integers that would change are refused.
     """
     if is_extension(raw):
         return np.asarray(raw.to_numpy(np.float64, na_value=np.nan))
-    if raw.dtype in _WORKING and not fills:
+    if raw.dtype in _WORKING and invalid == NOTHING_INVALID:
         return raw
     if raw.dtype.kind in "mM":
         return np.where(np.isnat(raw), np.nan, raw.astype(np.int64))
     with np.errstate(over="ignore", invalid="ignore"):
         values = raw.astype(working_dtype(raw.dtype))
-        for fill in fills:
+        for fill in invalid.fills:
             values[raw == (raw.dtype.type(fill) if raw.dtype.kind == "f" else fill)] = np.nan
+        if invalid[1:] != NOTHING_INVALID[1:]:
+            low, high = map(values.dtype.type, invalid[1:])
+            values[(values < low) | (values > high)] = np.nan
         if exact_for and raw.dtype.kind in "iu" and raw.dtype.itemsize == 8:
             _check_exact(raw, values, exact_for)
     return values

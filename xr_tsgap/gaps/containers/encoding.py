@@ -1,6 +1,6 @@
-"""CF metadata: which variables are data, which values are fills, and what is safe to save."""
+"""CF metadata: which values are invalid, and which encodings are safe to save."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,54 +9,85 @@ import xarray as xr
 from xr_tsgap.gaps.containers import dtypes
 
 _FILLS = ("_FillValue", "missing_value")
-_FLAGS = ("flag_values", "flag_masks", "flag_meanings")
 _PACKING = ("dtype", "scale_factor", "add_offset", "_Unsigned", *_FILLS)
-_BY_DTYPE = ("filters", "serializer", "fill_value")
 _BY_SHAPE = ("chunks", "chunksizes", "shards", "preferred_chunks", "original_shape", "contiguous")
+_LOSSLESS = (
+    *("zlib", "szip", "zstd", "bzip2", "blosc", "compression", "compression_opts", "complevel"),
+    *("shuffle", "fletcher32", "endian", "compressor", "compressors"),
+)
+_REFERENCES = ("coordinates", "grid_mapping", "cell_measures", "bounds", "source")
 
 
-def fill_values(variable: xr.Variable, name: Hashable) -> tuple[Any, ...]:
-    """The values that mean "missing" in a variable that was opened without decoding."""
-    if "_Unsigned" in variable.attrs and variable.dtype.kind in "iu":
+def invalid_values(variable: xr.Variable, name: Hashable) -> dtypes.Invalid:
+    """The fill values of an undecoded variable, and the valid range of any."""
+    attrs = variable.attrs
+    if not attrs:
+        return dtypes.NOTHING_INVALID
+    if "_Unsigned" in attrs and variable.dtype.kind in "iu":
         raise ValueError(
             f"{dtypes.called(name)} is undecoded and marked _Unsigned, so its numbers are not "
             "its values. Apply xarray.decode_cf first."
         )
-    given = [np.ravel(variable.attrs[key]) for key in _FILLS if key in variable.attrs]
-    return tuple(
-        fill for fills in given if fills.dtype.kind in "iuf" for fill in fills if fill == fill
+    given = [np.ravel(attrs[key]) for key in _FILLS if key in attrs]
+    fills = (fill for own in given if own.dtype.kind in "iuf" for fill in own if fill == fill)
+    return dtypes.Invalid(tuple(fills), *_valid_range(variable))
+
+
+def _valid_range(variable: xr.Variable) -> tuple[float, float]:
+    attrs, encoding = variable.attrs, variable.encoding
+    given = np.ravel(attrs.get("valid_range", [attrs.get("valid_min"), attrs.get("valid_max")]))
+    ends = [None if end is None else np.asarray(end) for end in given.tolist()]
+    numbers = [end for end in ends if end is not None and end.dtype.kind in "iuf"]
+    if len(ends) != 2 or not numbers or variable.dtype.kind not in "iuf":
+        return -np.inf, np.inf
+    low, high = (
+        float(end) if end is not None and end.dtype.kind in "iuf" else default
+        for end, default in zip(ends, (-np.inf, np.inf), strict=True)
     )
+    # xarray unpacks the values but not the range, which CF gives in the packed integers.
+    if all(end.dtype.kind in "iu" for end in numbers) and "dtype" in encoding:
+        if str(encoding.get("_Unsigned")).lower() == "true":
+            wrap = 256 ** np.dtype(encoding["dtype"]).itemsize
+            low, high = (end % wrap if -np.inf < end < 0 else end for end in (low, high))
+        if "scale_factor" in encoding or "add_offset" in encoding:
+            scale, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", 0)
+            low, high = sorted(float(end * scale + offset) for end in (low - 0.5, high + 0.5))
+    return low, high
 
 
-def measurements(ds: xr.Dataset, time: Hashable) -> list[Hashable]:
-    """The numeric variables that run in time and are neither bounds nor flags."""
-    bounds = {
-        str(metadata[key])
-        for variable in ds.variables.values()
-        for metadata in (variable.attrs, variable.encoding)
-        for key in ("bounds", "climatology")
-        if key in metadata
-    }
-    return [
-        name
-        for name, variable in ds.data_vars.variables.items()
-        if time in variable.dims
-        and dtypes.holds_numbers(variable.dtype)
-        and name not in bounds
-        and not str(name).endswith(("_bnds", "_bounds"))
-        and not _is_flag(variable)
-    ]
+def for_gaps(original: xr.Variable, result: xr.Variable) -> dict[Any, Any]:
+    """Those of the original's encodings that are known to hold NaN and to fit the result."""
+    encoding = original.encoding
+    if not encoding:
+        return {}
+    kept: tuple[str, ...] = _LOSSLESS + _REFERENCES
+    as_floats = np.dtype(encoding.get("dtype", float)).kind == "f"
+    if as_floats or any(encoding.get(key) is not None for key in _FILLS):
+        if result.dtype.kind not in "mM":
+            kept += _PACKING
+        elif "dtype" in encoding and "units" in encoding:
+            kept += (*_PACKING, "units", "calendar")
+    if original.shape == result.shape and _fits_chunks(encoding, result):
+        kept += _BY_SHAPE
+    return {key: value for key, value in encoding.items() if key in kept}
 
 
-def _is_flag(variable: xr.Variable) -> bool:
-    named = str(variable.attrs.get("standard_name", "")).endswith(("status_flag", "quality_flag"))
-    return named or variable.dtype.kind == "b" or any(key in variable.attrs for key in _FLAGS)
+def _fits_chunks(encoding: dict[Any, Any], variable: xr.Variable) -> bool:
+    """Zarr refuses to let two dask chunks write to one of its own."""
+    stored = encoding.get("shards") or encoding.get("chunks")
+    if stored is None or variable.chunks is None:
+        return True
+    if np.size(stored) not in (1, variable.ndim):
+        return False
+    pairs = zip(variable.chunks, np.broadcast_to(stored, variable.ndim), strict=True)
+    return all(size % own == 0 for sizes, own in pairs for size in sizes[:-1])
 
 
-def gap_safe(encoding: Mapping[Any, Any], reshaped: bool) -> dict[Any, Any]:
-    """The encoding, less whatever would save a NaN as a number or no longer fits the shape."""
-    dropped: tuple[str, ...] = _BY_SHAPE if reshaped else ()
-    stored_as_float = np.dtype(encoding.get("dtype", float)).kind == "f"
-    if not stored_as_float and all(encoding.get(key) is None for key in _FILLS):
-        dropped += _PACKING + _BY_DTYPE
-    return {key: value for key, value in encoding.items() if key not in dropped}
+def drop_stale(result: xr.DataArray | xr.Dataset, reshaped: bool) -> None:
+    """Remove what no longer fits from the variables that passed through. `result` is our copy."""
+    whole = result if isinstance(result, xr.Dataset) else result.coords
+    for variable in whole.variables.values():
+        if not _fits_chunks(variable.encoding, variable):
+            variable.encoding = {k: v for k, v in variable.encoding.items() if k not in _BY_SHAPE}
+    if reshaped and "unlimited_dims" in result.encoding:  # NetCDF3 wants such a dimension first.
+        result.encoding = {k: v for k, v in result.encoding.items() if k != "unlimited_dims"}

@@ -1,7 +1,7 @@
 """One variable of a DataArray or Dataset."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -17,6 +17,20 @@ from xr_tsgap.gaps.containers.base import (
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.patterns.base import Pattern
+
+
+def _reordered(dim: Hashable, ours: xr.DataArray, theirs: xr.DataArray, role: str) -> xr.DataArray:
+    indexed = dim in ours.indexes and dim in theirs.indexes
+    for name in [dim] if indexed else [n for n in ours.coords if n in theirs.coords]:
+        if ours[name].dims == theirs[name].dims == (dim,) and ours.sizes[dim] == theirs.sizes[dim]:
+            wanted, held = ours[name].to_index(), theirs[name].to_index()
+            moved = theirs.isel({dim: held.get_indexer(wanted)}) if held.is_unique else theirs
+            if wanted.is_unique and _same_along(dim, ours, moved):
+                return moved
+    raise ValueError(
+        f"{role} is not aligned with the data: their labels along {dim!r} differ. "
+        "Match them first, with reindex_like or interp_like."
+    )
 
 
 class Grid(Protocol):
@@ -62,7 +76,7 @@ class GridVariable(LabelledVariable):
     def labels(self, dim: Hashable) -> pd.Index:
         return self.array.get_index(dim)
 
-    def align(self, given: Any, role: str) -> tuple[Any, tuple[Any, ...]]:
+    def align(self, given: Any, role: str) -> tuple[Any, dtypes.Invalid]:
         other = self._as_array(given, role)
         extra = [dim for dim in other.dims if dim not in self.dims]
         if extra:
@@ -72,12 +86,11 @@ class GridVariable(LabelledVariable):
             )
         for dim in other.dims:
             if not _same_along(dim, self.array, other):
-                raise ValueError(
-                    f"{role} is not aligned with the data: their labels along {dim!r} differ. "
-                    "Match them first, with reindex_like or interp_like."
-                )
+                other = _reordered(dim, self.array, other, role)
         stored = other.variable if self.lazy else other.variable.compute()
-        return self.container.arrange(stored, self.dims), encoding.fill_values(stored, other.name)
+        return self.container.arrange(stored, self.dims), encoding.invalid_values(
+            stored, other.name
+        )
 
     def _as_array(self, given: Any, role: str) -> xr.DataArray:
         if isinstance(given, xr.Dataset):
@@ -145,20 +158,16 @@ class GridVariable(LabelledVariable):
             cells = cells.vindex[places] if self.lazy else cells[places]
         return np.asarray(cells).reshape(-1)
 
-    def feature_names(self, features: Cells) -> list[Hashable]:
-        if self.feature is None or self.container.many:
-            return super().feature_names(features)
-        return self.labels(self.feature)[
-            slice(None) if features is None else features.ravel()
-        ].tolist()
+    @property
+    def features(self) -> list[Hashable]:
+        return [None] if self.feature is None else self.labels(self.feature).tolist()
 
-    def by_feature(self) -> list[LabelledVariable]:
+    @property
+    def attrs(self) -> Mapping[Any, Any]:
+        return self.array.attrs
+
+    def by_feature(self) -> Sequence[LabelledVariable]:
         if self.feature is None:
             return [self]
-        return [
-            replace(
-                self.container.variable(self.array.isel({self.feature: i}, drop=True)),
-                name=(self.name, label) if self.container.many else label,
-            )
-            for i, label in enumerate(self.labels(self.feature))
-        ]
+        planes = (self.array.isel({self.feature: i}, drop=True) for i in range(self.raw.shape[-2]))
+        return [replace(self.container.variable(plane), trusted=True) for plane in planes]

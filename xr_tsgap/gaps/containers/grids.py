@@ -1,24 +1,29 @@
 """DataArrays and Datasets."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from xr_tsgap import _limits as limits
 from xr_tsgap._messages import listing, unknown
-from xr_tsgap.gaps.containers import dtypes, encoding
+from xr_tsgap.gaps.containers import dtypes, encoding, measurements
 from xr_tsgap.gaps.containers.base import (
     ROLES,
     LabelledContainer,
     LabelledVariable,
+    Reading,
     flag_name,
     free_name,
 )
+from xr_tsgap.gaps.containers.codes import DeclaredCodes, without_codes
 from xr_tsgap.gaps.containers.dimensions import feature_dimension, time_dimension
 from xr_tsgap.gaps.containers.grid_variable import GridVariable
 from xr_tsgap.gaps.containers.runs import Runs
+from xr_tsgap.gaps.containers.times.parsing import is_dated, wall_times
 from xr_tsgap.gaps.engine.backend import Backend, Cells
 from xr_tsgap.gaps.engine.memory import GridBackend
 
@@ -32,17 +37,39 @@ def _backend(raw: Any, has_feature: bool, lazy: bool) -> Backend:
 
 
 class GridContainer(LabelledContainer):
-    def __init__(self, obj: xr.DataArray | xr.Dataset, time: Hashable, feature: Hashable):
-        self.obj, self.reading = obj, {"time": time, "feature": feature}
-        self.time_dim, self.time, self.order = time_dimension(obj, time)
-        self.feature = feature_dimension(obj, feature, self.time_dim)
+    def __init__(self, obj: xr.DataArray | xr.Dataset, reading: Reading) -> None:
+        self.obj, self.reading = obj, reading
+        self.time_dim, self.time, self.order = time_dimension(obj, reading.time, reading.freq)
+        self.feature = feature_dimension(obj, reading.feature, self.time_dim)
+        self.codes = DeclaredCodes(
+            reading.na_values, obj if self.many else [getattr(obj, "name", None)]
+        )
+        if self.codes:
+            self.obj = self._without_codes()
         self.feature_name = free_name({*obj.dims, *obj.coords})
         limits.check_steps(obj.sizes[self.time_dim])
+
+    def _without_codes(self) -> Any:
+        obj = self.obj
+        if not self.many:
+            return obj.copy(
+                deep=False, data=without_codes(obj.variable, self.codes.of(obj.name)).data
+            )
+        return obj.assign({n: without_codes(obj.variables[n], self.codes.of(n)) for n in obj})
 
     def find(self, label: Hashable, role: str) -> xr.DataArray:
         """The variable or coordinate, or a part of a date such as "time.season"."""
         if isinstance(label, str) and label.startswith("time.") and not self.has_label("time"):
             label = f"{self.time.name}{label.removeprefix('time')}"
+        of_time = isinstance(label, str) and label.startswith(f"{self.time.name}.")
+        if of_time and not self.has_label(str(label)):
+            stamps = self.obj[self.time.name]
+            if not is_dated(stamps.to_index()):  # The labels are text or digits.
+                dates = stamps.copy(data=wall_times(stamps.to_index()))
+                if (
+                    part := getattr(getattr(dates, "dt", None), str(label).rpartition(".")[2], None)
+                ) is not None:
+                    return part
         try:
             return (
                 self.obj[label] if isinstance(label, str) or self.many else self.obj.coords[label]
@@ -104,16 +131,18 @@ class GridContainer(LabelledContainer):
         )
         dims = (*samples, *(() if feature is None else (feature,)), self.time_dim)
         raw = self.arrange(array.variable, dims)
+        raw = raw.copy() if lazy else raw  # Assigning to cells of a dask array changes the object.
         backend = _backend(raw, feature is not None, lazy)
-        fills = encoding.fill_values(array.variable, array.name)
+        invalid = encoding.invalid_values(array.variable, array.name)
         return GridVariable(
             array.name,
             raw,
             backend,
             self.time,
-            fills,
+            invalid,
             lazy,
             feature,
+            self.codes.of(array.name) == (),
             container=self,
             array=array,
             dims=dims,
@@ -128,10 +157,16 @@ class GridContainer(LabelledContainer):
                 "labels as they are in sim.data."
             ) from None
 
+    def saved_as(
+        self, saved: xr.Dataset, name: Hashable, run: Mapping[str, Any]
+    ) -> tuple[Any, bool]:
+        array = self.select_run(saved[name], run) if run else saved[name]
+        return array, all(dim in array.indexes and dim in self.obj.indexes for dim in array.dims)
+
     def _gappy(self, variable: Any, cells: Any, runs: Runs) -> xr.Variable:
         stored = variable.wrap(cells, runs)
         stored.attrs = dict(variable.array.attrs)
-        stored.encoding = encoding.gap_safe(variable.array.encoding, reshaped=bool(runs))
+        stored.encoding = encoding.for_gaps(variable.array.variable, stored)
         return stored
 
     def _annotated(self, variable: Any, cells: Any, runs: Runs, role: str) -> xr.Variable:
@@ -182,7 +217,10 @@ class DataArrayContainer(GridContainer):
 
     def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.DataArray:
         ((variable, cells),) = gappy.items()
-        return self._array(self._gappy(variable, cells, runs), runs)
+        result = self._array(self._gappy(variable, cells, runs), runs)
+        if variable.lazy:
+            encoding.drop_stale(result, reshaped=False)
+        return result
 
     def annotation(
         self, cells: Mapping[LabelledVariable, Any], runs: Runs, role: str
@@ -201,6 +239,34 @@ class DataArrayContainer(GridContainer):
 class DatasetContainer(GridContainer):
     many = True
 
+    def _measurements(self) -> list[Hashable]:
+        bounds = {
+            str(metadata[key])
+            for variable in self.obj.variables.values()
+            for metadata in (variable.attrs, variable.encoding)
+            for key in ("bounds", "climatology")
+            if key in metadata
+        }
+        self.passed = {
+            name: measurements.why_not_by_metadata(name, variable, self.time_dim, bounds)
+            or measurements.why_no_measurement(
+                name, variable.dtype, partial(self._sample, variable)
+            )
+            for name, variable in self.obj.data_vars.variables.items()
+        }
+        return measurements.keep_measurements(self.passed)
+
+    def _sample(self, variable: xr.Variable) -> tuple[np.ndarray, np.ndarray, pd.Index] | None:
+        """The start of its first and last series, unless it is lazy."""
+        if not variable.size or variable.chunks is not None:
+            return None
+        steps = np.arange(min(variable.sizes[self.time_dim], 200))
+        start = variable.isel({self.time_dim: steps if self.order is None else self.order[steps]})
+        others = [dim for dim in variable.dims if dim != self.time_dim]
+        ends = [dtypes.as_float(start.isel(dict.fromkeys(others, i)).values) for i in (0, -1)]
+        times = wall_times(self.time.labels[: steps.size])
+        return np.concatenate(ends), np.repeat([0, 1], steps.size), times.append(times)
+
     def targets(
         self, target: Any, drivers: Sequence[Hashable] = ()
     ) -> list[tuple[LabelledVariable, Cells]]:
@@ -209,7 +275,7 @@ class DatasetContainer(GridContainer):
             target,
             drivers,
             list(self.obj.data_vars),
-            lambda: encoding.measurements(self.obj, self.time_dim),
+            self._measurements,
         )
         if not names:
             raise ValueError(
@@ -224,7 +290,9 @@ class DatasetContainer(GridContainer):
         replaced = {
             variable.name: self._gappy(variable, cells, runs) for variable, cells in gappy.items()
         }
-        return self.obj.assign_coords(runs).assign(replaced)
+        result = self.obj.copy().assign_coords(runs).assign(replaced)
+        encoding.drop_stale(result, reshaped=bool(runs))
+        return result
 
     def annotation(
         self, cells: Mapping[LabelledVariable, Any], runs: Runs, role: str

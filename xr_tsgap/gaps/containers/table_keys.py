@@ -9,19 +9,25 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap._messages import listing, unknown
-from xr_tsgap.gaps.containers.base import sorted_codes
-from xr_tsgap.gaps.containers.time_axis import (
-    TimeAxis,
-    clock_of,
-    is_dated,
-    is_dated_text,
+from xr_tsgap.gaps.containers.base import Reading, sorted_codes
+from xr_tsgap.gaps.containers.table_layout import usual_feature, usual_time
+from xr_tsgap.gaps.containers.times.axis import TimeAxis
+from xr_tsgap.gaps.containers.times.parsing import (
+    advice_on_repeats,
+    calendar_part,
     is_text,
+    join_columns,
     read_times,
 )
+from xr_tsgap.gaps.containers.times.rulers import clock_of
 from xr_tsgap.gaps.kernels.ordering import first_stall, sort_rows
 
 _MOST_TYPED_LABELS = 10_000
 """More keys than this are made by a program, and may well differ in case alone."""
+
+
+class RepeatedTimeError(ValueError):
+    pass
 
 
 def column_or_level(frame: pd.DataFrame, name: Hashable, kind: str) -> pd.Index | pd.Series:
@@ -33,53 +39,57 @@ def column_or_level(frame: pd.DataFrame, name: Hashable, kind: str) -> pd.Index 
     raise ValueError(unknown(kind, name, [*frame.columns, *levels]))
 
 
-def _usual_time(frame: pd.DataFrame) -> Hashable:
-    """The level or column that holds time; None stands for an unnamed index."""
-    index = frame.index
-    levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
-    if "time" in index.names:
-        return "time"
-    dated = [level.name for level in levels if is_dated(level) or is_dated_text(level)]
-    if not dated and "time" in frame.columns:
-        return "time"
-    columns = [name for name, dtype in frame.dtypes.items() if dtype.kind in "MOU"]
-    for test in (is_dated, is_dated_text):
-        dated = dated or [name for name in columns if test(frame[name])]
-    if len(dated) > 1:
-        raise ValueError(f"{listing(dated)} all hold times. Choose one with time=.")
-    if not dated and len(levels) > 1:
-        raise ValueError(
-            f"None of the index levels ({listing(index.names)}) is called 'time' or holds dates. "
-            "Name the one that does with time=."
-        )
-    return dated[0] if dated else index.name
-
-
 class TableKeys:
     """Cell `i` of a column is its row `rows[i]`; series `s` lies at `bounds[s]:bounds[s + 1]`.
 
-    Tile that lack a time or a key are in no series, and are listed in `strays`.
+    Rows that lack a time or a key are in no series, and are listed in `strays`.
     """
 
-    def __init__(self, frame: pd.DataFrame, time: Hashable, sample: Sequence[Hashable] | None):
+    def __init__(self, frame: pd.DataFrame, reading: Reading, sample: Sequence[Hashable] | None):
         if isinstance(frame.index, pd.MultiIndex) and None in frame.index.names:
             names = [f"level_{i}" if n is None else n for i, n in enumerate(frame.index.names)]
             frame = frame.rename_axis(names)
-        self.time_name = _usual_time(frame) if time is None else time
+        time = usual_time(frame) if reading.time is None else reading.time
+        if time == "index" and time not in frame.columns and frame.index.nlevels == 1:
+            time = frame.index.name
+        try:
+            self._read(frame, time, sample, reading)
+        except RepeatedTimeError:
+            # Calendar parts that were only guessed at may lack the finest, so keep to the rows.
+            guessed = reading.time is None and isinstance(time, list) and calendar_part(time[0])
+            if self.names or not guessed:
+                raise
+            self._read(frame, frame.index.name, sample, reading)
+
+    def _read(
+        self, frame: pd.DataFrame, time: Any, sample: Sequence[Hashable] | None, reading: Reading
+    ) -> None:
+        in_parts = isinstance(time, list) or (isinstance(time, tuple) and time not in frame.columns)
+        self.time_names = list(time) if in_parts else [time]
+        self.time_name = time if not in_parts else self.time_names[0] if len(time) == 1 else "time"
         if sample is None:
-            stacked = frame.index.nlevels > 1 and self.time_name in frame.index.names
-            sample = [name for name in frame.index.names if stacked and name != self.time_name]
-        if sample and self.time_name is None and frame.index.dtype.kind in "iu":
+            levels = frame.index.names if frame.index.nlevels > 1 else []
+            stacked = self.time_names[0] in levels
+            sample = [name for name in levels if stacked and name not in self.time_names]
+        self.feature = usual_feature(frame, sample) if reading.feature is None else reading.feature
+        self.feature = None if self.feature is False else self.feature
+        keys = {*sample} if self.feature is None else {*sample, self.feature}
+        if keys and time is None and frame.index.dtype.kind in "iu" and reading.time is None:
             raise ValueError(
                 f"No column of this stacked table ({listing(frame.columns)}) is called 'time' or "
                 "holds dates. Name the one that orders each series with time=."
             )
-        if self.time_name in sample:
-            raise ValueError(f"{self.time_name!r} is the time, so leave it out of sample=.")
-        self.names = tuple(sorted(set(sample), key=str))
-        self.times = read_times(
-            pd.Index(column_or_level(frame, self.time_name, "time column"), copy=False)
-        )
+        if both := keys.intersection(self.time_names):
+            raise ValueError(
+                f"{both.pop()!r} is the time, so leave it out of sample= and feature=."
+            )
+        self.names = tuple(sorted(keys, key=str))
+        columns = {name: column_or_level(frame, name, "time column") for name in self.time_names}
+        if len(columns) > 1:
+            self.written = join_columns({name: pd.Series(own) for name, own in columns.items()})
+        else:
+            self.written = pd.Index(columns[self.time_name], copy=False)
+        self.times = read_times(self.written)
         self.codes, self.labels = {}, {}
         for name in self.names:
             self.codes[name], self.labels[name] = _key_codes(frame, name)
@@ -90,7 +100,7 @@ class TableKeys:
         self.strays = np.flatnonzero(np.any(lacking, axis=0)) if lacking else np.empty(0, int)
         kept = np.delete(np.arange(len(frame)), self.strays) if lacking else None
         self.rows, self.bounds, labels = self._sort(kept)
-        self.time = TimeAxis(self.time_name or "index", labels, self.bounds)
+        self.time = TimeAxis(self.time_name or "index", labels, self.bounds, reading.freq)
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -112,7 +122,8 @@ class TableKeys:
             return kept, bounds, times
         rows = order if kept is None else kept[order]
         if (cell := first_stall(clock[order], bounds)) >= 0:
-            self._refuse_duplicate(rows[cell])
+            ordered, same = clock[order], np.diff(series[order]) == 0
+            self._refuse_duplicate(rows[cell], self.times[rows[1:][same & (np.diff(ordered) == 0)]])
         return rows, bounds, times.take(order)
 
     def number_series(
@@ -132,13 +143,32 @@ class TableKeys:
             return codes, counts
         return (np.cumsum(counts > 0) - 1)[codes], counts[counts > 0]
 
-    def _refuse_duplicate(self, row: int) -> None:
+    def _refuse_duplicate(self, row: int, repeated: pd.Index) -> None:
         key = ", ".join(f"{name}={self.labels[name][self.codes[name][row]]}" for name in self.names)
-        raise ValueError(
-            f"The time {self.times[row]} occurs more than once{' for ' + key if key else ''}. If "
-            "the table stacks several series, name their key columns with sample=. Otherwise "
-            "merge the duplicates first, with groupby(...).mean() or drop_duplicates."
+        advice = advice_on_repeats(
+            repeated,
+            "If the table stacks several series, name their key columns with sample=. Otherwise "
+            "merge the duplicates first, with groupby(...).mean() or drop_duplicates.",
         )
+        raise RepeatedTimeError(
+            f"The time {self.times[row]} occurs more than once{' for ' + key if key else ''}. "
+            f"{advice}"
+        )
+
+    def first_rows(self, ids: Any) -> np.ndarray:
+        """The row at which each of these series starts."""
+        starts = self.bounds[:-1][ids]
+        return starts if self.rows is None else self.rows[starts]
+
+    @cached_property
+    def features(self) -> tuple[np.ndarray, pd.Index] | None:
+        """Each series' feature, and the labels of the features that occur."""
+        if self.feature is None:
+            return None
+        used, codes = np.unique(
+            self.codes[self.feature][self.first_rows(slice(None))], return_inverse=True
+        )
+        return codes, self.labels[self.feature].take(used)
 
 
 def _key_codes(frame: pd.DataFrame, name: Hashable) -> tuple[np.ndarray, pd.Index]:

@@ -10,10 +10,10 @@ import pandas as pd
 from xr_tsgap._drawing import PALETTE, as_text, axes_or_current, legend_above
 from xr_tsgap._messages import import_extra, unknown
 from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
-from xr_tsgap.gaps.containers.time_axis import days_in_year
-from xr_tsgap.gaps.diagnostics.imitation import lengths_for
+from xr_tsgap.gaps.containers.times.rulers import days_in_year
+from xr_tsgap.gaps.diagnostics.imitation import Example, converted
 from xr_tsgap.gaps.evaluation import groupings, scoring
-from xr_tsgap.gaps.kernels import gap_finding
+from xr_tsgap.gaps.kernels.gap_finding import find_gaps
 from xr_tsgap.gaps.kernels.tiles import join
 
 if TYPE_CHECKING:
@@ -223,7 +223,7 @@ def series(
     for i, (name, fill) in enumerate(fills.items()):
         values = variable.pick(scoring.fills_of(container, [variable], fill)[0], ids)[window]
         trace(np.where(beside, values, np.nan), name, PALETTE[i % 5], markevery=gone.tolist())
-    units = getattr(getattr(variable, "array", None), "attrs", {}).get("units")
+    units = variable.attrs.get("units")
     name = "" if variable.name is None else as_text(variable.name)
     ax.set_ylabel(name + (f" [{as_text(units)}]" if units else ""))
     place = (
@@ -246,6 +246,7 @@ def gap_lengths(
     ax = axes_or_current(ax)
     if {"time", container.time.name} & set(selection):
         raise ValueError("Gap lengths cover whole series. Select the period before simulating.")
+    example = Example(real, container)
     old: list[np.ndarray] = []
     new: list[np.ndarray] = []
     for variable, injected, ids in _choose(container, cells, selection):
@@ -256,11 +257,12 @@ def gap_lengths(
             variable, hidden, groupings.gap_length_by_cell(variable, injected)
         )
         if real is None:
-            tiles = variable.gap_tiles(among)
-            old += backend.compute(tiles.reduce(gap_finding.lengths_in, join))[0]
+            found = variable.gap_tiles(among).reduce(find_gaps, join, variable.time.margins)
+            old.append(backend.compute(found)[0][3])
         else:
-            old += backend.compute(lengths_for(variable, None, real))
-
+            (by_feature,) = backend.compute(example.as_found(variable, None, partly=True))
+            distinct = {id(by_feature[i]): by_feature[i] for i in np.unique(variable.pools[ids])}
+            old += [converted(own, example.ratio) for own in distinct.values()]
     real_lengths, cell_lengths = np.concatenate(old), np.concatenate(new)
     _survival(ax, real_lengths, real_lengths, "real", _OLD)
     _survival(ax, cell_lengths, np.ones(cell_lengths.size), "simulated", _INJECTED)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from xr_tsgap.gaps.kernels.blanking import Fingerprint
 from xr_tsgap.gaps.kernels.tiles import Summary, Tiles
 
 Cells = Any
@@ -62,8 +63,8 @@ class Backend(Protocol):
     def grouped(self, shared: Any) -> "Groups":
         """The groups of series that share their outages."""
 
-    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells]:
-        """The values with NaN where `injected`, and the mask of what is left."""
+    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells, Fingerprint | None]:
+        """The values with NaN where `injected`, their mask, and in memory their fingerprint."""
 
     def reduce(
         self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], *arrays: Any

@@ -9,7 +9,7 @@ import numpy as np
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.survey import Survey
 from xr_tsgap.gaps.kernels.calibration import Curve, exact_chances, fit_curve, in_units, tabulate
-from xr_tsgap.gaps.kernels.streams import Key, make_key, uniform
+from xr_tsgap.gaps.kernels.streams import Stream, make_key, uniform
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, Tile
 from xr_tsgap.gaps.patterns.base import Draw, Pattern, Plan
 from xr_tsgap.gaps.patterns.mechanisms import Logistic, Mechanism
@@ -29,10 +29,18 @@ def chance_table(counts: np.ndarray, mechanism: Mechanism, rate: float) -> np.nd
 
 
 def _make_plan(
-    counts: np.ndarray, example: Any, mechanism: Mechanism, pattern: Pattern, rate: float, key: Key
+    counts: np.ndarray,
+    example: Any,
+    mechanism: Mechanism,
+    pattern: Pattern,
+    rate: float,
+    stream: Stream,
+    n_cells: int,
 ) -> Plan:
+    eligible = int(np.add.reduce(counts))
+    key = stream.key_for(n_cells - eligible)
     exact = not isinstance(mechanism, Logistic) or pattern.imitates
-    wanted = rate * int(np.add.reduce(counts))
+    wanted = rate * eligible
     # Rounding at random keeps the count unbiased at any size.
     count = round(wanted) if exact else int(wanted + uniform(make_key(int(key), "budget"), 0))
     weighting = mechanism if pattern.follows_mechanism else Mechanism()
@@ -44,13 +52,20 @@ def _take_all_or_none(tile: Tile, everything: bool) -> Tile:
     return tile._replace(taken=(tile.levels != INELIGIBLE) & everything)
 
 
-def draw(found: Survey, pattern: Pattern, rate: float, key: Key) -> Cells:
+def draw(found: Survey, pattern: Pattern, rate: float, stream: Stream) -> Cells:
     """True where a cell is removed."""
     backend, tiles = found.target.backend, found.tiles
     if rate in (0, 1):
         tiles = tiles.map(partial(_take_all_or_none, everything=rate == 1))
     else:
-        make = partial(_make_plan, mechanism=found.mechanism, pattern=pattern, rate=rate, key=key)
+        make = partial(
+            _make_plan,
+            mechanism=found.mechanism,
+            pattern=pattern,
+            rate=rate,
+            stream=stream,
+            n_cells=found.n_cells,
+        )
         plan = backend.derive(make, found.counts, found.target.example)
         tiles = pattern.draw(tiles, Draw(plan, rate, found.signal is None, found.shared))
     return backend.to_cells(tiles, attrgetter("taken"), np.bool_)

@@ -11,7 +11,7 @@ import numpy as np
 
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
-from xr_tsgap.gaps.kernels.blanking import blank
+from xr_tsgap.gaps.kernels.blanking import Fingerprint, blank
 from xr_tsgap.gaps.kernels.levels import fill_levels, has_nan
 from xr_tsgap.gaps.kernels.moments import MOMENTS, Standard, fold_moments
 from xr_tsgap.gaps.kernels.strided import (
@@ -94,7 +94,7 @@ class MemoryBackend:
     def elementwise(self, function: Callable[..., np.ndarray], dtype: Any, *arrays: Any) -> Cells:
         return function(*arrays)
 
-    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells]:
+    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells, Fingerprint]:
         return blank(values, injected)
 
     def reduce(
@@ -189,7 +189,7 @@ def _cuts(count: int, parts: int) -> Iterable[tuple[int, int]]:
 
 
 class GridBackend(MemoryBackend):
-    """Series of one length. MemoryTiles and results follow the memory order of `like`."""
+    """Series of one length. Tiles and results follow the memory order of `like`."""
 
     def __init__(self, like: np.ndarray, has_feature: bool = False):
         self.shape, self.has_feature = like.shape, has_feature
@@ -249,9 +249,10 @@ class _GridGroups(NamedTuple):
 
 
 class RaggedBackend(MemoryBackend):
-    """Series `s` lies at `bounds[s]:bounds[s + 1]`."""
+    """Series `s` lies at `bounds[s]:bounds[s + 1]`, and measures `features[s]`."""
 
-    def __init__(self, bounds: np.ndarray):
+    def __init__(self, bounds: np.ndarray, features: np.ndarray | None = None):
+        self.features = features
         self.bounds, self.lengths = bounds, np.diff(bounds)
         self.series_shape, self.n_steps = self.lengths.shape, int(self.lengths.max(initial=0))
         self._reserved: dict[tuple[int, np.dtype], list[np.ndarray]] = {}
@@ -269,7 +270,7 @@ class RaggedBackend(MemoryBackend):
         except LookupError:
             return np.empty(size, dtype)
 
-    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells]:
+    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells, Fingerprint]:
         return blank(values, injected, self._allocate)
 
     def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
@@ -301,7 +302,7 @@ class RaggedBackend(MemoryBackend):
         return self.fold(signal)
 
     def pools(self, signal: Cells) -> np.ndarray:
-        return np.zeros_like(self.lengths)
+        return np.zeros_like(self.lengths) if self.features is None else self.features
 
     def grouped(self, shared: tuple[np.ndarray, np.ndarray, Any]) -> Groups:
         """`shared`: the groups' bounds, each cell's place among their steps, and their ticks."""

@@ -10,7 +10,7 @@ from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.draw import draw
 from xr_tsgap.gaps.engine.sharing import draw_shared
 from xr_tsgap.gaps.engine.survey import Target, survey
-from xr_tsgap.gaps.kernels.streams import make_key
+from xr_tsgap.gaps.kernels.streams import Stream, make_key
 from xr_tsgap.gaps.kernels.tiles import Summary
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Mechanism
@@ -33,6 +33,7 @@ class Request:
     pattern: Pattern
     runs: Sequence[Run]
     seed: int
+    streams_version: int
     stream: tuple[str, ...]
     """Whatever tells these random numbers from those of other variables."""
 
@@ -54,14 +55,15 @@ def fulfil(request: Request) -> list[Outcome]:
             Outcome(np.zeros(1, int), [np.zeros(target.values.shape, bool)] * len(request.runs))
             for target in targets
         ]
-    surveys = [survey(target, request.mechanism) for target in targets]
+    surveys = [survey(target, request.mechanism, pattern) for target in targets]
     by_run: list[list[Any]] = []
     for run in request.runs:
         key = make_key(request.seed, *request.stream, *([run.repeat] if run.repeat else []))
+        stream = Stream(key, request.streams_version)
         if targets[0].groups is None:
-            by_run.append([draw(surveys[0], pattern, run.rate, key)])
+            by_run.append([draw(surveys[0], pattern, run.rate, stream)])
         else:
-            by_run.append(draw_shared(surveys, pattern, run.rate, key))
+            by_run.append(draw_shared(surveys, pattern, run.rate, stream))
     return [
         Outcome(found.counts, [found.target.backend.array(cells) for cells in own])
         for found, own in zip(surveys, zip(*by_run, strict=True), strict=True)

@@ -8,16 +8,17 @@ import numpy as np
 
 from xr_tsgap.gaps.engine.backend import Cells, Signal
 from xr_tsgap.gaps.engine.draw import chance_table, draw, where_eligible
-from xr_tsgap.gaps.engine.lengths import pool_lengths
 from xr_tsgap.gaps.engine.survey import Survey, Target
 from xr_tsgap.gaps.kernels.moments import Standard
-from xr_tsgap.gaps.kernels.streams import UNIT, Key
+from xr_tsgap.gaps.kernels.streams import UNIT, Stream
 from xr_tsgap.gaps.kernels.tiles import Tile, add_up
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Logistic, Mechanism
 
 
-def draw_shared(members: Sequence[Survey], pattern: Pattern, rate: float, key: Key) -> list[Cells]:
+def draw_shared(
+    members: Sequence[Survey], pattern: Pattern, rate: float, stream: Stream
+) -> list[Cells]:
     """True where a cell is removed, for each variable."""
     targets = [found.target for found in members]
     groups = [target.backend.grouped(target.groups) for target in targets]
@@ -38,11 +39,12 @@ def draw_shared(members: Sequence[Survey], pattern: Pattern, rate: float, key: K
     # The group's log odds are its signal, and calibrating them again undoes their rounding.
     signal = Signal(log_odds, Standard(np.zeros(()), np.ones(())), False) if scored else None
     tiles = backend.tiles(log_odds, None, signal, count, groups[0].ticks(targets[0].ticks))
-    lengths = backend.derive(pool_lengths, *(target.example for target in targets))
-    whole = replace(targets[0], backend=backend, example=lengths)
+    example = backend.derive(pattern.example_for_groups, *(target.example for target in targets))
+    whole = replace(targets[0], backend=backend, example=example)
     mechanism = Logistic(strength=1.0) if scored else Mechanism()
-    found = Survey(whole, mechanism, signal, tiles, tiles.histogram(), shared=True)
-    outages = draw(found, pattern, rate, key)
+    n_cells = sum(found.n_cells for found in members)
+    found = Survey(whole, mechanism, signal, tiles, tiles.histogram(), n_cells, shared=True)
+    outages = draw(found, pattern, rate, stream)
     return [
         _eligible(target, group.to_members(outages))
         for target, group in zip(targets, groups, strict=True)

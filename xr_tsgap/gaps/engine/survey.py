@@ -1,5 +1,6 @@
 """The first stage: standardize the mechanism's signal, and reduce each cell to a level."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from xr_tsgap.gaps.engine.backend import Backend, Cells, Signal
-from xr_tsgap.gaps.kernels.moments import Standard, standardize
+from xr_tsgap.gaps.kernels.moments import N_FINITE, Standard, standardize
 from xr_tsgap.gaps.kernels.tiles import Summary, Tiles
-from xr_tsgap.gaps.patterns.mechanisms import Logistic, Mechanism
+from xr_tsgap.gaps.patterns.base import Pattern
+from xr_tsgap.gaps.patterns.mechanisms import MAR, Logistic, Mechanism
 
 
 @dataclass
@@ -39,52 +41,70 @@ class Survey:
     signal: Signal | None
     tiles: Tiles
     counts: Summary
+    n_cells: int
+    """Eligible or not."""
     shared: bool = False
 
 
-def survey(target: Target, mechanism: Mechanism) -> Survey:
-    backend, signal = target.backend, None
+def survey(target: Target, mechanism: Mechanism, pattern: Pattern) -> Survey:
+    backend, signal, least = target.backend, None, 0.0
     if isinstance(mechanism, Logistic):
-        signal = _signal(target, mechanism)
+        least = mechanism.least_to_stand_alone(pattern.compares_series)
+        signal = _signal(target, mechanism, least)
     tiles = backend.tiles(target.values, target.allowed, signal, ticks=target.ticks)
     counts = tiles.histogram()
-    if isinstance(mechanism, Logistic) and mechanism.signal == "driver":
-        pooled = mechanism.standardize == "pooled"
-        counts = backend.derive(partial(_check_driver, pooled=pooled), counts)
-    return Survey(target, mechanism, signal, tiles, counts)
+    if mechanism.signal == "driver":
+        counts = backend.derive(partial(_check_driver, pooled=least == np.inf), counts)
+    return Survey(target, mechanism, signal, tiles, counts, math.prod(target.values.shape))
 
 
-def _signal(target: Target, mechanism: Logistic) -> Signal:
+def _signal(target: Target, mechanism: Logistic, least: float) -> Signal:
+    """Series with fewer than `least` values are standardized with all others of their feature."""
     backend, driven = target.backend, mechanism.signal == "driver"
 
-    def standard_of(signal: Cells, sign: int = 1) -> Summary:
-        pools = backend.pools(signal) if mechanism.standardize == "pooled" else None
-        finish = partial(_standard, pools=pools, count_nan=driven, sign=sign)
-        return backend.derive(finish, backend.moments(signal))
+    def standard_of(values: Cells, sign: int = 1) -> Summary:
+        own_least = (
+            least * values.shape[-1] / target.values.shape[-1]
+        )  # It may be constant in time.
+        pools = backend.pools(values) if least else None
+        finish = partial(_standard, pools=pools, least=own_least, count_nan=driven, sign=sign)
+        return backend.derive(finish, backend.moments(values))
 
-    if not driven:
-        signal = target.values
-    elif len(target.drivers) == 1:
-        signal = target.drivers[0][0]
-    else:
+    values = target.drivers[0][0] if driven else target.values
+    if isinstance(mechanism, MAR) and len(target.drivers) > 1:
         terms, total = [], sum(weight for _, weight in target.drivers)
         for driver, weight in target.drivers:
-            mean = backend.per_cell(backend.derive(itemgetter(0), standard_of(driver)), driver)
-            terms.append(
-                backend.elementwise(partial(_term, weight / total), np.float64, driver, mean)
+            standard = standard_of(driver)
+            moments = (
+                backend.per_cell(backend.derive(itemgetter(i), standard), driver) for i in (0, 1)
             )
-        signal = backend.elementwise(_add_terms, np.float64, *terms)
-    standard = standard_of(signal, -1 if mechanism.side == "low" else 1)
-    return Signal(signal, standard, mechanism.side == "extreme")
+            term = partial(_scaled_term if mechanism.scale_drivers else _term, weight / total)
+            terms.append(backend.elementwise(term, np.float64, driver, *moments))
+        values = backend.elementwise(_add_terms, np.float64, *terms)
+    standard = standard_of(values, -1 if mechanism.side == "low" else 1)
+    return Signal(values, standard, mechanism.side == "extreme")
 
 
-def _standard(sums: np.ndarray, pools: Any, count_nan: bool, sign: int) -> Standard:
-    standard = standardize(sums, pools, count_nan)
-    return standard if sign > 0 else standard._replace(scale=-standard.scale)
+def _standard(sums: np.ndarray, pools: Any, least: float, count_nan: bool, sign: int) -> Standard:
+    short = sums[..., N_FINITE] < least
+    if short.all():
+        centre, scale = standardize(sums, pools, count_nan)
+    else:
+        centre, scale = alone = standardize(sums, None, count_nan)
+        if short.any():
+            centre, scale = np.where(short, standardize(sums, pools, count_nan), alone)
+    return Standard(centre, scale if sign > 0 else -scale)
 
 
-def _term(weight: float, driver: np.ndarray, mean: np.ndarray) -> np.ndarray:
+def _term(weight: float, driver: np.ndarray, mean: np.ndarray, _scale: np.ndarray) -> np.ndarray:
     return weight * np.where(np.isnan(driver), mean, driver)
+
+
+def _scaled_term(
+    weight: float, driver: np.ndarray, mean: np.ndarray, scale: np.ndarray
+) -> np.ndarray:
+    term = (driver - mean) * (weight * scale)
+    return np.where(np.isnan(term), 0, term)
 
 
 def _add_terms(*terms: np.ndarray) -> np.ndarray:

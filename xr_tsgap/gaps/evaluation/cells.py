@@ -98,11 +98,6 @@ class Tallier:
             pick.keep(scored)
             truth, groups = truth[scored], groups[scored]
         weight = pick(weights).astype(np.float64, copy=False)
-        if weight.size and not 0 <= weight.min() <= weight.max() < np.inf:
-            raise ValueError(
-                "weights is negative, infinite or missing at a scored cell. Use fillna(0) to leave "
-                "such cells out."
-            )
         turns = None if periods is None else pick(periods)
         return Truths(pick, truth, weight, turns, *_compact(groups))
 
@@ -115,7 +110,12 @@ class Tallier:
         if empty.any():
             stand_in = truth if self.skip_unfilled else truths.pick(fallback())
             members = np.where(finite, members, stand_in)
-            weights = weights * ~empty if self.skip_unfilled else weights
+            weights = np.where(empty, 0, weights) if self.skip_unfilled else weights
+        if weights.size and not 0 <= weights.min() <= weights.max() < np.inf:
+            raise ValueError(
+                "weights is negative, infinite or missing at a scored cell. Use fillna(0) to leave "
+                "such cells out."
+            )
         if truths.periods is not None:
             members = _unwrapped(members, truth, truths.periods)
         fill = members[0] if len(members) == 1 else members.mean(axis=0)

@@ -26,15 +26,24 @@ class Comparison:
     recipes: dict[tuple[Hashable, int], dict[str, Any]]
     """For each scenario and repeat, the recipe that `replay` turns into its gaps."""
 
+    same_gaps: xr.DataArray
+    """True for a scenario whose repeats are all one mask, which gives no interval."""
+
     def _metric(self, metric: str) -> xr.DataArray:
         values = self.scores[checks.choice("metric", metric, ("mae", "rmse"))]
         return values.transpose("scenario", ..., "imputer", "repeat")
+
+    @property
+    def _scored(self) -> xr.DataArray:
+        """Whether a repeat removed any cell of a feature."""
+        return self.scores["n"].max("imputer") > 0
 
     def ranking(self, metric: str = "rmse", confidence: float = 0.95) -> pd.DataFrame:
         """The imputers from best to worst, in each scenario and feature.
 
         Beside the mean of `metric` over the repeats, `behind` is the distance to the best imputer,
-        and `lower` and `upper` are its paired interval. An imputer that failed has no rank.
+        and `lower` and `upper` are its paired interval. That is widened for the number of pairs,
+        since the best was picked from the same repeats. An imputer that failed has no rank.
 
         Parameters
         ----------
@@ -56,10 +65,15 @@ class Comparison:
         [1, 2]
         """
         values, cells = self._metric(metric), self.scores["n"].max("imputer").sum("repeat")
-        mean = values.mean("repeat", skipna=False)
+        mean = _mean(values, self._scored)
+        pairs = mean.count("imputer") * (mean.count("imputer") - 1) / 2
         best = values.isel(imputer=mean.fillna(np.inf).argmin("imputer"), drop=True)
         behind, lower, upper = _paired(
-            values - best.drop_vars("imputer", errors="ignore"), confidence
+            values - best.drop_vars("imputer", errors="ignore"),
+            self._scored,
+            self.same_gaps,
+            confidence,
+            pairs,
         )
         columns = {values.name: mean, "behind": behind, "lower": lower, "upper": upper}
         columns["unfilled"] = self.scores["n_unfilled"].sum("repeat") / cells.clip(min=1)
@@ -97,7 +111,9 @@ class Comparison:
         True
         """
         values = self._metric(metric)
-        found = _paired(values - values.rename(imputer="baseline"), confidence)
+        found = _paired(
+            values - values.rename(imputer="baseline"), self._scored, self.same_gaps, confidence
+        )
         return xr.Dataset(dict(zip(("difference", "lower", "upper"), found, strict=True)))
 
     def plot(self, metric: str = "rmse", ax: "Axes | None" = None, **selection: Any) -> "Axes":
@@ -132,11 +148,26 @@ class Comparison:
         return f"<Comparison ({sizes})>\n{table}{failed}"
 
 
-def _paired(differences: xr.DataArray, confidence: float) -> tuple[xr.DataArray, ...]:
+def _mean(values: xr.DataArray, scored: xr.DataArray) -> xr.DataArray:
+    """Over the repeats that had cells. A failure in one of those leaves no mean."""
+    count = scored.sum("repeat")
+    return values.where(scored, 0).sum("repeat", skipna=False) / count.where(count > 0)
+
+
+def _paired(
+    differences: xr.DataArray,
+    scored: xr.DataArray,
+    same_gaps: xr.DataArray,
+    confidence: float,
+    n_pairs: Any = 1,
+) -> tuple[xr.DataArray, ...]:
+    """Student's interval. With Bonferroni's correction it holds for `n_pairs` at once."""
     from scipy.special import stdtrit
 
-    level = checks.number("confidence", confidence, 0, 1, "()")
-    count, mean = differences.sizes["repeat"], differences.mean("repeat", skipna=False)
-    variance = ((differences - mean) ** 2).sum("repeat", skipna=False) / max(count - 1, 1)
-    half = stdtrit(count - 1, (1 + level) / 2) * (variance / count) ** 0.5
+    risk = (1 - checks.number("confidence", confidence, 0, 1, "()")) / np.maximum(n_pairs, 1)
+    mean, count = _mean(differences, scored), scored.sum("repeat")
+    freedom = (count - 1).where((count > 1) & ~same_gaps)
+    half = (
+        stdtrit(freedom, 1 - risk / 2) * (_mean((differences - mean) ** 2, scored) / freedom) ** 0.5
+    )
     return mean, mean - half, mean + half

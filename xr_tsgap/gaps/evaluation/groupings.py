@@ -41,6 +41,11 @@ def groupings_of(
         else Grouping(*variable.grouping(key))
         for key in keys
     ]
+    # xarray would read a tuple as several dimensions.
+    groups = [
+        g._replace(name="_".join(map(str, g.name))) if isinstance(g.name, tuple) else g
+        for g in groups
+    ]
     names = [group.name for group in groups]
     if len({*names, *taken}) < len(names) + len(set(taken)):
         raise ValueError(
@@ -62,12 +67,14 @@ def gap_length_by_cell(variable: LabelledVariable, injected: Cells) -> Cells:
     backend = variable.backend
     variable.time.require_order()
     tiles = variable.gap_tiles(backend.elementwise(np.logical_not, np.bool_, injected))
-    return backend.to_cells(tiles, gap_finding.length_by_cell, np.int32)
+    return backend.to_cells(tiles, gap_finding.length_by_cell, np.int32, variable.time.margins)
 
 
 def _by_gap_length(variable: LabelledVariable, injected: Cells) -> Grouping:
     lengths, slots = gap_length_by_cell(variable, injected), variable.time.slots
-    longest = variable.raw.shape[-1] if slots is None else int(slots[-1])
+    longest = (
+        variable.raw.shape[-1] if slots is None else int(slots[-1] + variable.time.n_absent.max())
+    )
     if variable.lazy and longest <= 100 * variable.raw.shape[-1]:
         labels = np.arange(1, longest + 1)  # Which of them occur is not known yet.
     else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,15 @@ from xr_tsgap import _checks as checks
 from xr_tsgap._messages import listing
 from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
 from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.evaluation.angles import Period, check_names, mean_angle, periods_of, sine
 from xr_tsgap.gaps.evaluation.cells import Tallier, Tally, Truths, merge_tallies
 from xr_tsgap.gaps.evaluation.groupings import groupings_of, is_key
 from xr_tsgap.gaps.evaluation.metrics.base import COUNTS, Metrics, chosen_metrics
 from xr_tsgap.gaps.evaluation.tables import ScoreTable, stack
 from xr_tsgap.gaps.kernels.moments import means
 from xr_tsgap.gaps.kernels.tiles import Summary
+
+Unfilled: TypeAlias = Literal["mean", "skip"]
 
 
 class Rules:
@@ -29,9 +32,10 @@ class Rules:
         by: Any = None,
         weights: Any = None,
         metrics: Metrics = None,
-        unfilled: Literal["mean", "skip"] = "skip",
+        unfilled: Unfilled = "mean",
+        period: Period = None,
     ) -> None:
-        self.container, self.weights = container, weights
+        self.container, self.weights, self.period = container, weights, period
         is_list = isinstance(by, (list, tuple)) and not container.is_label(by)
         keys = [] if by is None else list(by) if is_list else [by]
         self.by = [k for k in keys if not (container.many and is_key(k, container.feature_name))]
@@ -51,7 +55,10 @@ class VariableScorer:
         self.axes = {group.name: group.labels for group in groups}
         self.codes = [group.codes for group in groups]
         self.weights = 1.0 if rules.weights is None else variable.numbers(rules.weights, "weights")
-        self.periods = None
+        self.turns = periods_of(variable, rules.period)
+        self.periods = (
+            None if self.turns is None else variable.backend.per_cell(self.turns, variable.raw)
+        )
         self.tallier = Tallier(
             list(rules.metrics.values()),
             tuple(map(len, self.axes.values())),
@@ -72,7 +79,17 @@ class VariableScorer:
         """Each series' mean of what the filler saw, else that of its feature."""
         backend, values = self.variable.backend, self.variable.values
         seen = backend.blank(values, self.injected)[0]
-        by_series = backend.derive(means, backend.moments(seen), backend.pools(values))
+
+        def mean_of(cells: Cells) -> Summary:
+            return backend.derive(means, backend.moments(cells), self.variable.pools)
+
+        by_series = mean_of(seen)
+        if self.turns is not None:
+            waves = (
+                backend.elementwise(sine, np.float64, seen, self.periods, ahead)
+                for ahead in (0, 0.25)
+            )
+            by_series = backend.derive(mean_angle, by_series, self.turns, *map(mean_of, waves))
         return backend.per_cell(by_series, values)
 
     def tally(self, fills: Sequence[Cells]) -> Summary:
@@ -84,13 +101,20 @@ class VariableScorer:
 
     def table(self, tally: Summary, checked: Summary = None) -> ScoreTable:
         backend, tallier = self.variable.backend, self.tallier
-        values = backend.derive(partial(_values, tallier), tally, checked)
+        angular = None
+        if self.turns is not None:  # The feature, if there is one, is the first grouping.
+            angular = np.bincount(self.variable.pools, ~np.isnan(self.turns.ravel())) > 0
+        values = backend.derive(partial(_values, tallier, angular), tally, checked)
         shape = (len(COUNTS) + len(tallier.metrics), *tallier.sizes)
         return ScoreTable(backend.result(values, shape), self.axes)
 
 
-def _values(tallier: Tallier, tally: Tally, _checked: None) -> np.ndarray:
-    return tallier.values(tally)
+def _values(tallier: Tallier, angular: Any, tally: Tally, _checked: None) -> np.ndarray:
+    values = tallier.values(tally)
+    for row, metric in zip(values[len(COUNTS) :], tallier.metrics, strict=True):
+        if angular is not None and not metric.fits_angles:
+            row.reshape(angular.size, -1)[angular] = np.nan
+    return values
 
 
 class Scorer:
@@ -100,6 +124,7 @@ class Scorer:
         self.container, self.variables = rules.container, [variable for variable, _ in cells]
         if all(variable.raw.size == 0 for variable in self.variables):
             _require_cells()
+        check_names(rules.period, self.variables, self.container)
         self.scorers = [VariableScorer(variable, injected, rules) for variable, injected in cells]
 
     def tallies(self, filled: Any) -> list[Summary]:

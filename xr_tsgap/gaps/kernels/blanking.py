@@ -1,39 +1,146 @@
-"""Write NaN into a copy of the values."""
+"""Write NaN into a copy of the values, and note on the way what later checks need."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from xr_tsgap._jit import kernel
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.kernels.strided import inverse, memory_order
+from xr_tsgap.gaps.kernels.tiles import STRIP
+
+CODES = np.array(
+    [
+        *(99, 999, 9999, 99999, 999999, 9999999, 99.9, 999.9, 9999.9, 99.99, 999.99),
+        *(6999, 7999, 8888, 32767, 32768, 65535, 2147483648),
+    ],
+    np.float32,
+)
+"""Magnitudes that files use for "no value". So is any from `HUGE` up."""
+HUGE = np.float32(1e19)
+
+
+class Fingerprint(NamedTuple):
+    checksum: int
+    """Of the values that were removed."""
+    has_code: bool
+    """Some value looks like a code for "no value"."""
 
 
 @kernel
-def _blank(values: np.ndarray, injected: np.ndarray, gappy: np.ndarray, mask: np.ndarray) -> None:
+def _is_code(value: float) -> Any:
+    size = abs(np.float32(value))
+    found = (size >= HUGE) & (abs(value) < np.inf)
+    for i in range(CODES.size):
+        found |= size == CODES[i]
+    return found
+
+
+@kernel
+def _strip_has_code(values: np.ndarray, bits: np.ndarray, every: int) -> bool:
+    """Test the largest and the most negative value, and a sample of the others.
+
+    Testing all would triple the time of blanking. The sample is for a code that is not the extreme
+    of its strip, because a feature with larger values lies beside it.
+    """
+    # As unsigned integers, negative floats sort above positive ones, and each by their size.
+    zero, sign = bits.dtype.type(0), bits.dtype.type(1 << (8 * bits.itemsize - 1))
+    negative = positive = zero
+    for t in range(values.size):
+        own = bits[t] if abs(values[t]) < np.inf else zero
+        negative = max(negative, own)
+        positive = max(positive, np.bitwise_xor(own, sign))
+    found = _is_code(_as_float(negative, values)) | _is_code(
+        _as_float(np.bitwise_xor(positive, sign), values)
+    )
+    for t in range(0, values.size, every):
+        found |= _is_code(values[t])
+    return found
+
+
+@kernel
+def _as_float(bits: Any, like: np.ndarray) -> float:
+    if like.itemsize == 4:
+        return np.float64(np.uint32(bits).view(np.float32))
+    return np.uint64(bits).view(np.float64)
+
+
+@kernel
+def _blank(
+    values: np.ndarray, bits: np.ndarray, injected: np.ndarray, gappy: np.ndarray, mask: np.ndarray
+) -> tuple[np.uint64, bool]:
     gappy[0] = np.nan
     nan = gappy[0]  # In the values' own width, so that kept cells are never converted.
-    for cell in range(values.size):
-        value = values[cell]
-        gappy[cell] = nan if injected[cell] else value
-        mask[cell] = (value == value) & ~injected[cell]
+    checksum, has_code = np.uint64(0), False
+    for begin in range(0, values.size, STRIP):
+        end = min(begin + STRIP, values.size)
+        for cell in range(np.uint64(begin), np.uint64(end)):
+            value = values[cell]
+            gappy[cell] = nan if injected[cell] else value
+            mask[cell] = (value == value) & ~injected[cell]
+            checksum += np.uint64(bits[cell]) * np.uint64(injected[cell])
+        has_code |= _strip_has_code(values[begin:end], bits[begin:end], _sample_step(values.size))
+    return checksum, has_code
+
+
+@kernel
+def _sample_step(n_cells: int) -> int:
+    """A prime, so that the sample meets every feature in turn."""
+    return 1 if n_cells <= STRIP else 127
+
+
+@kernel
+def _checksum(bits: np.ndarray, injected: np.ndarray) -> np.uint64:
+    checksum = np.uint64(0)
+    for cell in range(bits.size):
+        checksum += np.uint64(bits[cell]) * np.uint64(injected[cell])
+    return checksum
+
+
+@kernel
+def _has_code(values: np.ndarray, bits: np.ndarray) -> bool:
+    found = False
+    for begin in range(0, values.size, STRIP):
+        end = begin + STRIP
+        found |= _strip_has_code(values[begin:end], bits[begin:end], _sample_step(values.size))
+    return found
+
+
+def _flat(values: np.ndarray, injected: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The values, their bits and `injected`, in the values' memory order."""
+    order = memory_order(values.strides)
+    source, gone = values.transpose(order).ravel(), injected.transpose(order).ravel()
+    source.setflags(write=False)  # One compiled version serves writable and read-only input.
+    gone.setflags(write=False)
+    return source, source.view(f"u{source.itemsize}"), gone
+
+
+def _in_parts(function: Callable[..., Any], *arrays: np.ndarray) -> list[Any]:
+    parts = threads_for(arrays[0].size)
+    if parts == 1:
+        return [function(*arrays)] if arrays[0].size else []
+    pieces = zip(*(np.array_split(array, parts) for array in arrays), strict=True)
+    return list(thread_map(lambda piece: function(*piece), list(pieces)))
 
 
 def blank(
     values: np.ndarray, injected: np.ndarray, empty: Callable[..., np.ndarray] = np.empty
-) -> tuple[np.ndarray, np.ndarray]:
-    """The values with NaN where `injected`, and the mask of what is left."""
+) -> tuple[np.ndarray, np.ndarray, Fingerprint]:
+    """The values with NaN where `injected`, the mask of what is left, and their fingerprint."""
+    gappy, mask = empty(values.size, values.dtype), empty(values.size, np.bool_)
+    found = _in_parts(_blank, *_flat(values, injected), gappy, mask)
+    fingerprint = Fingerprint(sum(own for own, _ in found) % 2**64, any(own for _, own in found))
     order = memory_order(values.strides)
-    along_memory, back = values.transpose(order), inverse(order)
-    source, gone = along_memory.ravel(), injected.transpose(order).ravel()
-    source.setflags(write=False)  # One compiled version serves writable and read-only input.
-    gone.setflags(write=False)
-    gappy, mask = empty(source.size, values.dtype), empty(source.size, np.bool_)
-    parts = threads_for(source.size)
-    if parts > 1:
-        pieces = [np.array_split(array, parts) for array in (source, gone, gappy, mask)]
-        list(thread_map(lambda piece: _blank(*piece), list(zip(*pieces, strict=True))))
-    elif source.size:
-        _blank(source, gone, gappy, mask)
-    shape = along_memory.shape
-    return gappy.reshape(shape).transpose(back), mask.reshape(shape).transpose(back)
+    shape, back = [values.shape[axis] for axis in order], inverse(order)
+    return gappy.reshape(shape).transpose(back), mask.reshape(shape).transpose(back), fingerprint
+
+
+def checksum(values: np.ndarray, injected: np.ndarray) -> int:
+    return sum(_in_parts(_checksum, *_flat(values, injected)[1:])) % 2**64
+
+
+def has_code(values: np.ndarray) -> bool:
+    flat = values.ravel("K")
+    flat.setflags(write=False)
+    return any(_in_parts(_has_code, flat, flat.view(f"u{flat.itemsize}")))

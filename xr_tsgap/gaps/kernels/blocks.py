@@ -4,13 +4,14 @@ Each series places a little more than its share. The selection then keeps whole 
 order, so that only one block of the whole array is ever cut short.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from xr_tsgap._jit import kernel
 from xr_tsgap.gaps.kernels.ranks import TAKEN, UNRANKED, rank_of
-from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, uniform, uniform_pair
+from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, uniform
 from xr_tsgap.gaps.kernels.tiles import (
     FLAT,
     INELIGIBLE,
@@ -21,22 +22,18 @@ from xr_tsgap.gaps.kernels.tiles import (
     count_eligible,
     first_tick,
 )
+from xr_tsgap.gaps.kernels.windows import (
+    MOST_TRIES,
+    PATIENCE,
+    Search,
+    Series,
+    place_inside,
+    place_on_circle,
+)
 
-_MOST_TRIES = 24
-"""Places tried before a block may run into another. A crowded series gets fewer."""
-_TRIES_REGAINED = 4
-"""Tries that a series wins back with each block that finds a clear place."""
-_PATIENCE = 64
-"""Rejected anchors, as a multiple of the usual number, after which the likely cells are gone."""
-_CEILING_DROP = 4
-"""The factor by which the other cells then become easier to accept."""
 _SPARE = 0.05
 """The part of its share that a series places in excess."""
-_CACHED_STEPS = 2**18
-"""In longer series nearly every anchor misses the cache."""
-_LOOK_AHEAD = 32
 _GOLDEN = 0.6180339887498949
-_TICK_ROUNDING = 1e-6
 
 
 class Blocks(NamedTuple):
@@ -46,38 +43,60 @@ class Blocks(NamedTuple):
     """The part of the count that these blocks take."""
     share_so_far: float
     """The same, with the earlier selections."""
+    crossing: bool
+    """A block may run over the end of its series, and on from the start."""
+    by_chance: bool
+    """The series' losses differ by chance."""
     relative: bool = False
     avoid_old: bool = False
+    from_first_cell: bool = False
+    """A duration counts from the block's first cell, as suits an irregular axis."""
 
 
-class _Series(NamedTuple):
-    """Where one series lies in its tile, and what stays fixed while its blocks are placed."""
+def rank_blocks(
+    tile: Tile,
+    table: np.ndarray,
+    kinds: list[Blocks],
+    pools: np.ndarray | None,
+    count: int,
+    key: Key,
+) -> np.ndarray:
+    """Ranks for `take_first`. Series `s` gets `kinds[pools[s]]`, or without pools the one kind.
 
-    start: int
-    n_steps: int
-    origin: int
-    """Where its times start in `ticks`."""
-    stream: Key
-    patience: float
-
-
-class _Search(NamedTuple):
-    """What the search for a place carries from one block to the next."""
-
-    counter: int
-    ceiling: float
-    """An anchor is accepted with its probability over this."""
-    allowance: int
-
-
-def rank_blocks(tile: Tile, table: np.ndarray, blocks: Blocks, key: Key) -> np.ndarray:
-    """Ranks for `take_first`. With `Tile.ticks`, lengths are spans of time."""
+    With `Tile.ticks`, lengths are spans of time.
+    """
     ranks = np.empty_like(tile.levels)
     _start_ranks(tile.levels, tile.taken, ranks)
-    if blocks.lengths.size:
-        cells = tile.levels, tile.bounds, tile.ids, tile.ticks, tile.members
-        _place_all(*cells, table, blocks, float(blocks.lengths.mean()), key, ranks)
+    by_kind = [np.arange(tile.ids.size)]
+    if pools is not None:
+        own = pools[tile.ids]
+        by_kind = np.split(own.argsort(), np.bincount(own, minlength=len(kinds)).cumsum()[:-1])
+    used = [kind for kind in kinds if kind.lengths.size]
+    # The few longest blocks decide how far the total can stray from its expectation.
+    lumpiness = max(
+        (kind.lengths @ kind.lengths / kind.lengths.sum() / kind.share for kind in used), default=0
+    )
+    cells = tile.levels, tile.bounds, tile.ids, tile.ticks, tile.members
+    for blocks, rows in zip(kinds, by_kind, strict=True):
+        if blocks.lengths.size:
+            sizes = float(blocks.lengths.mean()), lumpiness / max(count, 1)
+            _place_all(*cells, rows, table, blocks, *sizes, key, ranks)
     return ranks
+
+
+def expected_by_series(tile: Tile, table: np.ndarray) -> np.ndarray:
+    """The cells that the mechanism would take from each series."""
+    out = np.empty(tile.ids.size)
+    _fill_expected(tile.levels, tile.bounds, tile.members, table, out)
+    return out
+
+
+@kernel
+def _fill_expected(
+    levels: np.ndarray, bounds: np.ndarray, members: Any, table: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(out.size):
+        out[row] = _sum_chances(levels, members, table, bounds[row], bounds[row + 1]) / UNIT
 
 
 @kernel
@@ -87,37 +106,6 @@ def _start_ranks(levels: np.ndarray, taken: np.ndarray | None, ranks: np.ndarray
         if taken is not None:
             rank = TAKEN if taken[cell] else rank
         ranks[cell] = rank
-
-
-@kernel
-def _window(
-    ticks: np.ndarray | None, origin: int, n_steps: int, anchor: int, length: float, u: float
-) -> tuple[int, int, bool]:
-    """A random window over `anchor`, and whether it fitted without being pushed inside."""
-    if ticks is None:
-        steps = min(int(length), n_steps)
-        wanted = anchor - int(u * steps)
-        begin = min(max(wanted, 0), n_steps - steps)
-        return begin, begin + steps, begin == wanted or steps == n_steps
-    reach, last = length * (1 - _TICK_ROUNDING), ticks[origin + n_steps - 1]
-    opens = ticks[origin + anchor] - u * reach
-    begin, fits = anchor, opens > ticks[origin] - 1
-    while begin > 0 and ticks[origin + begin - 1] >= opens:
-        begin -= 1
-    while begin > 0 and ticks[origin + begin - 1] + reach > last:
-        begin, fits = begin - 1, False
-    end = anchor + 1
-    while end < n_steps and ticks[origin + end] < ticks[origin + begin] + reach:
-        end += 1
-    return begin, end, fits or end - begin == n_steps
-
-
-@kernel
-def _is_clear(ranks: np.ndarray, begin: int, end: int, avoid_old: bool) -> bool:
-    for cell in range(np.uint64(begin), np.uint64(end)):
-        if (ranks[cell] != UNRANKED) & (avoid_old | (ranks[cell] != INELIGIBLE)):
-            return False
-    return True
 
 
 @kernel
@@ -155,63 +143,6 @@ def _expected_loss(
 
 
 @kernel
-def _read_ahead(levels: np.ndarray, ranks: np.ndarray, series: _Series, counter: int) -> None:
-    """Load the next anchors together, so that their cache misses overlap.
-
-    On one series of ten million steps, this takes a third off the time of MNAR blocks.
-    """
-    seen = 0
-    for ahead in range(counter, counter + _LOOK_AHEAD):
-        at = np.uint64(series.start + int(uniform_pair(series.stream, ahead)[0] * series.n_steps))
-        seen += levels[at] + ranks[at]
-    if seen < 0:  # Never, but the compiler would drop loads that nothing depends on.
-        ranks[0] = 0
-
-
-@kernel
-def _find_place(
-    levels: np.ndarray,
-    ranks: np.ndarray,
-    ticks: np.ndarray | None,
-    table: np.ndarray,
-    series: _Series,
-    length: float,
-    avoid_old: bool,
-    search: _Search,
-) -> tuple[int, int, float, _Search]:
-    """A block's first step and the one after its last, a spare random number, and the search.
-
-    An anchor drawn by its probability, and a window drawn over it, weight each start by the mean
-    probability under its window.
-    """
-    start, n_steps, origin, stream, patience = series
-    counter, ceiling, allowance = search
-    flat, tries, misses = table.size == FLAT + 1, 0, 0
-    while True:
-        counter += 1
-        if n_steps > _CACHED_STEPS and counter % _LOOK_AHEAD < 2:
-            _read_ahead(levels, ranks, series, counter)
-        where, u = uniform_pair(stream, counter)
-        anchor = int(where * n_steps)
-        at = np.uint64(start + anchor)
-        if (not flat and u * ceiling > table[levels[at]]) or ranks[at] != UNRANKED:
-            misses += 1
-            if misses > patience:
-                ceiling, misses = ceiling / _CEILING_DROP, 0
-            continue
-        counter += 1
-        u, spare = uniform_pair(stream, counter)
-        begin, end, fits = _window(ticks, origin, n_steps, anchor, length, u)
-        before, after = start + max(begin - 1, 0), start + min(end + 1, n_steps)
-        tries, misses = tries + 1, 0
-        if fits and _is_clear(ranks, before, after, avoid_old):
-            allowance = min(allowance + _TRIES_REGAINED, _MOST_TRIES)
-            return begin, end, spare, _Search(counter, ceiling, allowance)
-        if tries >= allowance:
-            return begin, end, spare, _Search(counter, ceiling, max(allowance // 2, 1))
-
-
-@kernel
 def _count_unranked(ranks: np.ndarray, members: np.ndarray | None, begin: int, end: int) -> int:
     count = 0
     for cell in range(np.uint64(begin), np.uint64(end)):
@@ -226,49 +157,108 @@ def _claim(ranks: np.ndarray, begin: int, end: int, rank: int) -> None:
 
 
 @kernel
+def _lifetime(blocks: Blocks, rate: float, lumpiness: float) -> tuple[float, float]:
+    """When a series has lost its share on average, and how many times as long it must go on.
+
+    Every cell that is left goes at the same pace, so a share `r` takes the time `-log(1 - r)`.
+    """
+    before = (blocks.share_so_far - blocks.share) * rate
+    share = min(blocks.share * rate / (1 - before), 1 - 1e-9)
+    variance = lumpiness / max(1 - share, 0.01)
+    return -math.log1p(-share), 1.02 + 6 * math.sqrt(variance) + 15 * variance
+
+
+@kernel
+def _wait(stream: Key, number: int, n_left: int) -> float:
+    """An exponential time, for each cell that the next block will take."""
+    return -math.log1p(-uniform(~stream, -number)) / n_left
+
+
+@kernel
 def _place_all(
     levels: np.ndarray,
     bounds: np.ndarray,
     ids: np.ndarray,
     ticks: np.ndarray | None,
     members: np.ndarray | None,
+    rows: np.ndarray,
     table: np.ndarray,
     blocks: Blocks,
     mean_length: float,
+    lumpiness: float,
     key: Key,
     ranks: np.ndarray,
 ) -> None:
-    for row in range(ids.size):
+    for row in rows:
         start, n_steps = bounds[row], bounds[row + 1] - bounds[row]
         eligible = count_eligible(levels, members, start, start + n_steps)
         gone = count_code(ranks, members, start, start + n_steps, TAKEN)
         expected, ceiling = _expected_loss(levels, members, table, start, start + n_steps, eligible)
-        quota = blocks.share * expected
-        goal = min(max(gone + quota, blocks.share_so_far * expected), eligible)
-        goal = min(goal + _SPARE * quota, (goal + eligible) / 2)
-
-        patience = _PATIENCE * ceiling / UNIT * n_steps * max(eligible / n_steps, 1.0) / expected
-        origin = first_tick(ticks, bounds, row)
-        series = _Series(start, n_steps, origin, bits(key, ids[row]), patience)
-        typical = max(mean_length * n_steps, 1.0) if blocks.relative else mean_length
-        longest = float(n_steps)
+        patience = PATIENCE * ceiling / UNIT * n_steps * max(eligible / n_steps, 1.0) / expected
+        origin, stream = first_tick(ticks, bounds, row), bits(key, ids[row])
+        series = Series(
+            start,
+            n_steps,
+            origin,
+            stream,
+            patience,
+            expected / eligible * UNIT,
+            blocks.avoid_old,
+            blocks.from_first_cell,
+        )
+        scale, longest = float(n_steps) if blocks.relative else 1.0, float(n_steps)
         if ticks is not None:
             longest = ticks[origin + n_steps - 1] - ticks[origin] + 1
+        typical = min(max(mean_length * scale, 1.0) if blocks.relative else mean_length, longest)
 
-        quantile, progress = uniform(series.stream, 0), 0.0
-        search = _Search(0, ceiling, _MOST_TRIES)
-        while gone < goal:
+        # The series goes on until it has lost `goal` cells, or its progress is `horizon` quotas.
+        if blocks.by_chance:
+            in_cells = lumpiness * scale * max(eligible / longest, 1.0)
+            (quota, horizon), goal = (
+                _lifetime(blocks, expected / eligible, in_cells),
+                float(eligible),
+            )
+        else:
+            quota, horizon = blocks.share * expected, np.inf
+            goal = min(max(gone + quota, blocks.share_so_far * expected), eligible)
+            goal = min(goal + _SPARE * quota, (goal + eligible) / 2)
+
+        quantile, search = uniform(stream, 0), Search(0, ceiling, MOST_TRIES)
+        progress, spent, number = 0.0, 0.0, 0
+        by_window = typical * eligible / longest * (blocks.crossing and not blocks.avoid_old)
+        while gone < goal and min(progress, spent) <= horizon * quota:
+            number += 1
+            wait = _wait(stream, number, eligible - gone) if blocks.by_chance else 0.0
+            # Most blocks that come too late need not be placed to know it.
+            least = by_window * (1 if gone == 0 else (eligible - gone) / eligible / 2)
+            if min(progress, spent) + least * wait > horizon * quota:
+                break
             # Steps of the golden ratio cover the lengths more evenly than random draws would.
             quantile += _GOLDEN
             quantile -= int(quantile)
             length = blocks.lengths[int(quantile * blocks.lengths.size)]
             length = max(np.rint(length * n_steps), 1.0) if blocks.relative else length
-            begin, end, spare, search = _find_place(
-                levels, ranks, ticks, table, series, length, blocks.avoid_old, search
-            )
-            gained = _count_unranked(ranks, members, start + begin, start + end)
+            if blocks.crossing:
+                found = place_on_circle(levels, ranks, ticks, table, series, length, search)
+            else:
+                found = place_inside(levels, ranks, ticks, table, series, length, search)
+            begin, end, spare, search = found
+            stop, over = start + min(end, n_steps), start + max(end - n_steps, 0)
+            gained = _count_unranked(ranks, members, start + begin, stop)
+            gained += _count_unranked(ranks, members, start, over)
+
             # Progress must not depend on the length drawn, or long blocks would be kept less often.
-            advance = gained * min(typical, longest) / min(length, longest)
-            _claim(ranks, start + begin, start + end, rank_of((progress + spare * advance) / quota))
+            advance = gained * typical / min(length, longest)
+            if blocks.by_chance:
+                spent, spare = spent + advance * wait, 1.0
+                if by_window:
+                    # Nor on the cells in this window, or sparse stretches would go sooner.
+                    held = count_eligible(levels, members, start + begin, stop)
+                    held += count_eligible(levels, members, start, over)
+                    advance = by_window * (gained / held if held else 1)
+                advance *= wait
+            rank = rank_of((progress + spare * advance) / quota)
+            _claim(ranks, start + begin, stop, rank)
+            _claim(ranks, start, over, rank)
             progress += advance
             gone += gained

@@ -16,7 +16,7 @@ def _count_ones(word: Key) -> int:
 
 
 @kernel
-def _binomial(trials: int, chance: float, key: Key) -> int:
+def binomial(trials: int, chance: float, key: Key) -> int:
     """Compare `trials` uniforms with `chance` one binary digit at a time, 64 trials a word.
 
     NumPy's samplers would do, but their streams may change between its releases.
@@ -76,7 +76,7 @@ def _deal(sizes: np.ndarray, total: int, key: Key, hits: np.ndarray, scratch: np
         cells += sizes[series]
     chance = total / max(cells, 1)
     for series in range(sizes.size):
-        hits[series] = _binomial(sizes[series], chance, bits(key, series))
+        hits[series] = binomial(sizes[series], chance, bits(key, series))
         surplus += hits[series]
     if surplus < 0:
         _swap_sides(hits, sizes)

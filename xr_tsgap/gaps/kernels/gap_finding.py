@@ -5,6 +5,8 @@ import numpy as np
 from xr_tsgap._jit import kernel
 from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, Tile, first_tick
 
+_LONGEST = 2**31 - 1
+
 
 @kernel
 def _slot(slots: np.ndarray | None, origin: int, t: int) -> int:
@@ -35,13 +37,12 @@ def _count_gaps(levels: np.ndarray, bounds: np.ndarray, slots: np.ndarray | None
 def _scan(
     levels: np.ndarray,
     bounds: np.ndarray,
-    ids: np.ndarray,
     slots: np.ndarray | None,
     out: np.ndarray,
 ) -> int:
     series, before, after, lengths = out[0], out[1], out[2], out[3]
     closed = 0
-    for row in range(ids.size):
+    for row in range(bounds.size - 1):
         own, origin = levels[bounds[row] : bounds[row + 1]], first_tick(slots, bounds, row)
         first, before[closed] = closed, -1
         opened = closed + (own[0] == INELIGIBLE)
@@ -60,21 +61,37 @@ def _scan(
             lengths[gap] = (
                 _slot(slots, origin, high) - _slot(slots, origin, low) + 1 - observed_ends
             )
-            series[gap] = ids[row]
+            series[gap] = row
     return closed
 
 
-def find_gaps(tile: Tile) -> tuple[np.ndarray, ...]:
+def find_gaps(tile: Tile, margins: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
     """Each gap's series, the observed positions before and after it, and its length in slots.
 
-    At a series' ends those positions lie outside it. A series with no data has no gaps.
+    At a series' ends those positions lie outside it. A series with no data has no gaps. `margins`
+    counts the absent times before and after each series, or once for all.
     """
+    found = _find_by_row(tile, margins)
+    found[0] = tile.ids[found[0]]
+    return tuple(found)
+
+
+def _find_by_row(tile: Tile, margins: np.ndarray | None) -> np.ndarray:
     out = np.empty((4, _count_gaps(tile.levels, tile.bounds, tile.ticks) + 1), np.int64)
-    return tuple(out[:, : _scan(tile.levels, tile.bounds, tile.ids, tile.ticks, out)])
+    out = out[:, : _scan(tile.levels, tile.bounds, tile.ticks, out)]
+    if margins is None:
+        return out
+    (lead, trail), sizes = _of_rows(margins, tile), np.diff(tile.bounds)
+    out[3] += lead[out[0]] * (out[1] < 0) + trail[out[0]] * (out[2] == sizes[out[0]])
+    opens = np.flatnonzero((lead > 0) & (tile.levels[tile.bounds[:-1]] != INELIGIBLE))
+    closes = np.flatnonzero((trail > 0) & (tile.levels[tile.bounds[1:] - 1] != INELIGIBLE))
+    leading = np.broadcast_arrays(opens, -1, 0, lead[opens])
+    trailing = closes, sizes[closes] - 1, sizes[closes], trail[closes]
+    return np.concatenate([leading, out, trailing], axis=1)
 
 
-def lengths_in(tile: Tile) -> tuple[np.ndarray]:
-    return (find_gaps(tile)[3],)
+def _of_rows(margins: np.ndarray, tile: Tile) -> np.ndarray:
+    return margins[:, tile.ids % margins.shape[1]]
 
 
 @kernel
@@ -88,10 +105,10 @@ def _paint(
 ) -> None:
     for gap in range(rows.size):
         for t in range(before[gap] + 1, after[gap]):
-            out[bounds[rows[gap]] + t] = lengths[gap]
+            out[bounds[rows[gap]] + t] = min(lengths[gap], _LONGEST)
 
 
-def length_by_cell(tile: Tile) -> np.ndarray:
+def length_by_cell(tile: Tile, margins: np.ndarray | None = None) -> np.ndarray:
     """For each missing cell the length of its gap, which may be its whole series."""
     steps = np.diff(tile.bounds)
     if tile.ticks is None:
@@ -99,6 +116,8 @@ def length_by_cell(tile: Tile) -> np.ndarray:
     else:
         starts = tile.bounds[:-1] if tile.ticks.size == tile.levels.size else np.zeros_like(steps)
         whole = tile.ticks[starts + steps - 1] - tile.ticks[starts] + 1
-    out = np.repeat(whole.astype(np.int32), steps)
-    _paint(tile.bounds, *find_gaps(tile._replace(ids=np.arange(tile.ids.size))), out)
+    if margins is not None:
+        whole = whole + _of_rows(margins, tile).sum(axis=0)
+    out = np.repeat(np.minimum(whole, _LONGEST).astype(np.int32), steps)
+    _paint(tile.bounds, *_find_by_row(tile, margins), out)
     return out

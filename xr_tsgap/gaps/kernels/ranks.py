@@ -56,13 +56,25 @@ def take_last_ties(
     tied: int,
     quotas: np.ndarray,
     rounding: float,
+    around: bool,
+    key: Key,
     taken: np.ndarray,
 ) -> None:
-    """Take each row's ties from its end. A group's step goes if `rounding` of it is needed."""
+    """Take each row's ties from its end. A group's step goes if `rounding` of it is needed.
+
+    With `around`, the end is that of a random stretch, or else the first steps would be spared.
+    """
     for row in range(ids.size):
-        needed, cell = quotas[ids[row]], bounds[row + 1]
+        needed, start, end = quotas[ids[row]], bounds[row], bounds[row + 1]
+        cell = end
+        if around and needed > 0:
+            cell = start + int(uniform(~key, ids[row]) * (end - start))
+            for _ in range(end - start):
+                if ranks[cell] != tied and ranks[cell] != INELIGIBLE:
+                    break
+                cell = cell + 1 if cell + 1 < end else start
         while needed > 0:
-            cell -= 1
+            cell = cell - 1 if cell > start else end - 1
             if ranks[np.uint64(cell)] == tied:
                 taken[cell] = needed >= rounding * cells_at(members, cell)
                 needed -= cells_at(members, cell)

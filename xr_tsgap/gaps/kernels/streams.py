@@ -6,13 +6,14 @@ single cells come from a 32-bit mixer with Wellons' triple32 constants, which ve
 """
 
 import hashlib
+from typing import NamedTuple
 
 import numpy as np
 
 from xr_tsgap._jit import kernel
 
-STREAMS_VERSION = 1
-"""Raise this whenever a seed would give another mask, so that old recipes refuse to replay."""
+STREAMS_VERSION = 2
+"""Raise this whenever a seed would give another mask, and keep the earlier versions working."""
 
 Key = np.uint64
 UNIT = 2.0**31
@@ -23,6 +24,21 @@ def make_key(*parts: int | str) -> Key:
     """One key for a seed and whatever tells its uses apart."""
     digest = hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest()
     return Key(int.from_bytes(digest, "little"))
+
+
+class Stream(NamedTuple):
+    """The random numbers of one run."""
+
+    key: Key
+    version: int
+
+    def key_for(self, n_ineligible: int) -> Key:
+        """A second simulation with the same seed has other ineligible cells, and so other numbers.
+
+        With the first one's numbers it would find only the cells that those numbers had spared.
+        """
+        mixed = self.version >= 2 and n_ineligible > 0
+        return make_key(int(self.key), "ineligible", n_ineligible) if mixed else self.key
 
 
 @kernel

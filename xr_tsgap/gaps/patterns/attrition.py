@@ -21,7 +21,7 @@ from xr_tsgap.gaps.patterns.selection import take_first
 @dataclass
 class Attrition(Pattern):
     name = "attrition"
-    needs_common_steps = False
+    needs_common_steps, compares_series = False, True
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         return take_first(tiles, _rank, run.plan, in_stretches=True)

@@ -69,10 +69,20 @@ class Pattern:
     """It needs `Tile.ticks` on an uneven axis."""
     needs_common_steps: ClassVar[bool] = True
     """Series can share its outages only if they have timestamps in common."""
+    compares_series: ClassVar[bool] = False
+    """The mechanism decides between series more than within them, so their levels must count."""
+    aliases: ClassVar[tuple[str, ...]] = ()
+    """Other spellings of its name."""
+    timed_options: ClassVar[tuple[str, ...]] = ()
+    """The options that may be given as durations. They then arrive as a `Duration`."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             PATTERNS[cls.name] = cls
+
+    def example_for_groups(self, *examples: Any) -> Any:
+        """One `Plan.example` for the variables that share their outages."""
+        return examples[0]
 
     @property
     def follows_mechanism(self) -> bool:
@@ -99,3 +109,25 @@ class Placed(Pattern):
     @property
     def follows_mechanism(self) -> bool:
         return self.placement == "weighted"
+
+
+@dataclass
+class Spread(Placed):
+    """A pattern that can give every series exactly its share, or let their losses differ."""
+
+    spread: Literal["random", "even"] = "random"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.spread = checks.choice("spread", self.spread, ("random", "even"))
+
+
+@dataclass
+class Windowed(Spread):
+    """A pattern of whole gaps, which may run over the ends of a series."""
+
+    edges: Literal["cross", "inside"] = "cross"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.edges = checks.choice("edges", self.edges, ("cross", "inside"))

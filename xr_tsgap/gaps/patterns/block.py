@@ -10,7 +10,7 @@ import numpy as np
 from xr_tsgap import _checks as checks
 from xr_tsgap.gaps.kernels.blocks import Blocks, rank_blocks
 from xr_tsgap.gaps.kernels.tiles import Tile, Tiles
-from xr_tsgap.gaps.patterns.base import Draw, Duration, Placed, Plan
+from xr_tsgap.gaps.patterns.base import Draw, Duration, Plan, Windowed
 from xr_tsgap.gaps.patterns.pointwise import top_up_with_points
 from xr_tsgap.gaps.patterns.selection import take_first
 
@@ -18,8 +18,10 @@ _MOST_CHOICES = 4096
 
 
 @dataclass
-class Block(Placed):
+class Block(Windowed):
     name = "block"
+    aliases = ("contiguous",)
+    timed_options = ("block_len",)
 
     block_len: Any = None
     block_frac: Any = None
@@ -49,14 +51,25 @@ class Block(Placed):
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         share = self.block_density
         if share > 0:
-            blocks = Blocks(self.lengths, share, share, relative=self.block_frac is not None)
+            first = checks.span("block_len", self.block_len)[0]
+            blocks = Blocks(
+                self.lengths,
+                share,
+                share,
+                crossing=self.edges == "cross",
+                by_chance=self.spread == "random",
+                relative=self.block_frac is not None,
+                from_first_cell=isinstance(first, Duration) and not first.regular,
+            )
             ranker = partial(_rank, blocks=blocks)
-            tiles = take_first(tiles, ranker, run.plan, in_stretches=True, share=share)
+            tiles = take_first(
+                tiles, ranker, run.plan, in_stretches=True, share=share, around=blocks.crossing
+            )
         return tiles if share == 1 else top_up_with_points(tiles, run)
 
 
 def _rank(tile: Tile, plan: Plan, blocks: Blocks) -> np.ndarray:
-    return rank_blocks(tile, plan.chances, blocks, plan.key)
+    return rank_blocks(tile, plan.chances, [blocks], None, plan.count, plan.key)
 
 
 def _lengths(block_len: Any) -> np.ndarray:

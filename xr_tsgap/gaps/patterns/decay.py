@@ -31,6 +31,7 @@ _EXPONENTIAL_OVER_UNIFORM = (-np.log1p(-_MIDDLES) / _MIDDLES).astype(np.float32)
 @dataclass
 class Decay(Placed):
     name = "decay"
+    aliases = ("degradation",)
     follows_time = True
 
     decay_rate: float = 3.0

@@ -9,6 +9,7 @@ from xr_tsgap.gaps.patterns.markov import Markov
 @dataclass
 class GilbertElliott(Markov):
     name = "gilbert_elliott"
+    aliases = ("gilbert", "burst")
 
     bad_loss: float = 1.0
     good_loss: float = 0.0

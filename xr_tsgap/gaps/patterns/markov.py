@@ -8,6 +8,7 @@ rate holds with no further calibration.
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ _IS_ELIGIBLE = np.array([0.0, 1.0])
 @dataclass
 class Markov(Placed):
     name = "markov"
+    aliases: ClassVar[tuple[str, ...]] = ("flickering",)
+    timed_options = ("burst_len",)
 
     persist: float | None = None
     burst_len: float | Duration | None = None

@@ -1,5 +1,6 @@
 """Why cells go missing. A mechanism's fields are its options."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -19,11 +20,19 @@ class Logistic(Mechanism):
     """The chance is a calibrated sigmoid of a standardized signal."""
 
     strength: float = 2.0
-    standardize: str = "series"
+    standardize: str = "auto"
 
     def __post_init__(self) -> None:
         self.strength = checks.number("strength", self.strength, 0, 1000)
-        self.standardize = checks.choice("standardize", self.standardize, ("series", "pooled"))
+        self.standardize = checks.choice(
+            "standardize", self.standardize, ("auto", "series", "pooled")
+        )
+
+    def least_to_stand_alone(self, compares_series: bool) -> float:
+        """The values that a series needs to be standardized by itself, and not with its feature."""
+        if self.standardize == "auto" and not compares_series:
+            return 5
+        return 0 if self.standardize == "series" else math.inf
 
     @property
     def side(self) -> str:
@@ -42,11 +51,13 @@ class MAR(Logistic):
     signal = "driver"
     direction: str = "positive"
     base_rate: float = 0.01
+    scale_drivers: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.direction = checks.choice("direction", self.direction, ("positive", "negative"))
         self.base_rate = checks.number("base_rate", self.base_rate, 0, 1)
+        self.scale_drivers = checks.flag("scale_drivers", self.scale_drivers)
 
     @property
     def side(self) -> str:

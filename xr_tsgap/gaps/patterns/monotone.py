@@ -11,31 +11,38 @@ from functools import partial
 import numpy as np
 
 from xr_tsgap._jit import kernel
+from xr_tsgap.gaps.kernels.dealing import binomial
 from xr_tsgap.gaps.kernels.ranks import write_ranks
-from xr_tsgap.gaps.kernels.streams import UNIT, Key, uniform
+from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, uniform
 from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, STRIP, Tile, Tiles, cells_at, count_eligible
-from xr_tsgap.gaps.patterns.base import Draw, Placed, Plan
+from xr_tsgap.gaps.patterns.base import Draw, Plan, Spread
 from xr_tsgap.gaps.patterns.selection import take_first
 
 
 @dataclass
-class Monotone(Placed):
+class Monotone(Spread):
     name = "monotone"
-    needs_common_steps = False
+    aliases = ("dropout",)
+    needs_common_steps, compares_series = False, True
 
     @property
     def follows_mechanism(self) -> bool:
         return True  # Uniform placement still shares by each series' mean probability.
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
-        ranker = partial(_rank, rate=run.rate, by_tail=self.placement == "weighted")
+        ranker = partial(
+            _rank,
+            rate=run.rate,
+            by_tail=self.placement == "weighted",
+            by_chance=self.spread == "random",
+        )
         return take_first(tiles, ranker, run.plan, in_stretches=True)
 
 
-def _rank(tile: Tile, plan: Plan, rate: float, by_tail: bool) -> np.ndarray:
+def _rank(tile: Tile, plan: Plan, rate: float, by_tail: bool, by_chance: bool) -> np.ndarray:
     ranks, keys = np.empty_like(tile.levels), np.empty(STRIP, np.float32)
     cells = tile.levels, tile.bounds, tile.ids, tile.members
-    _fill_ranks(*cells, plan.chances, rate, by_tail, plan.key, keys, ranks)
+    _fill_ranks(*cells, plan.chances, rate, by_tail, by_chance, plan.key, keys, ranks)
     return ranks
 
 
@@ -48,6 +55,7 @@ def _fill_ranks(
     table: np.ndarray,
     rate: float,
     by_tail: bool,
+    by_chance: bool,
     key: Key,
     keys: np.ndarray,
     ranks: np.ndarray,
@@ -63,6 +71,9 @@ def _fill_ranks(
             chance += table[level] * cells_at(members, back)
         per_cell = UNIT * seen / (chance * (eligible if by_tail else 1))
 
+        if by_chance and eligible:  # The share that the mechanism takes cell by cell in one draw.
+            drawn = binomial(eligible, chance / (UNIT * seen), bits(~key, ids[row]))
+            per_cell *= chance / (UNIT * seen) * eligible / max(drawn, 0.01)
         # The random fraction rounds each series' share up or down without bias.
         fraction, after = uniform(key, ids[row]), eligible
         for begin in range(start, end, STRIP):

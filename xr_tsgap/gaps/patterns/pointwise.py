@@ -27,6 +27,7 @@ from xr_tsgap.gaps.patterns.selection import take_first
 @dataclass
 class Pointwise(Pattern):
     name = "pointwise"
+    aliases = ("point", "scattered")
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         if not run.flat:

@@ -40,17 +40,23 @@ class _Cut(NamedTuple):
 
 
 def take_first(
-    tiles: Tiles, ranker: Ranker, plan: Summary, in_stretches: bool, share: Summary = 1.0
+    tiles: Tiles,
+    ranker: Ranker,
+    plan: Summary,
+    in_stretches: bool,
+    share: Summary = 1.0,
+    around: bool = False,
 ) -> Tiles:
     """Remove cells in the order of `ranker(tile, plan)`, until `share` of the count is gone.
 
-    With `in_stretches`, ties go in whole stretches, so that at most one gap is cut short.
+    With `in_stretches`, ties go in whole stretches, so that at most one gap is cut short. With
+    `around`, a stretch may run over the end of its series and on from the start.
     """
     tiles = tiles.map(partial(_with_ranks, ranker), plan)
     last = tiles.derive(_last_rank, tiles.reduce(_count_ranks, add_up), plan, share)
     ties = tiles.reduce(_count_ties, join, last)
     cut = tiles.derive(partial(_deal_ties, in_stretches=in_stretches), ties, last, plan)
-    return tiles.map(partial(_take, in_stretches=in_stretches), cut)
+    return tiles.map(partial(_take, in_stretches=in_stretches, around=around), cut)
 
 
 def uniforms(tile: Tile, plan: Plan) -> np.ndarray:
@@ -95,11 +101,13 @@ def _deal_ties(
     return _Cut(rank, ties, quotas, key, 0.5 if plan.exact else uniform(key, -2))
 
 
-def _take(tile: Tile, cut: _Cut, in_stretches: bool) -> Tile:
+def _take(tile: Tile, cut: _Cut, in_stretches: bool, around: bool) -> Tile:
     cells, taken = (tile.ranks, tile.bounds, tile.ids), np.empty(tile.levels.size, np.bool_)
     loops.take_below(tile.ranks, np.uint16(cut.rank), taken)
     if in_stretches:
-        loops.take_last_ties(*cells, tile.members, cut.rank, cut.quotas, cut.rounding, taken)
+        loops.take_last_ties(
+            *cells, tile.members, cut.rank, cut.quotas, cut.rounding, around, cut.key, taken
+        )
     else:
         loops.take_random_ties(*cells, cut.rank, cut.ties, cut.quotas, cut.key, taken)
     return tile._replace(ranks=None, taken=taken)

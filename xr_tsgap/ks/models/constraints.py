@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, fields
+from typing import cast
 
 import numpy as np
 
@@ -89,7 +90,7 @@ def specify(
 
 
 def _prior(structure: KnowledgeStructure, constraints: BLIMConstraints, family: str) -> Prior:
-    family, fixed = checks.choice("family", family, [Masses.family, *PRIORS]), constraints.pi_fixed
+    family, fixed = checks.choice("family", family, PRIORS), constraints.pi_fixed
     if family == Masses.family:
         return Masses(structure, None if fixed is None else per_state(fixed, structure, "pi_fixed"))
     if fixed is not None:
@@ -97,7 +98,7 @@ def _prior(structure: KnowledgeStructure, constraints: BLIMConstraints, family: 
             f"The {family} derives its prior from {PRIORS[family].parameter}, so it takes no "
             "pi_fixed; use fit_blim."
         )
-    return PRIORS[family](structure)
+    return cast(Prior, PRIORS[family](structure))
 
 
 def _groups(items: Items, constraints: BLIMConstraints, name: str) -> tuple[list[int], list[float]]:

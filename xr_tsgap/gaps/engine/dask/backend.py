@@ -204,9 +204,9 @@ class DaskBackend:
         kept = tuple(own for axis, own in enumerate(self.chunks) if axis not in shared)
         return DaskGroups(DaskBackend(kept), tuple(shared))
 
-    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells]:
+    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells, None]:
         gappy = build(self.elementwise(tasks.gappy, self.array(values).dtype, values, injected))
-        return gappy, on_blocks("mask", tasks.observed, np.bool_, gappy)
+        return gappy, on_blocks("mask", tasks.observed, np.bool_, gappy), None
 
     def reduce(
         self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], *arrays: Any

@@ -7,16 +7,12 @@ from xr_tsgap.ks.core.specification import ERROR_BOUND
 from xr_tsgap.ks.data.labels import item_index
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
-PRIORS: dict[str, type["ProductPrior"]] = {}
-"""Every subclass of `ProductPrior` that names its `family`."""
+PRIORS: dict[str, type["Family"]] = {}
+"""Every subclass of `Family` that has a name in `family`."""
 
 
-class ProductPrior:
-    """A state's probability is a product of chances `p` and their complements.
-
-    It is `ways * prod(p ** hits * (1 - p) ** misses)`. A subclass gives those three in `tables`,
-    and they must add up to one over the states for every `p`.
-    """
+class Family:
+    """A kind of prior, built from a structure. It implements `core.specification.Prior`."""
 
     family: str
     parameter: str
@@ -28,20 +24,37 @@ class ProductPrior:
 
     def __init__(self, structure: KnowledgeStructure) -> None:
         self.structure, self.states = structure, structure.table
-        hits, misses, ways = self.tables(structure)
-        self.hits, self.misses = (np.ascontiguousarray(one.T, float) for one in (hits, misses))
-        self.log_ways = np.log(ways)
-        self.lower = np.full(len(self.hits), ERROR_BOUND)
-        self.upper = 1 - self.lower
-
-    def tables(self, structure: KnowledgeStructure) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`hits` and `misses`, each state by parameter, and `ways` for each state."""
-        raise NotImplementedError
 
     @property
     def labels(self) -> pd.Index:
         """Of the parameters; by default there is one for each item."""
         return item_index(self.structure.items)
+
+
+class ProductPrior(Family):
+    """A state's probability is a product of chances `p` and their complements.
+
+    It is `ways * prod(p ** hits * (1 - p) ** misses)`. A subclass gives those three in `tables`,
+    and they must add up to one over the states for every `p`.
+    """
+
+    def __init__(self, structure: KnowledgeStructure) -> None:
+        super().__init__(structure)
+        hits, misses, ways = self.tables(structure)
+        self.hits, self.misses = (np.ascontiguousarray(one.T, float) for one in (hits, misses))
+        self.log_ways = np.log(ways)
+        self.lower = np.full(len(self.hits), ERROR_BOUND)
+        self.upper = 1 - self.lower
+        total = self.masses(np.linspace(0.3, 0.6, len(self.lower))).sum()
+        if abs(total - 1) > 1e-8:
+            raise ValueError(
+                f"On this structure the prior {self.family!r} adds up to {total:.4g}, not to 1. "
+                "Correct its tables, or choose another family."
+            )
+
+    def tables(self, structure: KnowledgeStructure) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`hits` and `misses`, each state by parameter, and `ways` for each state."""
+        raise NotImplementedError
 
     def masses(self, values: np.ndarray) -> np.ndarray:
         return np.exp(self.log_ways + np.log(values) @ self.hits + np.log1p(-values) @ self.misses)

@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.ks.core.specification import LEAST_MASS
+from xr_tsgap.ks.models.priors.base import Family
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
 
-class Masses:
+class Masses(Family):
     family, parameter, are_masses = "BLIM", "pi", True
 
     def __init__(self, structure: KnowledgeStructure, fixed: np.ndarray | None = None) -> None:
-        self.structure, self.states = structure, structure.table
+        super().__init__(structure)
         self.lower = np.full(len(structure), LEAST_MASS) if fixed is None else fixed
         self.upper = np.ones(len(structure)) if fixed is None else fixed
 

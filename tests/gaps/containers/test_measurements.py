@@ -1,0 +1,144 @@
+"""What is a measurement, and which of its values are real."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from tests.gaps.oracles import ar1
+from xr_tsgap import simulate_missingness
+
+TIMES = pd.date_range("2021", periods=600, freq="h")
+RNG = np.random.default_rng(0)
+MEASUREMENTS = {
+    "NO": RNG.integers(1, 90, 600),
+    "HR": RNG.integers(50, 120, 600),
+    "min": RNG.normal(size=600),
+    "mm": RNG.exponential(size=600),
+    "uv_index": RNG.integers(0, 9, 600),
+    "air_quality": RNG.integers(0, 300, 600),
+    "humid": RNG.random(600),
+    "reaction_time": RNG.random(600),
+    "lat": RNG.random(600),
+    "tips": RNG.integers(0, 2, 600).cumsum(),
+}
+OTHERS = {
+    "No": np.arange(600),
+    "RECORD": np.arange(600) * 3.0,
+    "zaehler": np.arange(600) + 17,
+    "Year": TIMES.year,
+    "uur": TIMES.hour,
+    "DOY": TIMES.day_of_year * 1.0,
+    "station_id": np.full(600, 7),
+    "PatientID": np.full(600, 7.0),
+    "NEE_QC": RNG.random(600),
+    "tempFlag": RNG.integers(0, 3, 600),
+    "quality": RNG.integers(0, 3, 600),
+    "TIMESTAMP_END": TIMES.strftime("%Y%m%d%H%M").astype(int),
+    "elevation": np.full(600, 312.5),
+}
+
+
+@pytest.mark.parametrize("kind", ["table", "shuffled", "Dataset"])
+def test_only_measurements_are_default_targets(kind):
+    frame = pd.DataFrame(
+        {k: np.asarray(v) for k, v in (OTHERS | MEASUREMENTS).items()}, TIMES.rename("time")
+    )
+    data = {"table": frame, "shuffled": frame.sample(frac=1), "Dataset": frame.to_xarray()}[kind]
+    sim = data.tsgap.simulate("mcar", 0.2)
+    assert sim.counts.index.tolist() == list(MEASUREMENTS)
+    assert "'No' (counter)" in repr(sim)
+    assert data.tsgap.simulate("mcar", 0.2, target="No").rate == 0.2
+
+
+def test_beijing_as_read(real_data):
+    frame = pd.read_csv(real_data / "series" / "beijing_Dongsi.csv.gz")
+    sim, kept = frame.tsgap.simulate("mcar", 0.2), ["No", "year", "month", "day", "hour"]
+    assert sim.data[kept].equals(frame[kept])
+    assert len(sim.counts) == 11
+    assert frame.tsgap.describe(time=kept[1:]).step == pd.Timedelta("1h")
+
+
+@pytest.mark.parametrize("code", [-9999, -999, -99.9, 9999, 1e20, 9.96921e36])
+@pytest.mark.parametrize("kind", ["DataArray", "float32", "dask", "Dataset", "table"])
+def test_codes_are_refused_unless_declared(code, kind):
+    convert = {
+        "float32": lambda da: da.astype("float32"),
+        "dask": lambda da: da.chunk(time=100),
+        "Dataset": lambda da: da.to_dataset("feature"),
+        "table": lambda da: da.to_dataset("feature").to_dataframe(),
+    }.get(kind, lambda da: da)
+    clean = ar1(2, 300, 2, nan=0.1)
+    clean, coded = convert(clean), convert(clean.fillna(code))
+    options = {"driver": "a", "seed": 0}
+    for call in lambda: coded.tsgap.simulate("mcar", 0.2).rate, coded.tsgap.describe:
+        with pytest.raises(ValueError, match="na_values"):
+            call()
+    found = coded.tsgap.simulate("mar", 0.2, na_values=[code], **options)
+    assert found.data.equals(clean.tsgap.simulate("mar", 0.2, **options).data)
+    assert coded.tsgap.replay(found.recipe).mask.equals(found.mask)
+    assert coded.tsgap.describe(na_values=[]).n_missing.sum() == 0
+
+
+def test_codes_in_drivers_arrays_and_small_features():
+    frame = pd.DataFrame({"x": RNG.normal(size=99), "pressure": RNG.normal(1000, 9, 99).round()})
+    frame.loc[:3, "pressure"] = 999
+    assert frame.tsgap.simulate("mcar", 1 / 3).rate == 1 / 3
+    frame.loc[5, "x"] = 999
+    with pytest.raises(ValueError, match=r"'x' holds 999.*na_values=\[999\]"):
+        frame.tsgap.simulate("mar", 0.2, driver="x")
+    with pytest.raises(ValueError, match="na_values"):
+        simulate_missingness(frame.to_numpy(), "mcar", 0.2)
+    summary = frame.tsgap.describe(na_values={"x": 999})
+    assert summary.n_missing.values.tolist() == [1, 0]
+
+
+def test_the_flux_file_with_codes(real_data):
+    clean = pd.read_csv(real_data / "series" / "flux_DE-Tha_1998.csv.gz")
+    with pytest.raises(ValueError, match="na_values"):
+        clean.fillna(-9999).tsgap.simulate("mcar", 0.1)
+    sims = (
+        clean.tsgap.simulate("mcar", 0.1, seed=0),
+        clean.fillna(-9999).tsgap.simulate("mcar", 0.1, seed=0, na_values=[-9999]),
+    )
+    xr.testing.assert_identical(*(sim.score(sim.data.interpolate()) for sim in sims))
+
+
+@pytest.mark.parametrize("attrs", [{"valid_range": [-2, 3]}, {"valid_min": -2.0, "valid_max": 3.0}])
+def test_values_outside_the_valid_range_are_old_gaps(attrs):
+    da = ar1(3, 200, 1).assign_attrs(attrs)
+    sim = da.tsgap.simulate("mcar", 0.2, seed=0)
+    assert sim.mask.equals(
+        da.where((da >= -2) & (da <= 3)).tsgap.simulate("mcar", 0.2, seed=0).mask
+    )
+    assert sim.score(sim.data.fillna(50)).n_unfilled == 0
+    with pytest.raises(ValueError, match="units have changed"):
+        (da + 273).assign_attrs(attrs).tsgap.describe()
+
+
+def test_a_packed_range_is_unpacked():
+    attrs = {"scale_factor": 0.01, "add_offset": 273.15, "valid_range": np.int16([-300, 4500])}
+    raw = xr.Dataset({"sst": ("time", np.int16([-301, -300, 100, 4500, 4501]), attrs)})
+    for ds in raw, xr.decode_cf(raw):
+        assert ds.tsgap.gaps().start.tolist() == [0, 4]
+
+
+@pytest.mark.parametrize(
+    "texts", [["(1.2)", "0.7"], ["1.2-", "3.4-"], ["<0.1", "5.5"], ["12%", "7%"], ["1.234.567,8"]]
+)
+def test_numbers_as_text_are_refused(texts):
+    with pytest.raises(TypeError, match="numbers as text"):
+        pd.DataFrame({"x": 1.0, "y": texts * 5}).tsgap.simulate("mcar", 0.2)
+
+
+@pytest.mark.parametrize("key", ["feature", "Parameter", "band"])
+def test_a_key_that_names_the_measurement_stays_apart(key):
+    da = (ar1(4, 80, 3, nan=0.1) * xr.DataArray([1, 1000, 5], dims="feature")).rename(feature=key)
+    long = da.to_dataframe("value").reset_index()
+    options = {"sample": "sample"} | ({"feature": key} if key == "band" else {})
+    summary, expected = long.tsgap.describe(**options), da.tsgap.describe(feature=key)
+    xr.testing.assert_allclose(summary, expected)
+    sim = long.tsgap.simulate("mnar", 0.3, standardize="pooled", seed=0, **options)
+    by_feature = sim.injected.value.groupby(long[key]).mean()
+    assert by_feature.between(0.2, 0.35).all()
+    assert sim.score(sim.data.fillna(0)).rmse[key].values.tolist() == ["a", "b", "c"]

@@ -1,0 +1,122 @@
+"""No step, series or unit is favoured, and the rate holds when simulations are layered."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from tests.gaps.oracles import ALL_COMBINATIONS, ar1, options_for, run_lengths
+
+WINDOWED = [{"pattern": "block", "block_len": 12}, {"pattern": "empirical", "like": [1, 2, 12, 30]}]
+
+
+@pytest.mark.parametrize(("mechanism", "pattern"), ALL_COMBINATIONS)
+def test_the_rate_holds_on_top_of_the_same_seed(mechanism, pattern):
+    da, options = ar1(150, 400, 2), options_for(mechanism, pattern) | {"seed": 0}
+    first = da.tsgap.simulate(mechanism, 0.2, **options)
+    assert first.data.tsgap.simulate(mechanism, 0.1, **options).rate == pytest.approx(
+        0.1, abs=0.012
+    )
+    within = da.tsgap.simulate(mechanism, 0.5, where=first.injected, **options)
+    assert within.rate == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("options", [*WINDOWED, {"pattern": "block", "block_len": "9h"}])
+@pytest.mark.parametrize("axis", ["even", "uneven", "old gaps"])
+def test_every_step_is_equally_at_risk(options, axis):
+    da = ar1(12000, 48, 1)
+    if axis == "uneven":
+        da = da.assign_coords(
+            time=da.indexes["time"][:24].append(
+                pd.date_range("2020-01-02", periods=24, freq="15min")
+            )
+        )
+    if axis == "old gaps" and options["pattern"] == "block":
+        da[:, 20:26] = np.nan
+    lost = da.tsgap.simulate("mcar", 0.25, seed=0, **options).injected.where(da.notnull())
+    np.testing.assert_allclose(lost.mean("sample").dropna("time"), 0.25, rtol=0.1)
+
+
+def test_the_block_that_is_cut_short_spares_no_step():
+    data = xr.DataArray(np.ones(24), dims="time")
+    lost = data.tsgap.simulate("mcar", 0.25, pattern="block", block_len=12, repeats=3000, seed=0)
+    np.testing.assert_allclose(lost.injected.mean("repeat"), 0.25, rtol=0.1)
+
+
+@pytest.mark.parametrize("pattern", ["block", "monotone"])
+def test_losses_differ_by_chance_unless_even(pattern):
+    def losses(**options):
+        sim = ar1(300, 100, 1).tsgap.simulate("mcar", 0.2, pattern=pattern, seed=0, **options)
+        return sim.injected.sum("time").values
+
+    assert losses().sum() == 6000
+    # A binomial count of cells, or of blocks of ten.
+    assert losses().std() == pytest.approx({"monotone": 4, "block": 4 * 10**0.5}[pattern], rel=0.2)
+    assert set(losses(spread="even").ravel()) == {20}
+
+
+def test_series_with_old_gaps_lose_the_same_share():
+    da = ar1(6000, 60, 1)
+    da[::2, :40] = np.nan
+    lost = da.tsgap.simulate("mcar", 0.1, pattern="block", seed=0).injected.where(da.notnull())
+    np.testing.assert_allclose([lost[::2].mean(), lost[1::2].mean()], 0.1, rtol=0.1)
+
+
+def test_the_unit_of_a_driver_does_not_matter():
+    def mask(scale, **options):
+        da = ar1(3, 500, 3) * xr.DataArray([1, scale, 1], dims="feature")
+        return da.tsgap.simulate("mar", 0.2, driver=["a", "b"], seed=0, **options).mask
+
+    assert mask(0.1).equals(mask(100))
+    assert not mask(0.1, scale_drivers=False).equals(mask(100, scale_drivers=False))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "n_steps"),
+    [("monotone", 50), ("attrition", 50), ("pointwise", 1), ("pointwise", 2)],
+)
+def test_mnar_follows_the_level_of_a_series(pattern, n_steps):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(2000, 1)) + 0.2 * rng.normal(size=(2000, n_steps))
+    da = xr.DataArray(values, dims=("patient", "time"))
+    sim = da.tsgap.simulate("mnar", 0.2, pattern=pattern, mnar_mode="high", seed=0)
+    assert da.where(sim.injected).mean() > 0.7
+
+
+@pytest.mark.parametrize("like", ["own", "data", "table", "Dataset", "lazy"])
+def test_empirical_keeps_features_apart(like):
+    da = ar1(6, 2000, 2).rename(feature="band")
+    gappy = da.copy()
+    gappy[:, 10::50, 0] = gappy[:, 500:600, 1] = np.nan
+    example = {
+        "data": gappy,
+        "table": gappy.tsgap.gaps(feature="band"),
+        "Dataset": gappy.to_dataset("band"),
+        "lazy": gappy.chunk(time=700),
+    }
+    options = {"pattern": "empirical", "feature": "band", "like": example.get(like), "seed": 0}
+    sim = (gappy if like == "own" else da).tsgap.simulate("mcar", 0.2, spread="even", **options)
+    assert np.median(run_lengths(sim.injected.sel(band="a"))) == 1
+    assert run_lengths(sim.injected.sel(band="a")).max() < 10
+    assert np.median(run_lengths(sim.injected.sel(band="b"))) == 100
+    np.testing.assert_allclose(sim.injected.mean(["sample", "time"]), 0.2, atol=0.02)
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_empirical_converts_between_sampling_rates(as_table):
+    hourly = pd.Series(1.0, pd.date_range("2020", periods=5000, freq="h"))
+    daily = pd.Series(1.0, pd.date_range("2020", periods=5000))
+    for donor, n_gone, data, length in (hourly, 24, daily, 1), (daily, 1, hourly, 24):
+        like = donor.mask((np.arange(5000) >= 48) & (np.arange(5000) < 48 + n_gone))
+        like = like.tsgap.gaps() if as_table else like
+        sim = data.tsgap.simulate("mcar", 0.1, pattern="empirical", like=like, seed=0)
+        assert sim.data.tsgap.gaps().length.median() == length
+
+
+def test_the_spellings_of_tsgap():
+    for alias, name in (
+        ("dropout", "monotone"),
+        ("Burst", "gilbert_elliott"),
+        ("point", "pointwise"),
+    ):
+        assert ar1(1, 9, 1).tsgap.simulate("mcar", 0.1, pattern=alias).recipe["pattern"] == name

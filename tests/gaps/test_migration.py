@@ -1,0 +1,39 @@
+"""What release 0.1.0 stored gives the masks that it gave then."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from tests.gaps.format_1 import calls, digest
+
+STORED = json.loads((Path(__file__).parent / "recipes_format_1.json").read_text("utf-8"))
+
+
+def test_recipes_replay_to_their_old_masks():
+    changed = []
+    for name, data, arguments in calls():
+        mask, recipe = STORED[name]
+        arrays = {"like": arguments["like"]} if "like" in arguments else {}
+        sim = data.tsgap.replay(recipe, **arrays)
+        again = data.tsgap.replay(json.dumps(sim.recipe))
+        changed += [name] * (not digest(sim) == digest(again) == mask)
+    assert not changed
+
+
+def test_a_saved_dataset_gives_its_cells_on_data_that_was_misread():
+    times = pd.date_range("2021", periods=40, freq="h").strftime("%Y%m%d%H%M").astype(int)
+    frame = pd.DataFrame({"TIMESTAMP_START": times, "x": np.where(np.arange(40) % 4, 1.0, -9999)})
+    gone = np.arange(40) % 5 == 0
+    recipe = STORED["array, mcar, pointwise"][1]
+    saved = xr.Dataset(coords={"time": np.arange(40)}, attrs={"tsgap_recipe": json.dumps(recipe)})
+    for name in frame:
+        saved[name] = "time", frame[name].mask(gone).to_numpy()
+        saved[f"{name}_mask"], saved[f"{name}_injected"] = ("time", ~gone), ("time", gone)
+    assert frame.tsgap.replay(saved).injected.eq(gone, axis=0).all(axis=None)
+    with pytest.raises(ValueError, match="na_values"):
+        frame.tsgap.replay(recipe)
+    assert frame.tsgap.replay(recipe, na_values=-9999).injected.sum().tolist() == [0, 6]

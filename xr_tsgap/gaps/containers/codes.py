@@ -1,0 +1,93 @@
+"""Numbers that stand for "no value": declared ones become NaN, and undeclared ones are refused."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap._messages import unknown
+from xr_tsgap.gaps.containers import dtypes
+from xr_tsgap.gaps.kernels.blanking import CODES, HUGE, has_code
+
+
+class DeclaredCodes:
+    """The argument `na_values`: numbers for all variables, or for some by name."""
+
+    def __init__(self, given: Any, names: Iterable[Hashable] = ()) -> None:
+        self.by_name: dict[Hashable, tuple[float, ...]] = {}
+        self.for_all = None if given is None or isinstance(given, Mapping) else _numbers(given)
+        if isinstance(given, Mapping):
+            known = list(names)
+            for name, codes in given.items():
+                if name not in known:
+                    raise ValueError(unknown("name in na_values:", name, known))
+                self.by_name[name] = _numbers(codes)
+
+    def __bool__(self) -> bool:
+        return bool(self.for_all or any(self.by_name.values()))
+
+    def of(self, name: Hashable) -> tuple[float, ...] | None:
+        """None if nothing was said of this variable, and () if all its values are real."""
+        return self.by_name.get(name, self.for_all)
+
+
+def _numbers(given: Any) -> tuple[float, ...]:
+    codes = tuple(given) if pd.api.types.is_list_like(given) else (given,)
+    if not all(isinstance(code, Real) for code in codes):
+        raise TypeError(
+            f"na_values is {given!r}; give numbers, such as [-9999]. For text, pass na_values= to "
+            "read_csv."
+        )
+    return codes
+
+
+def without_codes(values: Any, codes: tuple[float, ...] | None) -> Any:
+    """A column or an xarray variable with NaN for `codes`. It is the same object if it has none."""
+    if not codes or not dtypes.holds_numbers(values.dtype) or values.dtype.kind == "b":
+        return values
+    narrow = getattr(values.dtype, "itemsize", 8) == 4 and values.dtype.kind == "f"
+    real = values != (np.float32(codes[0]) if narrow else codes[0])
+    for code in codes[1:]:
+        real &= values != (np.float32(code) if narrow else code)
+    if getattr(values, "chunks", None) is None and real.all():
+        return values
+    if isinstance(values, pd.Series):
+        return values.where(real)
+    return values.copy(data=values.where(real).data)
+
+
+def refuse_codes(values: np.ndarray, called: str, features: Any = None) -> np.ndarray:
+    """Raise if a usual code lies far from all other values. `features` groups the cells."""
+    if not has_code(values):
+        return values
+    with np.errstate(over="ignore"):
+        sizes = abs(values.astype(np.float32))
+    is_code = np.isin(sizes, CODES) | ((sizes >= HUGE) & np.isfinite(values))
+    groups = np.broadcast_to(0 if features is None else features, values.shape)
+    for group in np.unique(groups[is_code]):
+        own = (groups == group) & np.isfinite(values)
+        others = values[own & ~is_code].astype(np.float64)
+        suspects = np.unique(values[own & is_code]).astype(np.float64)
+        for code in {suspects[0], suspects[-1]}:
+            if _stands_apart(code, others):
+                spelled = str(values.dtype.type(code)).removesuffix(".0")
+                raise ValueError(
+                    f"{called} holds {spelled}, far from all its other values, so this looks like "
+                    f"a code for a missing value. Pass na_values=[{spelled}], or na_values=[] if "
+                    "it is real."
+                )
+    return values
+
+
+def _stands_apart(code: float, others: np.ndarray) -> bool:
+    if others.size < 8 and not -HUGE < code <= -999:
+        return False
+    if not others.size:
+        return True
+    distance = max(others.min() - code, code - others.max())
+    # Heavy tails run upwards, so a high value needs more room to count as a code.
+    with np.errstate(over="ignore"):
+        reach = 3 * np.ptp(others) if code > 0 else min(3 * np.ptp(others), 4 * others.std())
+    return bool(distance > max(reach, 0.02 * abs(code) if code > 0 else 0.2 * abs(code)))

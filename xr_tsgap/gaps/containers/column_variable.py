@@ -1,0 +1,164 @@
+"""One column of a table."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap.gaps.containers import dtypes
+from xr_tsgap.gaps.containers.base import (
+    Blanked,
+    LabelledVariable,
+    Variable,
+    sorted_codes,
+)
+from xr_tsgap.gaps.containers.columns import (
+    values_of,
+)
+from xr_tsgap.gaps.containers.table_keys import TableKeys
+from xr_tsgap.gaps.containers.times.axis import TimeAxis
+from xr_tsgap.gaps.containers.times.rulers import apart
+from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.engine.memory import RaggedBackend
+from xr_tsgap.gaps.patterns.base import Pattern
+
+
+class Table(Protocol):
+    """What a column needs of the table that holds it."""
+
+    frame: pd.DataFrame
+    table: TableKeys
+
+    def find(self, label: Hashable, role: str) -> pd.Index | pd.Series: ...
+
+    def arranged(self, label: Hashable, role: str) -> Any: ...
+
+    def arrange(self, column: Any) -> Any: ...
+
+    def match_rows(self, other: Any, wanted: Hashable, role: str) -> pd.Series: ...
+
+
+@dataclass(eq=False, kw_only=True)
+class Column(LabelledVariable):
+    container: Table
+    column: Any
+    """The values in row order."""
+
+    @property
+    def keys(self) -> tuple[Hashable, ...]:
+        return self.container.table.names
+
+    @property
+    def n_series(self) -> int:
+        return self.time.bounds.size - 1
+
+    def blank(self, injected: Cells) -> Blanked:
+        # Reordering one array of booleans is cheaper than reordering all three results.
+        in_row_order = self if self.raw is self.column else replace(self, raw=self.column)
+        return Variable.blank(in_row_order, self.for_container(injected))
+
+    def for_container(self, cells: Any) -> Any:
+        table = self.container.table
+        if table.rows is None:
+            return cells
+        return (np.append(cells, cells.dtype.type(0)) if table.strays.size else cells).take(
+            table.cells
+        )
+
+    def align(self, given: Any, role: str) -> tuple[Any, dtypes.Invalid]:
+        container = self.container
+        if isinstance(given, np.ndarray) and given.shape == (len(container.frame),):
+            column = pd.Series(given, copy=False)
+        elif isinstance(given, (pd.Series, pd.DataFrame)):
+            if isinstance(given, pd.DataFrame) and self.name not in given.columns:
+                raise ValueError(f"{role} has no column {self.name!r}. Add it, or pass a Series.")
+            column = container.match_rows(given, self.name, role)
+        elif isinstance(given, Hashable):
+            return container.arranged(given, role), dtypes.NOTHING_INVALID
+        else:
+            raise TypeError(
+                f"{role} is a {type(given).__name__}; give a column label, or a Series or "
+                "DataFrame on the same index."
+            )
+        return container.arrange(values_of(column)), dtypes.NOTHING_INVALID
+
+    def shared(self, names: Sequence[Hashable], pattern: Pattern) -> tuple[Any, ...]:
+        table, clock = self.container.table, self.time.clock
+        merged = [*names, self.feature] if "feature" in names else names
+        others = [name for name in self.keys if name not in merged]
+        if len(others) == len(self.keys):
+            return (
+                table.bounds,
+                np.arange(clock.size),
+                self.time.ticks if pattern.follows_time else None,
+            )
+        bounds, places, times = self._merged(others)
+        strides = np.delete(np.diff(places), table.bounds[1:-1] - 1)
+        interleaved = (
+            strides.size >= 20 and (strides > 1).mean() > 0.5 and clock.size < 1.1 * times.size
+        )
+        if interleaved and pattern.needs_common_steps:
+            raise ValueError(
+                "The series that are to share outages have almost no timestamps in common. Round "
+                'the times to one clock with dt.round, or use pattern="block" with a duration.'
+            )
+        ticks = apart(times, times.min(keepdims=True)) / self.time.step
+        even = (np.delete(np.diff(ticks), bounds[1:-1] - 1) == 1).all()
+        return bounds, places, ticks if pattern.follows_time and not even else None
+
+    def _merged(self, kept: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Series that agree in the `kept` keys as one: the bounds, each cell's place, the times."""
+        table, clock = self.container.table, self.time.clock
+        groups, counts = table.number_series(kept, table.rows, clock.size)
+        moments, times = pd.factorize(clock, sort=True)
+        places, steps = pd.factorize(groups * times.size + moments, sort=True)
+        bounds = steps.searchsorted(np.arange(counts.size + 1) * times.size)
+        return bounds, places, times[steps % times.size]
+
+    @property
+    def features(self) -> list[Hashable]:
+        found = self.container.table.features
+        return [None] if found is None else found[1].tolist()
+
+    def by_feature(self) -> Sequence[Variable]:
+        if self.feature is None or not self.raw.size:
+            return [self]
+        bounds, places, _ = self._merged([name for name in self.keys if name != self.feature])
+        if not self.time.expected.steps and len(self.features) * bounds[-1] > places.size:
+            return []  # On an irregular axis an absent row is not known to be missing.
+        planes = np.full((len(self.features), bounds[-1]), np.nan)
+        planes[self.backend.per_cell(self.pools, self.raw), places] = self.values
+        cells = np.empty(bounds[-1], np.int64)
+        cells[places] = np.arange(places.size)
+        time = TimeAxis(self.time.name, self.time.labels.take(cells), bounds, self.time.freq)
+        shared: dict[str, Any] = {
+            "backend": RaggedBackend(bounds),
+            "time": time,
+            "feature": None,
+            "trusted": True,
+        }
+        return [replace(self, raw=plane, **shared) for plane in planes]
+
+    def series_labels(self, ids: np.ndarray) -> dict[Hashable, pd.Index]:
+        table = self.container.table
+        rows = table.first_rows(ids)
+        return {name: table.labels[name].take(table.codes[name][rows]) for name in self.keys}
+
+    def grouping(self, by: Any) -> tuple[Hashable, Cells, pd.Index]:
+        if isinstance(by, Hashable):
+            by = pd.Series(self.container.find(by, "by"), copy=False).set_axis(
+                self.container.frame.index
+            )
+        name = getattr(by, "name", None)
+        name, values = "group" if name is None else name, self.align(by, "by")[0]
+        if isinstance(values, pd.Categorical) and values.ordered:
+            return name, values.codes, values.categories
+        return (name, *sorted_codes(values))
+
+    def locate(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.time.bounds[ids], self.time.bounds[ids + 1]
+
+    def pick(self, cells: Cells, ids: np.ndarray) -> np.ndarray:
+        return np.concatenate([cells[a:b] for a, b in zip(*self.locate(ids), strict=True)])

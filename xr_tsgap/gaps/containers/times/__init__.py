@@ -1,0 +1,1 @@
+"""Time labels: how they are read, and when a reading was due."""

@@ -1,0 +1,65 @@
+"""Values that are angles, whose errors go the short way round."""
+
+import math
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from xr_tsgap import _checks as checks
+from xr_tsgap._messages import unknown
+from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
+from xr_tsgap.gaps.containers.times.parsing import plain_name
+
+Period: TypeAlias = float | Mapping[Any, float | None] | None
+
+_DIRECTION = re.compile(r"(wd|wdir|(wind|wave|current|swell)(from|to)?dir(ection)?)(deg)?(\d+m?)?")
+
+
+def periods_of(variable: LabelledVariable, given: Period) -> np.ndarray | None:
+    """For each series a full turn, or NaN if it is no angle. None if none is."""
+    turns = [_period(variable, label, given) for label in variable.features]
+    if not any(turns):
+        return None
+    by_feature = np.array([turn or np.nan for turn in turns])
+    return by_feature[variable.pools].reshape(variable.backend.series_shape)
+
+
+def _period(variable: LabelledVariable, label: Hashable, given: Period) -> float | None:
+    name = variable.name if label is None else label
+    if isinstance(given, Mapping):
+        stated = [given[key] for key in (label, variable.name) if key in given]
+    else:
+        stated = [] if given is None else [given]
+    if stated:
+        return stated[0] and checks.number("period", stated[0], 0, math.inf, "()")
+    standard, units = (str(variable.attrs.get(key, "")) for key in ("standard_name", "units"))
+    if standard.endswith(("_direction", "_azimuth_angle")) or (
+        _DIRECTION.fullmatch(plain_name(name)) and units.lower()[:3] in ("", "deg", "rad", "°")
+    ):
+        return 2 * math.pi if units.lower().startswith("rad") else 360.0
+    return None
+
+
+def check_names(
+    given: Period, variables: Sequence[LabelledVariable], container: LabelledContainer
+) -> None:
+    if isinstance(given, Mapping):
+        labels = (label for one in variables for label in (one.name, *one.features))
+        known = dict.fromkeys(label for label in (*container.names, *labels) if label is not None)
+        for name in given:
+            if name not in known:
+                raise ValueError(unknown("name in period:", name, known))
+
+
+def sine(values: np.ndarray, periods: np.ndarray, ahead: float) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.sin(2 * np.pi * (values / periods + ahead))
+
+
+def mean_angle(
+    plain: np.ndarray, periods: np.ndarray, sines: np.ndarray, cosines: np.ndarray
+) -> np.ndarray:
+    """The mean direction where there is a period, and else the plain mean."""
+    return np.where(np.isnan(periods), plain, np.arctan2(sines, cosines) / (2 * np.pi) * periods)
