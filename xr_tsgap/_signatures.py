@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def spell_out(*owners: Callable[..., Any]) -> Callable[[Function], Function]:
+def spell_out(*owners: Callable[..., Any], **own_defaults: Any) -> Callable[[Function], Function]:
     """Show the keys of `**options: Unpack[...]` as keywords in `help` and in `?`.
 
     Each takes its default from the first of `owners` that has a parameter of its name.
@@ -21,6 +21,7 @@ def spell_out(*owners: Callable[..., Any]) -> Callable[[Function], Function]:
             for owner in reversed(owners)
             for name, parameter in inspect.signature(owner).parameters.items()
         }
+        defaults |= own_defaults
         keywords = [
             inspect.Parameter(
                 name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=annotation

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.ks import oracles
 from xr_tsgap import ks
-from xr_tsgap.ks.core import likelihood
+from xr_tsgap.ks.core import listed
 
 FIXED = ks.BLIMConstraints(beta_fixed={"a": 0.1, "b": 0.1}, eta_fixed={"a": 0.1, "b": 0.1})
 
@@ -197,14 +197,14 @@ def test_very_long_tests_do_not_underflow():
     joint = n_errors * np.log(0.3) + (2000 - n_errors) * np.log(0.7) + np.log(fit.pi.to_numpy())
     expected = np.logaddexp.reduce(joint, axis=1)
     assert expected.max() < -1000
-    assert_allclose(fit.predict(table).log_probability, expected)
+    assert_allclose(ks.predict_blim_incomplete(fit, table).log_probability, expected)
     assert fit.log_likelihood == pytest.approx(expected.sum())
 
 
 def test_splitting_the_rows_over_threads_changes_nothing(skills, truth, monkeypatch):
     table = ks.simulate_blim(skills, 20_000, **truth, omit_if_mastered=0.3, seed=0)
     whole = table.ks.fit_blim(skills)
-    monkeypatch.setattr(likelihood, "TASK_WORK", 1000)
+    monkeypatch.setattr(listed, "TASK_WORK", 1000)
     assert len(whole.likelihood(whole.patterns)._tasks) > 1
     histories = []
     for threads in "1", "3":
@@ -236,7 +236,7 @@ def test_splitting_the_rows_over_threads_changes_nothing(skills, truth, monkeypa
 )
 def test_bad_options(k3, table, options, message):
     with pytest.raises(ValueError, match=message):
-        table.ks.fit_blim(k3, **options)
+        table.ks.fit_blim(k3, counts="n", **options)
 
 
 def test_the_printed_fit_marks_what_it_cannot_estimate(k3, table, fitted):
@@ -256,3 +256,25 @@ def test_labels_stay_text_in_html():
 def test_arguments_may_be_typed_as_in_the_other_half(skills, gappy):
     typed = gappy.ks.fit_blim(skills, method="ml", missing="Wrong", n_restarts=3.0, seed=0)
     assert (typed.method, typed.missing, len(typed.restarts)) == ("ML", "wrong", 3)
+
+
+def test_a_table_of_frequencies_is_not_taken_for_a_handful_of_people(k3, table):
+    for name in "n", "Count", "freq ":
+        with pytest.raises(ValueError, match=f"counts={name!r}, or counts=False"):
+            table.rename(columns={"n": name}).ks.fit_blim(k3)
+    assert table.ks.fit_blim(k3, counts=False).n_respondents == 5
+    assert table.rename(columns={"n": "N"}).ks.fit_blim(k3, counts="n").n_respondents == 103
+
+
+def test_reversed_keys_are_found_and_named(skills, gappy, fitted):
+    keyed = gappy.assign(**{item: 1 - gappy[item] for item in "abgh"})
+    with pytest.warns(ks.ReversedItemWarning):
+        fit = keyed.ks.fit_blim(skills)
+    assert fit.log_likelihood == pytest.approx(fitted.log_likelihood)
+
+
+def test_printing_a_large_fit_works_nothing_out():
+    structure = ks.space_from_prerequisites(range(12), [])
+    fit = ks.simulate_blim(structure, 50, seed=0).ks.fit_blim(structure)
+    assert "summary()" in repr(fit) and "<table" in fit._repr_html_()
+    assert not {"dependence", "covariance", "model"} & set(vars(fit))

@@ -74,7 +74,7 @@ def test_a_converged_fit_is_a_fixed_point_of_plain_em(case):
 def test_predictions_and_statistics_equal_the_oracle(case):
     fit = case.fit()
     joint = oracles.conditionals(case.rows, fit.states, fit.beta, fit.eta) * fit.pi.to_numpy()
-    prediction = fit.predict(case.rows)
+    prediction = ks.predict_blim_incomplete(fit, case.rows)
     assert_allclose(prediction.log_probability, np.log(joint.sum(axis=1)), atol=1e-12)
     assert_allclose(prediction.posterior, joint / joint.sum(axis=1, keepdims=True))
     assert_allclose(prediction.mastery, prediction.posterior @ fit.states)
@@ -111,6 +111,7 @@ def test_rank_and_trade_offs_equal_those_of_the_full_jacobian(case):
 
 @given(cases(), st.sampled_from(["wrong", "model", "MD", "MDML"]))
 def test_every_variant_converges_prints_and_survives_saving(tmp_path_factory, case, variant):
+    case = case._replace(counts=np.ceil(case.counts))
     fit = case.fit(**{"method" if variant.isupper() else "missing": variant}, presented=True)
     assert fit.converged
     summary = fit.summary()

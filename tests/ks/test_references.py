@@ -111,7 +111,7 @@ def test_the_omissions_data(refit, read):
 @pytest.mark.parametrize("variant", ["minimized", "corrected", "original"])
 def test_iita(references, read, variant):
     record, result = references["daks_pisa IITA"], read("daks_pisa.csv").ks.iita(variant=variant)
-    assert len(result.candidates) == record["n_candidates"]
+    assert (result.candidates["n_pairs"] > 0).sum() == record["n_candidates"]
     assert result.diff == pytest.approx(record[variant]["diff"], rel=1e-6)
     assert result.error_rate == pytest.approx(record[variant]["error_rate"], rel=1e-5)
     pairs = "ad ae bd be" if variant == "original" else "ab ac ad ae bc bd be cd ce"

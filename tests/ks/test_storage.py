@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 
 from xr_tsgap import ks
 
+VERSION_1 = Path(__file__).with_name("version_1")
+"""Files that 0.1.0 wrote, and what it predicted from them."""
 LABELS = [1, "1", ("unit", 2), 2.5, "größe $x$", datetime.date(2020, 1, 2), frozenset("z"), b"k"]
 
 
@@ -50,10 +52,34 @@ def test_a_fit_comes_back_whole(tmp_path, fitter):
 
 
 def test_a_file_of_the_first_format_still_opens():
-    fit = ks.load(Path(__file__).with_name("fit_version_1.json"))
+    fit = ks.load(VERSION_1 / "exact.json")
     assert (fit.items, fit.n_respondents) == (("a", "b"), 100)
     assert_allclose(fit.pi, [0.2, 0.8 * 4 / 7, 0.8 * 3 / 7], atol=1e-6)
     assert fit.predict([1, 0]).state.item() == "{a}"
+
+
+@pytest.mark.parametrize("name", ["blim", "missblim", "slm", "mdml"])
+def test_and_predicts_as_it_did_also_once_saved_again(tmp_path, name):
+    fit, rows = ks.load(VERSION_1 / f"{name}.json"), [[1, 0, None, 1], [0] * 4, [1, 1, 1, None]]
+    assert fit.structure == ks.load(VERSION_1 / "structure.json")
+    fit.save(tmp_path / "again.json")
+    expected = json.loads((VERSION_1 / "mastery.json").read_text())[name]
+    for loaded in fit, ks.load(tmp_path / "again.json"):
+        assert_allclose(loaded.predict(rows).mastery, expected, atol=1e-9)
+        assert loaded.n_respondents in (60, 90) and "log likelihood" in repr(loaded)
+
+
+def test_a_save_that_fails_halfway_leaves_the_old_file(tmp_path, fitted):
+    resource, path = pytest.importorskip("resource"), tmp_path / "fit.json"
+    path.write_text("precious")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="too large"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            fitted.save(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_text() == "precious" and list(tmp_path.iterdir()) == [path]
 
 
 def test_an_unwritable_label_leaves_the_file_alone(tmp_path):
@@ -69,8 +95,8 @@ def test_an_unwritable_label_leaves_the_file_alone(tmp_path):
     [
         (lambda text: text[:-40], "damaged"),
         (lambda text: text.replace('"max_iter": 10000', '"max_iter": 1000'), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade xr-tsgap"),
-        (lambda text: "[1, 2]", "not a fit or structure"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "upgrade xr-tsgap"),
+        (lambda text: "[1, 2]", "not a fit, model or structure"),
     ],
 )
 def test_damaged_and_newer_files(tmp_path, fitted, damage, message):

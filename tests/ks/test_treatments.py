@@ -29,7 +29,8 @@ def test_missblim_recovers_the_truth_and_equals_its_oracle(missblim, booklets, t
     rows, shown = booklets
     expected = np.log(oracles.missblim_probabilities(rows, shown, missblim))
     assert missblim.log_likelihood == pytest.approx(expected.sum())
-    assert_allclose(missblim.predict(rows, presented=shown).log_probability, expected)
+    predicted = ks.predict_blim_incomplete(missblim, rows, presented=shown)
+    assert_allclose(predicted.log_probability, expected)
     assert missblim.npar == 4 * 9 + 7
     assert missblim.pair_residuals()["z"].abs().max() < 3.5
 
@@ -39,7 +40,7 @@ def test_prediction_must_know_which_blanks_were_shown(missblim, booklets):
         missblim.predict(booklets[0])
     blank = np.full(9, np.nan)
     unseen = missblim.predict(blank, presented=np.zeros(9))
-    assert_allclose(unseen.posterior.iloc[0], missblim.pi)
+    assert_allclose(unseen.posterior.iloc[0], missblim.model.pi)
     assert missblim.predict(blank, presented=True).posterior["{}"].item() > 0.9
 
 
@@ -79,14 +80,15 @@ def test_missblim_is_tested_against_the_table_of_three_outcomes(k3):
 
 def test_equal_omission_rates_are_rejected_only_when_they_differ(skills, truth, booklets):
     rows, shown = booklets
-    result = rows.ks.compare_treatments(skills, presented=shown)
-    assert result.df == 9 and result.p_value < 1e-100
+    result = rows.ks.compare_treatments(skills, presented=shown, n_replicates=19)
+    assert result.df == 9 and result.p_value < 1e-20
     assert result.pi.columns.tolist() == ["ignore", "wrong", "model"]
-    assert "chi2(9)" in repr(result)
+    assert "on 9 items" in repr(result)
     equal = dict.fromkeys(OMISSIONS, 0.2)
     samples = [ks.simulate_blim(skills, 400, **truth, **equal, seed=seed) for seed in range(40)]
-    statistics = [sample.ks.compare_treatments(skills).statistic for sample in samples]
-    assert np.mean(statistics) == pytest.approx(9, abs=2)
+    tests = [sample.ks.compare_treatments(skills, n_replicates=19) for sample in samples]
+    assert np.mean([test.statistic for test in tests]) == pytest.approx(9, abs=2)
+    assert np.mean([test.p_value for test in tests]) == pytest.approx(0.5, abs=0.15)
 
 
 def test_without_omissions_there_is_nothing_to_test(skills, truth):

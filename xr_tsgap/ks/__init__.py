@@ -28,6 +28,7 @@ from xr_tsgap.ks.fitting import (
 )
 from xr_tsgap.ks.masks import mechanism_mask
 from xr_tsgap.ks.models.constraints import BLIMConstraints
+from xr_tsgap.ks.models.model import BLIM, SLM
 from xr_tsgap.ks.models.prediction import Prediction
 from xr_tsgap.ks.models.simulation import (
     sample_observation_masks,
@@ -40,6 +41,8 @@ from xr_tsgap.ks.structures.states import KnowledgeStructure, space_from_prerequ
 from xr_tsgap.ks.treatment_comparison import TreatmentComparison, compare_treatments
 
 __all__ = [
+    "BLIM",
+    "SLM",
     "BLIMConstraints",
     "BLIMFit",
     "Bootstrap",

@@ -29,7 +29,7 @@ def as_html(fit: Diagnosed) -> str:
 
 def _parts(fit: Diagnosed) -> tuple[list[str], list[pd.DataFrame], list[str]]:
     values, n_items, n_states = fit.named_values(), len(fit.items), len(fit.structure)
-    checked = fit.spec.size <= MOST_PARAMETERS
+    checked = has_quick_errors(fit)
     marked: set[int] = set()
 
     def column(name: str, rows: np.ndarray) -> list[str]:
@@ -53,12 +53,29 @@ def _parts(fit: Diagnosed) -> tuple[list[str], list[pd.DataFrame], list[str]]:
         tables.append(pd.DataFrame({"label": list(map(_short, labels)), name: cells}))
     notes = [", ".join(text for status, text in LEGEND.items() if status in marked)]
     if not checked:
-        notes.append("There are too many parameters to check which are identified.")
+        notes.append(_why_no_errors(fit))
     if n_items > MOST_ITEMS:
         notes.append(f"The first {MOST_ITEMS} items are shown; see beta and eta for all.")
     if n_states > MOST_STATES:
         notes.append(f"The {MOST_STATES} likeliest states are shown; see pi for all.")
     return _heading(fit), tables, [note for note in notes if note]
+
+
+def has_quick_errors(fit: Diagnosed) -> bool:
+    """Whether standard errors are at hand, or take only a fraction of a second."""
+    if "precision" in vars(fit):
+        return True
+    size, (n_rows, n_columns) = fit.spec.size, fit.patterns.answers.shape
+    work = (n_rows + 6 * size) * (size**2 + n_columns**2 * len(fit.structure) / 4)
+    return fit.whole_counts and size <= 500 and len(fit.structure) <= 2000 and work < 3e9
+
+
+def _why_no_errors(fit: Diagnosed) -> str:
+    if not fit.whole_counts:
+        return "Fractional counts give no standard errors; for sampling weights, use weights=."
+    if fit.spec.size > MOST_PARAMETERS:
+        return "There are too many parameters to check which are identified."
+    return "Call summary() for the standard errors, and to see what is identified."
 
 
 def _is_by_item(fit: Diagnosed, name: str) -> bool:

@@ -2,16 +2,24 @@
 
 from typing import Any
 
-from xr_tsgap.ks.data.documents import FilePath, read_document
+from xr_tsgap._files import FilePath
+from xr_tsgap.ks.data.documents import read_document
+from xr_tsgap.ks.models.model import BLIM
 from xr_tsgap.ks.result import BLIMFit
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
+_FIT_OF_VERSION_1: dict[str, Any] = {"smoothing": False, "shares": [1.0], "group_labels": []}
+_FIT_OF_VERSION_1 |= dict.fromkeys(
+    ["groups", "design", "weights_column", "groups_column", "n_effective"]
+)
+"""What a fit of version 1 lacks. It predicted from its maximum likelihood values."""
 
-def save(saved: BLIMFit | KnowledgeStructure, path: FilePath) -> None:
-    """Write a fit or a structure as JSON.
+
+def save(saved: BLIMFit | BLIM | KnowledgeStructure, path: FilePath) -> None:
+    """Write a fit, a model or a structure as JSON.
 
     Labels may be text, numbers, booleans, None, bytes, dates, timestamps, and tuples or frozensets
-    of these. Any other label raises before the file is touched.
+    of these. Any other label raises. A save that fails leaves an earlier file as it was.
 
     Parameters
     ----------
@@ -24,8 +32,10 @@ def save(saved: BLIMFit | KnowledgeStructure, path: FilePath) -> None:
     --------
     >>> ks.save(ks.space_from_prerequisites(["a", "b"], []), "structure.json")
     """
-    if not isinstance(saved, BLIMFit | KnowledgeStructure):
-        raise TypeError(f"Only a fit or a structure can be saved, not a {type(saved).__name__}.")
+    if not isinstance(saved, BLIMFit | BLIM | KnowledgeStructure):
+        raise TypeError(
+            f"Only a fit, a model or a structure can be saved, not a {type(saved).__name__}."
+        )
     saved.save(path)
 
 
@@ -39,7 +49,7 @@ def load(path: FilePath) -> Any:
 
     Returns
     -------
-    BLIMFit or KnowledgeStructure
+    BLIMFit, BLIM or KnowledgeStructure
 
     Examples
     --------
@@ -48,4 +58,7 @@ def load(path: FilePath) -> Any:
     <KnowledgeStructure: 2 items, 4 states>
     """
     content = read_document(path)
-    return (BLIMFit if "fit" in content else KnowledgeStructure).from_document(content)
+    structure = KnowledgeStructure.from_document(content)
+    if "fit" in content:
+        return BLIMFit.from_document(structure, _FIT_OF_VERSION_1 | content["fit"])
+    return BLIM.from_document(structure, content["model"]) if "model" in content else structure

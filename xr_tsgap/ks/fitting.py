@@ -3,8 +3,10 @@
 from typing import Any, Literal, TypeAlias, Unpack
 
 import numpy as np
+import pandas as pd
 
 from xr_tsgap import _checks as checks
+from xr_tsgap import _limits as limits
 from xr_tsgap._messages import listing, warn
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.core.exceptions import (
@@ -12,16 +14,19 @@ from xr_tsgap.ks.core.exceptions import (
     ReversedItemWarning,
     UnobservedItemWarning,
 )
-from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, aggregate
+from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, Patterns
 from xr_tsgap.ks.data.cells import as_na_values, as_table
-from xr_tsgap.ks.data.labels import PerItem
+from xr_tsgap.ks.data.labels import Items, PerItem, refuse_respellings
+from xr_tsgap.ks.data.people import column_named
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
-from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_responses, counts_column
+from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_sample
+from xr_tsgap.ks.data.samples import sample_of
 from xr_tsgap.ks.data.treatments import IGNORED, Missing
 from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap, MaskModel, Statistic
 from xr_tsgap.ks.estimation.estimator import Estimator, check_stopping
 from xr_tsgap.ks.estimation.starts import START, first_start
 from xr_tsgap.ks.models.constraints import UNCONSTRAINED, BLIMConstraints, specify
+from xr_tsgap.ks.models.model import informative_rows
 from xr_tsgap.ks.result import BLIMFit
 from xr_tsgap.ks.structures.states import (
     PerState,
@@ -31,12 +36,14 @@ from xr_tsgap.ks.structures.states import (
 
 Method: TypeAlias = Literal["ML", "MD", "MDML"]
 METHODS: tuple[Method, ...] = ("ML", "MD", "MDML")
-MOST_RESTARTS = 100_000
+MOST_RESTARTS, MOST_GROUPS = 100_000, 1000
 
 
 class FitOptions(ReadingOptions, total=False):
     """The options of `fit_blim` that the functions built on it pass on."""
 
+    clusters: Any
+    smoothing: bool
     missing: Missing
     method: Method
     constraints: BLIMConstraints | None
@@ -57,6 +64,10 @@ class FamilyFitOptions(FitOptions, total=False):
     family: str
 
 
+class AllFitOptions(FamilyFitOptions, SeededFitOptions, total=False):
+    pass
+
+
 def fit_blim(
     structure: Structure,
     data: Any,
@@ -64,10 +75,14 @@ def fit_blim(
     counts: Any = None,
     na_values: Any = None,
     presented: Any = None,
+    weights: Any = None,
+    clusters: Any = None,
+    groups: Any = None,
     missing: Missing = "ignore",
     method: Method = "ML",
     family: str = "BLIM",
     constraints: BLIMConstraints | None = None,
+    smoothing: bool = True,
     beta_init: PerItem = START,
     eta_init: PerItem = START,
     pi_init: "PerState | None" = None,
@@ -89,12 +104,18 @@ def fit_blim(
     data
         A DataFrame or other labelled table, a response matrix, or an array in item order.
     counts
-        A weight for each row: a column label, a Series or a sequence.
+        The people in each row: a column label, a Series or a sequence. False says that each row is
+        one person, although a column looks like counts.
     na_values
         Further values that mean "no answer".
     presented
         A table that is False where a person was never shown the item. Such cells are always
         ignored. True says that everyone was shown everything.
+    weights, clusters
+        Sampling weights, on any scale, and the clusters in which people were sampled, such as
+        schools. Each is given like `counts`. Standard errors then follow the design.
+    groups
+        Each row's group, given like `counts`. Groups share the error rates and differ in the prior.
     missing
         What any other blank means. `"ignore"` sums over both answers, which assumes that blanks
         are missing at random. `"wrong"` scores it 0. `"model"` lets the chance of an omission
@@ -106,6 +127,9 @@ def fit_blim(
         `"BLIM"`, or `"SLM"`, which `fit_slm` passes; or the `family` of a prior of your own.
     constraints
         Fixed and equal parameters.
+    smoothing
+        Whether an ML fit predicts from smoothed parameters, `fit.model`. The estimates themselves
+        are never smoothed.
     beta_init, eta_init
         Starting rates: one number, a mapping by item or a sequence.
     pi_init
@@ -144,7 +168,13 @@ def fit_blim(
     {'{}': 0.2, '{a}': 0.457, '{a, b}': 0.343}
     """
     structure, method = as_structure(structure), checks.choice("method", method, METHODS)
-    spec = specify(structure, constraints, missing, family)
+    spec, data = specify(structure, constraints, missing, family), as_table(data)
+    people = {"weights": weights, "clusters": clusters, "groups": groups}
+    responses = as_sample(data, structure.items, counts, na_values, presented, **people)
+    numbers, labels = _number_groups(responses)
+    sample = sample_of(responses, spec.treatment, numbers)
+    if labels:
+        spec = spec.for_groups(_group_shares(informative_rows(sample.patterns), labels))
     estimator = Estimator(
         structure,
         constraints or UNCONSTRAINED,
@@ -155,14 +185,14 @@ def fit_blim(
         _check_range(init_range),
         *check_stopping(tol, max_iter),
     )
-    data = as_table(data)
-    responses = as_responses(data, structure.items, counts, na_values, presented)
-    patterns = aggregate(spec.treatment.answers(responses.codes), responses.counts)
-    restarts = estimator.run(patterns, checks.generator(seed) if n_restarts > 1 else None)
+    restarts = estimator.run(sample.patterns, checks.generator(seed) if n_restarts > 1 else None)
+    columns = [column_named(data, given, structure.items) for given in (counts, weights, groups)]
     needs_presented = spec.treatment is not IGNORED and (responses.codes == NOT_PRESENTED).any()
-    reading = Reading(counts_column(data, counts), as_na_values(na_values), bool(needs_presented))
-    whole_counts = bool((responses.counts % 1 == 0).all())
-    fit = BLIMFit.from_restarts(restarts, estimator, patterns, reading, whole_counts)
+    reading = Reading(
+        columns[0], as_na_values(na_values), bool(needs_presented), columns[1], columns[2], labels
+    )
+    flags = not (responses.counts % 1).any(), checks.flag("smoothing", smoothing)
+    fit = BLIMFit.from_restarts(restarts, estimator, sample, reading, *flags)
     _warn_about(fit, responses)
     return fit
 
@@ -198,7 +228,30 @@ def fit_slm(structure: Structure, data: Any, **options: Unpack[SeededFitOptions]
     return fit_blim(structure, data, **options, family="SLM")
 
 
-estimate_blim_incomplete = fit_blim
+@spell_out(fit_blim, smoothing=False)
+def estimate_blim_incomplete(
+    structure: Structure, data: Any, **options: Unpack[AllFitOptions]
+) -> BLIMFit:
+    """`fit_blim`, but predicting from the maximum likelihood values unless `smoothing=True`.
+
+    Parameters
+    ----------
+    structure, data
+        As for `fit_blim`.
+
+    Returns
+    -------
+    BLIMFit
+
+    Examples
+    --------
+    >>> structure = ks.space_from_prerequisites(["a", "b"], [("a", "b")])
+    >>> fit = ks.estimate_blim_incomplete(structure, ks.simulate_blim(structure, 99, seed=0))
+    >>> fit.model.pi.equals(fit.pi)
+    True
+    """
+    options.setdefault("smoothing", False)
+    return fit_blim(structure, data, **options)
 
 
 @spell_out(fit_blim)
@@ -245,6 +298,33 @@ def bootstrap_blim_incomplete(
         progress=progress,
         saturated_options=saturated_options,
     )
+
+
+def _number_groups(responses: IncompleteResponseMatrix) -> tuple[np.ndarray | None, Items]:
+    """Each row's group, and the sorted labels. An empty line without one joins the first."""
+    if responses.people.groups is None:
+        return None, ()
+    numbers, seen = pd.factorize(responses.people.groups)
+    labels = seen.tolist()
+    refuse_respellings(labels, (), "Spell them alike, or rename one if they are two.", "groups")
+    limits.check_at_most(
+        "groups", len(labels), MOST_GROUPS, "For schools and the like, use clusters=."
+    )
+    try:
+        ordered = sorted(labels)
+    except TypeError:
+        ordered = sorted(labels, key=str)
+    return np.array([*map(ordered.index, labels), 0])[numbers], tuple(ordered)
+
+
+def _group_shares(patterns: Patterns, labels: Items) -> list[float]:
+    assert patterns.groups is not None
+    totals = np.bincount(patterns.groups, patterns.weights, len(labels))
+    if not totals.all():
+        raise ValueError(
+            f"Nobody in the group {labels[totals.argmin()]!r} has an answer; drop its rows."
+        )
+    return (totals / totals.sum()).tolist()
 
 
 def _check_range(init_range: Any) -> tuple[float, float]:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xr_tsgap._drawing import BLUE, ORANGE, new_axes
-from xr_tsgap.ks.core.rank import MOST_PARAMETERS
 from xr_tsgap.ks.diagnostics.uncertainty import UNIDENTIFIED, Diagnosed, summary
+from xr_tsgap.ks.display import has_quick_errors
 from xr_tsgap.ks.structures.hasse import MOST_STATES, plot_hasse
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ MARKERS = {"fixed": "s", "boundary": "D", "unidentified": "x", "no standard erro
 def plot_states(fit: Diagnosed, ax: "Axes | None") -> "Axes":
     """The Hasse diagram of a fit. A mass that is not identified has a question mark."""
     masses, loose = fit.pi.to_numpy(), np.zeros(len(fit.structure), bool)
-    if len(fit.structure) <= MOST_STATES and fit.spec.size <= MOST_PARAMETERS:
+    if len(fit.structure) <= MOST_STATES and has_quick_errors(fit):
         loose = fit.precision["pi"].status == UNIDENTIFIED
     notes = [
         f"\n{m:.0%} ?" if flag else f"\n{m:.1%}" for m, flag in zip(masses, loose, strict=True)

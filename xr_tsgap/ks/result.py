@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import pandas as pd
 
 from xr_tsgap import _checks as checks
+from xr_tsgap._files import FilePath
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks import display, plots
-from xr_tsgap.ks.data.documents import FilePath, write_document
+from xr_tsgap.ks.data.documents import write_document
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
 from xr_tsgap.ks.diagnostics import bootstrap, goodness, residuals, uncertainty
 from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap
@@ -35,16 +36,18 @@ class BLIMFit(uncertainty.Diagnosed):
         """The mean number of answers by which a row differs from its nearest possible state."""
         return residuals.mean_discrepancy(self)
 
-    def predict(self, data: Any, *, na_values: Any = None, presented: Any = None) -> Prediction:
-        """What each row of `data` says about its person's state.
+    def predict(
+        self, data: Any, *, na_values: Any = None, presented: Any = None, groups: Any = None
+    ) -> Prediction:
+        """What each row of `data` says about its person's state, from the smoothed `model`.
 
         Parameters
         ----------
         data
             A DataFrame, a response matrix, an array in item order, or one person's answers as a
             Series or dict.
-        na_values, presented
-            As for `fit_blim`.
+        na_values, presented, groups
+            As for `BLIM.predict`.
 
         Returns
         -------
@@ -58,10 +61,10 @@ class BLIMFit(uncertainty.Diagnosed):
         >>> fit.predict({"a": 1, "b": 1, "c": 1}).state.item()
         '{a, b, c}'
         """
-        return self.model.predict(data, na_values=na_values, presented=presented)
+        return self.model.predict(data, na_values=na_values, presented=presented, groups=groups)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """Estimates with standard errors and intervals, from the observed information.
+        """Estimates with standard errors and intervals, which follow any weights and clusters.
 
         The index is (parameter, label), and the columns are `estimate`, `std_error`, `lower`,
         `upper` and `status`. Only the status `"estimated"` has a standard error. The others are
@@ -102,7 +105,7 @@ class BLIMFit(uncertainty.Diagnosed):
         >>> fit.identifiability().identified
         False
         """
-        return report(self.structure, self.spec, self.dependence)
+        return report(self.structure, self.spec, self.dependence, self.reading.group_labels)
 
     @spell_out(goodness.saturate, Reading.read)
     def gof(
@@ -114,7 +117,7 @@ class BLIMFit(uncertainty.Diagnosed):
         ----------
         data
             Other responses; by default, those that were fitted.
-        counts, na_values, presented
+        counts, na_values, presented, weights, groups
             As for `fit_blim`.
         tol, max_iter, max_patterns, max_memory_bytes
             As for `saturated_incomplete`.
@@ -141,7 +144,7 @@ class BLIMFit(uncertainty.Diagnosed):
         ----------
         data
             Other responses; by default, those that were fitted.
-        counts, na_values, presented
+        counts, na_values, presented, weights, groups
             As for `fit_blim`.
 
         Returns
@@ -171,7 +174,7 @@ class BLIMFit(uncertainty.Diagnosed):
         ----------
         data
             Other responses; by default, those that were fitted.
-        counts, na_values, presented
+        counts, na_values, presented, weights, groups
             As for `fit_blim`.
 
         Returns
@@ -186,7 +189,11 @@ class BLIMFit(uncertainty.Diagnosed):
         >>> bool(fit.pair_residuals()["z"].abs().max() < 2)
         True
         """
-        return residuals.pair_residuals(self, self.patterns_of(data, **reading))
+        sample = self.sample_of(data, **reading)
+        self.require_people("A residual")
+        patterns = sample.patterns.informative()
+        effect = self.design_effect if data is None else patterns.weights.sum() / sample.n_effective
+        return residuals.pair_residuals(self, patterns, max(effect, 1))
 
     @spell_out(Reading.read)
     def log_loss(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> float:
@@ -196,7 +203,7 @@ class BLIMFit(uncertainty.Diagnosed):
         ----------
         data
             Other responses; by default, those that were fitted.
-        counts, na_values, presented
+        counts, na_values, presented, weights, groups
             As for `fit_blim`.
 
         Returns
@@ -211,7 +218,7 @@ class BLIMFit(uncertainty.Diagnosed):
         >>> round(fit.log_loss(), 1)
         0.6
         """
-        return residuals.log_loss(self, self.patterns_of(data, **reading))
+        return self.log_loss_of(self.patterns_of(data, **reading))
 
     def bootstrap(
         self,
@@ -282,7 +289,7 @@ class BLIMFit(uncertainty.Diagnosed):
         >>> fit.simulate(10).shape
         (10, 3)
         """
-        return self.model.simulate(n, seed)
+        return self.unsmoothed.simulate(n, seed)
 
     def plot_states(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the Hasse diagram, each state with an area that follows its probability.
@@ -357,7 +364,7 @@ def predict_blim_incomplete(
 ) -> Prediction:
     r"""The posterior :math:`P(K \mid R_O) \propto \pi_K \prod_{q \in O} P(R_q \mid K)` of each row.
 
-    Blanks are treated as in the fit.
+    It uses the maximum likelihood values, without smoothing. Blanks are treated as in the fit.
 
     Parameters
     ----------
@@ -381,4 +388,4 @@ def predict_blim_incomplete(
     >>> ks.predict_blim_incomplete(fit, df).posterior.shape
     (500, 4)
     """
-    return fit.model.predict(data, na_values=na_values, presented=presented)
+    return fit.unsmoothed.predict(data, na_values=na_values, presented=presented)

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any, Unpack, cast
 
-import numpy as np
 import pandas as pd
 
+from xr_tsgap import _checks as checks
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.data.treatments import TREATMENTS, Missing
+from xr_tsgap.ks.diagnostics.omissions import bootstrap_p_value, informative_items, likelihood_ratio
 from xr_tsgap.ks.fitting import SeededFitOptions, fit_blim
 from xr_tsgap.ks.result import BLIMFit
 from xr_tsgap.ks.structures.states import Structure, as_structure
@@ -26,8 +27,9 @@ class TreatmentComparison:
         The fits under `"ignore"`, `"wrong"` and `"model"`.
     statistic, df, p_value
         The likelihood-ratio test that masters and others omit each item equally often, in which
-        case ignoring blanks is right. Items whose blanks can tell nothing add no degree of
-        freedom, and without any the p-value is NaN, as it is if a fit has not converged.
+        case ignoring blanks is right. `df` counts the items whose blanks can tell anything. The
+        p-value comes from a bootstrap. It is NaN if `df` is 0, if a fit has not converged, and
+        with weights, clusters or fractional counts, where there are no people to simulate.
     """
 
     fits: dict[str, BLIMFit]
@@ -59,13 +61,13 @@ class TreatmentComparison:
         likeliest = pi[pi.max(axis=1).rank(method="first", ascending=False) <= 8]
         means = pd.DataFrame({"mean beta": self.beta.mean(), "mean eta": self.eta.mean()}).T
         table = pd.concat([likeliest, means]).to_string(float_format="{:.3f}".format)
-        test = f"chi2({self.df}) = {self.statistic:.2f}, p = {self.p_value:.3g}"
+        test = f"LR = {self.statistic:.2f} on {self.df} items, bootstrap p = {self.p_value:.3g}"
         return f"{table}\n\nEqual omission rates for masters and others: {test}"
 
 
 @spell_out(fit_blim)
 def compare_treatments(
-    structure: Structure, data: Any, **options: Unpack[SeededFitOptions]
+    structure: Structure, data: Any, *, n_replicates: int = 199, **options: Unpack[SeededFitOptions]
 ) -> TreatmentComparison:
     """Fit with blanks ignored, scored wrong and modelled. The options are those of `fit_blim`.
 
@@ -73,6 +75,8 @@ def compare_treatments(
     ----------
     structure, data
         As for `fit_blim`.
+    n_replicates
+        The most samples that the bootstrap draws. It stops early once the p-value is clearly large.
 
     Returns
     -------
@@ -89,8 +93,7 @@ def compare_treatments(
     >>> list(df.ks.compare_treatments(structure).fits)
     ['ignore', 'wrong', 'model']
     """
-    from scipy.special import chdtrc
-
+    n_replicates = checks.whole("n_replicates", n_replicates, 19)
     if "missing" in options or options.get("method", "ML") != "ML":
         raise ValueError(
             "compare_treatments fits every treatment by ML; drop missing= and method=."
@@ -102,18 +105,13 @@ def compare_treatments(
         for missing in TREATMENTS
     }
 
-    # With equal rates the omissions factor out of the likelihood, as one binomial for each item.
-    answers, weights = fits["model"].patterns
-    answered = answers[:, structure.n_items :]
-    tallies = np.array([np.einsum("r,rq->q", weights, answered == value) for value in (0, 1)])
-    mixed = tallies.all(axis=0)
-    binomials = (
-        tallies[:, mixed] * np.log(tallies[:, mixed] / tallies[:, mixed].sum(axis=0))
-    ).sum()
-    gain = fits["model"].log_likelihood - fits["ignore"].log_likelihood - binomials
-    df = int((mixed & structure.table.any(axis=0) & ~structure.table.all(axis=0)).sum())
-    statistic = max(0.0, 2 * float(gain))
-    resolved = df > 0 and fits["model"].converged and fits["ignore"].converged
-    return TreatmentComparison(
-        fits, statistic, df, float(chdtrc(df, statistic)) if resolved else math.nan
-    )
+    ignored, modelled = fits["ignore"], fits["model"]
+    statistic = likelihood_ratio(ignored.log_likelihood, modelled.log_likelihood, modelled.patterns)
+    df, p_value = informative_items(modelled), math.nan
+    people = modelled.whole_counts and modelled.sample.design is None
+    if df > 0 and people and modelled.converged and ignored.converged:
+        seed = 0 if options.get("seed") is None else options["seed"]
+        p_value = bootstrap_p_value(
+            ignored, modelled, statistic, n_replicates, checks.generator(seed)
+        )
+    return TreatmentComparison(fits, statistic, df, p_value)

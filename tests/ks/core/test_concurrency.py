@@ -8,6 +8,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from xr_tsgap import ks
+from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.likelihood import Likelihood
 
 
@@ -19,6 +20,30 @@ def test_threads_can_share_a_fit_and_its_data(skills, gappy, fitted):
         before = threadpool_info()
         assert set(pool.map(work, range(8))) == {work(0)}
         assert threadpool_info() == before
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_blas_gets_its_threads_back_when_the_first_thread_in_is_not_the_last_out():
+    # In a new process, since a limit that the test set would itself decide who may change it.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        before, during, after = pool.submit(overlapping_fits).result(timeout=120)
+    if before == {1}:
+        pytest.skip("BLAS has one thread here")
+    assert (during, after) == ({1}, before)
+
+
+def overlapping_fits():
+    before = blas_threads()
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        for thread in first, second:
+            thread.submit(serial_blas.__enter__).result()
+        during = blas_threads()
+        for thread in first, second:
+            thread.submit(serial_blas.__exit__).result()
+        return before, during, blas_threads()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -102,7 +102,7 @@ def test_counts_match_by_label(table):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"counts": "N"}, "Did you mean 'n'"),
+        ({"counts": "nn"}, "Did you mean 'n'"),
         ({"counts": "a"}, "is an item"),
         ({"counts": [1, 2]}, "one for each of 5 rows"),
         ({"counts": [1, 1, -1, 1, 1]}, "row 'x' is -1"),
@@ -235,3 +235,10 @@ def test_a_person_is_not_split_by_spelling(people):
     with pytest.raises(ValueError, match="differ only in spacing or type"):
         log.ks.from_long()
     assert len(log.assign(person=["p", "P"]).ks.from_long()) == 2
+
+
+def test_a_person_may_take_several_columns():
+    log = pd.DataFrame({"school": ["x", "y", "x"], "pupil": 1, "item": list("aab"), "r": [1, 0, 1]})
+    frame = log.ks.from_long(["school", "pupil"], "item", "r").to_frame()
+    assert frame.index.names == ["school", "pupil"]
+    assert frame["a"].to_dict() == {("x", 1): 1, ("y", 1): 0}

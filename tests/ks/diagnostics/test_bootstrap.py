@@ -154,3 +154,14 @@ def test_a_mechanism_leaves_modelled_omissions_in_the_replicates(skills, options
     result = fit.bootstrap(1, mask_model=ks.mechanism_mask(rate=0.02, **options), seed=0)
     rates = result.parameter_replicates("omit_if_not_mastered")
     assert abs(rates.to_numpy().mean() - 0.4) < 0.05
+
+
+def test_replicates_whose_saturated_model_is_too_large_keep_their_fits(skills, truth):
+    fit = ks.simulate_blim(skills, 20, **truth, seed=0).ks.fit_blim(skills)
+
+    def one_answer_each(responses, items, rng):
+        return np.arange(9) == rng.integers(9, size=(20, 1))
+
+    with pytest.warns(ks.ConvergenceWarning, match=r"3 replicates failed [^,]*\. See"):
+        test = fit.bootstrap(3, mask_model=one_answer_each, saturated_options={"max_patterns": 50})
+    assert test.beta_replicates.notna().all(axis=None) and test.replicates["error"].notna().all()

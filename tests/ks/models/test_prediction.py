@@ -16,15 +16,16 @@ def test_every_row_is_predicted_on_the_callers_index(k3):
     assert_allclose(result.posterior, [[0, 1, 0], [0.2, 0.5, 0.3], [0, 0, 1], [np.nan] * 3])
     assert_allclose(result.log_probability, [np.log(0.5), 0, np.log(0.3), -np.inf])
     assert_allclose(result.mastery, [[1, 0], [0.8, 0.3], [1, 1], [np.nan] * 2])
-    assert result.state.tolist()[:3] == ["{a}", "{a}", "{a, b}"] and pd.isna(result.state.iloc[3])
-    assert result.outer_fringe["b"].tolist() == [True, True, False, False]
-    for name in "posterior", "log_probability", "mastery", "state", "outer_fringe":
+    assert result.state.dropna().tolist() == ["{a}", "{a, b}"]
+    assert result.state.isna().tolist() == [False, True, False, True]
+    assert result.outer_fringe["b"].tolist() == [True, False, False, False]
+    for name in "posterior", "log_probability", "mastery", "state", "outer_fringe", "ready":
         assert getattr(result, name).index.equals(index)
 
 
 def test_arrays_single_people_and_no_people(fitted, gappy):
     expected = fitted.predict(gappy).posterior
-    assert_allclose(ks.predict_blim_incomplete(fitted, gappy.to_numpy()).posterior, expected)
+    assert_allclose(fitted.predict(gappy.to_numpy()).posterior, expected)
     for person in gappy.iloc[3], gappy.iloc[3].to_dict(), gappy.iloc[3].to_numpy():
         assert_allclose(fitted.predict(person).posterior, expected.iloc[[3]])
     assert fitted.predict(gappy.head(0)).mastery.shape == (0, 9)

@@ -48,7 +48,7 @@ def test_counts_equal_repeated_rows_and_constant_items_do_no_harm():
     for variant in "minimized", "corrected", "original":
         counted = rows.value_counts().reset_index().ks.iita(counts="count", variant=variant)
         assert counted.relation == rows.ks.iita(variant=variant).relation
-        assert np.isfinite(counted.candidates).all(axis=None)
+        assert np.isfinite(counted.candidates.drop(columns="relation")).all(axis=None)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -68,3 +68,11 @@ def test_bad_input():
         pd.DataFrame({"a": [1, None], "b": [None, 0]}).ks.iita()
     with pytest.raises(ValueError, match="up to 200 items"):
         pd.DataFrame(np.eye(201)).ks.iita()
+
+
+def test_each_candidate_gives_its_relation():
+    result = ks.simulate_blim(TRUTH, 300, seed=0).ks.iita()
+    relations = result.candidates["relation"]
+    assert relations[0] == [] and relations[result.candidates["diff"].idxmin()] == result.relation
+    assert relations.map(len).tolist() == result.candidates["n_pairs"].tolist()
+    assert ks.space_from_prerequisites(result.items, relations.iloc[-1]).is_knowledge_space

@@ -126,3 +126,12 @@ def test_none_survives_as_a_label():
 def test_too_many_items_are_refused_without_listing_them():
     with pytest.raises(ValueError, match="too many items"):
         ks.space_from_prerequisites(range(10**15), [])
+
+
+def test_many_skills_behind_few_states():
+    assert len(ks.KnowledgeStructure.from_qmatrix(pd.DataFrame(np.eye(21), ["x"] * 21))) == 2
+
+
+def test_a_qmatrix_that_spells_an_item_in_two_ways():
+    with pytest.raises(ValueError, match="Spell them alike"):
+        ks.KnowledgeStructure.from_qmatrix(pd.DataFrame(np.eye(2), ["z", "z "]))

@@ -13,26 +13,28 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped, u
 
 
 class _SerialBlas(ContextDecorator):
-    """The setting belongs to the process, so the last caller to leave restores it."""
+    """The first thread to enter sets the limit, and the same thread lifts it.
+
+    The limit holds for the whole process, but threadpoolctl lets only the thread that set it change
+    it again. Threads that enter meanwhile leave it alone.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._callers, self._limit = threading.Lock(), 0, ExitStack()
+        self._owned, self._entered = threading.Lock(), threading.local()
 
     @cached_property
     def _controller(self) -> ThreadpoolController:
         return ThreadpoolController().select(user_api="blas")
 
     def __enter__(self) -> None:
-        with self._lock:
-            if self._callers == 0:
-                self._limit.enter_context(self._controller.limit(limits=1))
-            self._callers += 1
+        with ExitStack() as undo:
+            if self._owned.acquire(blocking=False):
+                undo.callback(self._owned.release)
+                undo.enter_context(self._controller.limit(limits=1))
+            vars(self._entered).setdefault("stack", []).append(undo.pop_all())
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if self._callers == 0:
-                self._limit.close()
+        self._entered.stack.pop().close()
 
 
 serial_blas = _SerialBlas()

@@ -4,56 +4,84 @@ A row has probability `f`, a mixture over the states, and adds `(f'/f)(f'/f)^T -
 information. State masses are treated as unconstrained here: the callers account for their sum.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable
 
 import numpy as np
 
 from xr_tsgap._jit import kernel
 from xr_tsgap.ks.core.estep import VECTORIZE
-from xr_tsgap.ks.core.patterns import Patterns
+from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.specification import Specification
 
 
-class Posteriors(Protocol):
-    """What the information needs of a likelihood."""
+class _Columns:
+    """What the derivatives for the `chosen` parameters need, whatever the rows."""
 
-    spec: Specification
-    patterns: Patterns
+    def __init__(
+        self, likelihood: Likelihood, x: np.ndarray, chosen: np.ndarray, every_state: bool
+    ):
+        spec, self.patterns = likelihood.spec, likelihood.patterns
+        self.n_errors, tail = len(spec.slots), slice(spec.n_rates, None)
+        some = np.flatnonzero(chosen[tail])
+        # Free masses that are not chosen are negligible, unless the caller says otherwise.
+        self.states = some if spec.has_free_masses and not every_state else slice(None)
+        self.linked = some if spec.has_free_masses and every_state else slice(None)
+        self.mastered = np.ascontiguousarray(spec.mastered[:, self.states])
+        self.link = np.empty((self.mastered.shape[1], 0))
+        if some.size or spec.has_free_masses:
+            self.link = spec.prior.log_slopes(x[tail])[..., some]
+        self.slopes = _log_answer_slopes(spec, x)
+        self.pool = spec.slots == np.flatnonzero(chosen[: spec.n_rates])[:, None]
 
-    def map_posteriors(self, x: np.ndarray, function: Callable[..., Any]) -> Iterator[Any]: ...
+    def terms(self, rows: slice, posterior: np.ndarray, implies: np.ndarray) -> list[np.ndarray]:
+        """The scores before equal rates are pooled; with `implies`, also the sums of `f''/f`."""
+        posterior = np.ascontiguousarray(posterior[:, self.states])
+        (n_rows, n_states), n_items = posterior.shape, len(self.mastered)
+        scores = np.zeros((n_rows, self.n_errors + self.link.shape[-1]))
+        size = self.n_errors * bool(implies.size)
+        second = np.zeros((size, size)), np.zeros((size, n_states))
+        scratch = np.empty(n_states), np.empty(n_items), np.empty(n_items, np.int64)
+        block = self.patterns.answers[rows], self.patterns.weights[rows], posterior
+        _error_terms(
+            *block, self.mastered, implies, self.slopes, size > 0, *scratch, scores, *second
+        )
+        scores[:, self.n_errors :] = _to_prior(posterior[:, self.linked], self.link)
+        return [scores, *second, block[1] @ posterior]
+
+
+def row_scores(
+    likelihood: Likelihood, x: np.ndarray, chosen: np.ndarray
+) -> Callable[[slice, np.ndarray], np.ndarray]:
+    """A function from rows and their posteriors to their scores for the `chosen` parameters."""
+    columns = _Columns(likelihood, x, chosen, every_state=True)
+    slots, members = np.nonzero(columns.pool)
+    firsts = np.flatnonzero(np.diff(slots, prepend=-1))
+
+    def scores_of(rows: slice, posterior: np.ndarray) -> np.ndarray:
+        scores = columns.terms(rows, posterior, np.empty((0, 0), bool))[0]
+        rates = scores[:, members]
+        rates = rates if len(firsts) == len(members) else np.add.reduceat(rates, firsts, axis=1)
+        return np.concatenate([rates, scores[:, columns.n_errors :]], axis=1)
+
+    return scores_of
 
 
 def observed_information(
-    likelihood: Posteriors, x: np.ndarray, chosen: np.ndarray, scores_only: bool = False
+    likelihood: Likelihood, x: np.ndarray, chosen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Minus the Hessian for the `chosen` free parameters, and their sums of squared scores.
 
-    Free masses that are not chosen must be negligible. With `scores_only`, `f''` is left out.
+    Free masses that are not chosen must be negligible.
     """
-    spec, (answers, weights) = likelihood.spec, likelihood.patterns
-    n_errors, tail = len(spec.slots), slice(spec.n_rates, None)
-    states = np.flatnonzero(chosen[tail]) if spec.has_free_masses else slice(None)
-    mastered = np.ascontiguousarray(spec.mastered[:, states])
-    link = np.empty((mastered.shape[1], 0))
-    if chosen[tail].any() or spec.has_free_masses:
-        link = spec.prior.log_slopes(x[tail])[..., chosen[tail]]
-    implies = mastered @ (1 - mastered).T == 0  # Such pairs need no sum over the states.
-    items = mastered, implies, _log_answer_slopes(spec, x)
-
-    size = n_errors + np.count_nonzero(chosen[tail])
+    spec, columns = likelihood.spec, _Columns(likelihood, x, chosen, every_state=False)
+    n_errors, tail, link = columns.n_errors, slice(spec.n_rates, None), columns.link
+    # Where one item implies another, the pair needs no sum over the states.
+    implies = columns.mastered @ (1 - columns.mastered).T == 0
 
     def block_sums(rows: slice, posterior: np.ndarray, _: np.ndarray) -> list[np.ndarray]:
-        posterior = np.ascontiguousarray(posterior[:, states])
-        (n_rows, n_states), n_items = posterior.shape, len(mastered)
-        scores = np.zeros((n_rows, size))
-        second = np.zeros((n_errors, n_errors)), np.zeros((n_errors, n_states))
-        scratch = np.empty(n_states), np.empty(n_items), np.empty(n_items, np.int64)
-        block = answers[rows], weights[rows], posterior
-        _error_terms(*block, *items, not scores_only, *scratch, scores, *second)
-        scores[:, n_errors:] = _to_prior(posterior, link)
-        scores *= np.sqrt(weights[rows])[:, None]
-        return [scores.T @ scores, *second, weights[rows] @ posterior]
+        scores, *others = columns.terms(rows, posterior, implies)
+        scores *= np.sqrt(likelihood.patterns.weights[rows])[:, None]
+        return [scores.T @ scores, *others]
 
     blocks = likelihood.map_posteriors(x, block_sums)
     products, by_error, by_state, in_state = sums = next(blocks)
@@ -61,16 +89,15 @@ def observed_information(
         for total, part in zip(sums, parts, strict=True):
             total += part
 
-    pool = (spec.slots == np.flatnonzero(chosen[: spec.n_rates])[:, None]).astype(float)
+    pool = columns.pool.astype(float)
     squares = products.diagonal()
     squares = np.concatenate([pool @ squares[:n_errors], squares[n_errors:]])
     errors, mixed = products[:n_errors, :n_errors], products[:n_errors, n_errors:]
     prior = products[n_errors:, n_errors:]
-    if not scores_only:
-        errors -= by_error + by_error.T
-        mixed -= _to_prior(by_state, link)
-        if (second := spec.prior.curvature(x[tail], in_state)) is not None:
-            prior -= second[chosen[tail]][:, chosen[tail]]
+    errors -= by_error + by_error.T
+    mixed -= _to_prior(by_state, link)
+    if (second := spec.prior.curvature(x[tail], in_state)) is not None:
+        prior -= second[chosen[tail]][:, chosen[tail]]
 
     n = len(pool)
     information = np.empty((len(squares), len(squares)))

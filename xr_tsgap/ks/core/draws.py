@@ -25,3 +25,12 @@ def draw_answers(
 def draw_codes(spec: Specification, x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     """The coded cells of `n` people who see every item."""
     return spec.treatment.codes(draw_answers(spec, x, draw_positions(spec.masses(x), n, rng), rng))
+
+
+def draw_codes_by_group(
+    spec: Specification, x: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The same for people of these groups, which must be in rising order."""
+    sizes = np.bincount(groups, minlength=spec.n_groups)
+    parts = [draw_codes(spec.single, x[spec.slots_of(g)], n, rng) for g, n in enumerate(sizes)]
+    return np.concatenate(parts)

@@ -31,11 +31,12 @@ class Point(NamedTuple):
 
 
 class Problem(Protocol):
-    """An objective with an EM step, on a box in which the `simplex` part sums to one."""
+    """An objective with an EM step, on a box in which the `simplex` parts sum to one."""
 
     lower: np.ndarray
     upper: np.ndarray
     simplex: slice
+    n_simplices: int
 
     def evaluate(self, x: np.ndarray) -> Point: ...
     def gradient(self, point: Point) -> np.ndarray: ...
@@ -109,7 +110,8 @@ def _settle(problem: Problem, x: np.ndarray) -> Point:
     """Make a proposal feasible, and let one EM step repair what the jump disturbed."""
     masses = x[problem.simplex]
     if len(masses):
-        masses /= masses.sum()
+        masses = masses.reshape(problem.n_simplices, -1)
+        masses /= masses.sum(axis=1, keepdims=True)
     x = np.minimum(np.maximum(x, problem.lower), problem.upper)
     return problem.evaluate(problem.evaluate(x).successor)
 

@@ -124,6 +124,34 @@ def tabulate(
 
 
 @kernel(fastmath=VECTORIZE)
+def _without_own_share(posterior: np.ndarray, per_count: np.ndarray) -> float:
+    """Turn a posterior into the one that it would be if it were taken out of the states' counts.
+
+    That is `p / (z + p / count)`. The `z` that makes it sum to one is returned: it is the share of
+    the row's probability that the other rows account for.
+    """
+    z = 1.0
+    for _ in range(20):
+        total = slope = 0.0
+        for k in range(posterior.size):
+            inverse = 1 / (z + posterior[k] * per_count[k])
+            total += posterior[k] * inverse
+            slope += posterior[k] * inverse * inverse
+        if abs(total - 1) < 1e-6:
+            break
+        z = max(z + total * (total - 1) / slope, z / 100)  # Newton's step on 1 / total.
+    for k in range(posterior.size):
+        posterior[k] /= (z + posterior[k] * per_count[k]) * total
+    return z
+
+
+@kernel
+def fill_without_own_share(posteriors: np.ndarray, per_count: np.ndarray, out: np.ndarray) -> None:
+    for r in range(out.size):
+        out[r] = _without_own_share(posteriors[r].copy(), per_count)
+
+
+@kernel(fastmath=VECTORIZE)
 def weigh(
     starts: np.ndarray,
     factors: np.ndarray,
@@ -134,12 +162,14 @@ def weigh(
     scratch: np.ndarray,
     counts: np.ndarray,
     posterior: np.ndarray,
+    own: float,
 ) -> float:
     """Weigh the states for each row, and return the log likelihood.
 
     With `distances[node, state]`, only the states nearest to a row get weight. Each row either
     adds to `counts[node, state]`, or fills its line of `posterior`, whose extra last column takes
-    the log probability. An array without rows is not in use.
+    the log probability. An array without rows is not in use. With `own`, one person's part in
+    the prior, a row is weighed against the prior without its own share.
     """
     n_items, n_states = answers.shape[1], table.shape[1]
     joint, distance = scratch[0], scratch[1]
@@ -191,6 +221,12 @@ def weigh(
                 posterior[r, k] = scale * joint[k]
             posterior[r, n_states] = log_probability
         else:
+            if own > 0:
+                for k in range(n_states):
+                    joint[k] /= total
+                    distance[k] = own / table[2 * n_items, k]
+                _without_own_share(joint, distance)
+                total = 1.0
             scale = weights[r] / total
             for f in range(first, last):
                 node = factors[f]

@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import ndtr
 
 from xr_tsgap._jit import kernel
 from xr_tsgap.ks.core.sets import transitive_closure
+
+_CHANCE_OF_ANY, _CHANCE_OF_ONE = 0.02, 0.05
+"""How often chance may pass for a relation: among independent items, and for one such item."""
 
 
 class Evidence:
@@ -21,13 +25,15 @@ class Evidence:
         self.solves_first = self.solves.T
         self.weights = n / n.sum()
         self.total = total
+        self.allowed = self.met & _may_be_ordered(tables)
 
     def candidates(self) -> Iterator[np.ndarray]:
-        """Ever larger relations, as the tolerated share of counterexamples grows."""
-        shares = np.where(self.met, self.against.round(12), np.inf)
+        """Ever larger relations from the empty one, as more counterexamples are tolerated."""
+        shares = np.where(self.allowed, self.against.round(12), np.inf)
         relation = np.zeros(self.met.shape, bool)
+        yield relation
         has_strangers = int(np.count_nonzero(~self.met)) > len(relation)
-        for threshold in np.unique(shares[self.met]):
+        for threshold in np.unique(shares[self.allowed]):
             new = (shares <= threshold) & ~relation
             _drop_intransitive(relation | new, new, self.met)
             while has_strangers and new.any() and (faulty := self._chained(relation, new)).any():
@@ -73,6 +79,23 @@ class Evidence:
             )
         gamma = float(numerator / denominator) if denominator > 0 else 0.0
         return float(self.total**2 * np.vdot(weights, (b - base - gamma * slope) ** 2)), gamma
+
+
+def _may_be_ordered(tables: np.ndarray) -> np.ndarray:
+    """Pairs whose items each go together with some other item, or that have no counterexample.
+
+    The error rate can mimic independence, so unrelated items would be ordered by chance.
+    """
+    n = tables.sum(axis=(0, 1))
+    np.fill_diagonal(n, 0)
+    margins = tables.sum(axis=0).prod(axis=0) * tables.sum(axis=1).prod(axis=0)
+    excess = tables[1, 1] * tables[0, 0] - tables[0, 1] * tables[1, 0]
+    z = excess * np.sqrt(n / np.where(margins > 0, margins, np.inf))
+    np.fill_diagonal(z, 0)
+    chances = ndtr(-z.max(axis=1))
+    related = chances * np.count_nonzero(n, axis=1) < _CHANCE_OF_ONE
+    related &= chances.min() * np.count_nonzero(n) / 2 < _CHANCE_OF_ANY
+    return (related & related[:, None]) | (tables[0, 1] == 0)
 
 
 @kernel

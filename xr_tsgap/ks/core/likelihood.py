@@ -1,85 +1,43 @@
-"""The likelihood of a model for given patterns, in the form that the driver climbs."""
+"""What every likelihood has in common: the M-step, in the form that the driver climbs."""
 
-import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from xr_tsgap._jit import kernel
-from xr_tsgap._threads import thread_map
-from xr_tsgap.ks.core import estep
-from xr_tsgap.ks.core.derivatives import observed_information
-from xr_tsgap.ks.core.driver import MOST_NEWTON_PARAMETERS, Point
-from xr_tsgap.ks.core.patterns import Patterns, row_blocks
+from xr_tsgap.ks.core.driver import Point
+from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
 
 Result = TypeVar("Result")
-UNUSED = np.empty((0, 0))
-# Multiplications in one task of the E-step: enough to be worth a thread, and soon interrupted.
-TASK_WORK = 2**22
 # A rate that applies to a smaller share of the people has only empty states behind it, and stays.
 NEGLIGIBLE = 1e-11
 
 
 class Likelihood:
-    """With `nearest_only`, a row counts only the states at its least distance (MD and MDML)."""
+    """A model's likelihood for some patterns. A subclass brings the E-step."""
 
-    def __init__(self, spec: Specification, patterns: Patterns, nearest_only: bool = False) -> None:
+    def __init__(self, spec: Specification, patterns: Patterns) -> None:
         self.spec, self.patterns = spec, patterns
-        self.lower, self.upper, self.simplex = spec.lower, spec.upper, spec.simplex
-        self.n_items, self.n_states = spec.mastered.shape
+        self.lower, self.upper = spec.lower, spec.upper
+        self.simplex, self.n_simplices = spec.simplex, spec.n_groups
         self.total = float(patterns.weights.sum())
-        self.tree = estep.grow_tree(patterns.answers, self.n_states)
-        self.table = np.empty((len(self.tree.parent), self.n_states))
-        self.distances = self._distances() if nearest_only else UNUSED
 
-    def evaluate(self, x: np.ndarray, prior: np.ndarray | None = None) -> Point:
-        """One EM step from `x`. Its statistics are each parameter's expected hits and trials."""
-        spec, (parent, leaf, _, _) = self.spec, self.tree
-        prior = spec.masses(x) if prior is None else prior
-        estep.tabulate(parent, leaf, spec.mastered, spec.slots, x, prior, self.table)
-        if len(self._tasks) == 1:
-            value, counts = self._count(self._tasks[0])
-        else:
-            value, counts = 0.0, np.zeros(self.table.shape)
-            for part, part_counts in thread_map(self._count, self._tasks):
-                value += part
-                counts += part_counts
-        statistics = np.zeros((2, len(x)))
-        estep.tally(parent, leaf, spec.mastered, spec.slots, counts, statistics)
-        tail, in_state = slice(spec.n_rates, None), counts[2 * self.n_items]
-        statistics[0, tail], statistics[1, tail] = spec.prior.hits_and_trials(in_state)
+    def expect(self, x: np.ndarray, pseudo_count: float = 0.0) -> tuple[float, np.ndarray]:
+        """The log likelihood, and each parameter's expected hits and trials.
+
+        A `pseudo_count` says that free masses stand for the states' counts plus that much. Each row
+        is then weighed against those counts without its own share.
+        """
+        raise NotImplementedError
+
+    def evaluate(self, x: np.ndarray) -> Point:
+        """One EM step from `x`."""
+        value, statistics = self.expect(x)
         successor = x.copy()
-        residual = _update(statistics, self.total, self.lower, self.upper, successor)
+        residual = m_step(statistics, self.total, self.lower, self.upper, successor)
         return Point(x, value, successor, residual, statistics)
-
-    def even_step(self, x: np.ndarray) -> np.ndarray:
-        """One M-step from `x`, after weighing alike all the states that a row counts."""
-        halves = np.where(self.upper > 0, 0.5, 0.0)
-        point = self.evaluate(halves, (self.spec.masses(x) > 0).astype(float))
-        successor = x.copy()
-        _update(point.statistics, self.total, self.lower, self.upper, successor)
-        return successor
-
-    def map_posteriors(
-        self, x: np.ndarray, function: Callable[[slice, np.ndarray, np.ndarray], Result]
-    ) -> Iterator[Result]:
-        """Yield `function(rows, posteriors, log_probabilities)` for each block of rows in turn."""
-        spec, (parent, leaf, _, _) = self.spec, self.tree
-        estep.tabulate(parent, leaf, spec.mastered, spec.slots, x, spec.masses(x), self.table)
-
-        def weigh(rows: slice) -> Result:
-            block = np.empty((rows.stop - rows.start, self.n_states + 1))
-            estep.weigh(*self._rows(rows), UNUSED, block)
-            return function(rows, block[:, :-1], block[:, -1])
-
-        blocks = row_blocks(len(self.patterns.weights), self.n_states + 2 * self.n_items)
-        return thread_map(weigh, list(blocks))
-
-    def log_probabilities(self, x: np.ndarray) -> np.ndarray:
-        return np.concatenate(list(self.map_posteriors(x, lambda _, __, logs: logs.copy())))
 
     def gradient(self, point: Point) -> np.ndarray:
         """Of `log L - N * sum(pi)`, whose maximum needs no constraint on the sum."""
@@ -90,59 +48,44 @@ class Likelihood:
         return np.divide(excess, spread, out=np.zeros(len(spread)), where=self.spec.free)
 
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return observed_information(self, x, chosen)
+        """Minus the Hessian for the `chosen` parameters, and their sums of squared scores."""
+        raise NotImplementedError
 
     def costs(self, n_chosen: int) -> tuple[float, float]:
         """Rough nanoseconds for one EM step, and for the information of so many parameters."""
-        step = 8e3 + (len(self.tree.factors) + 2 * len(self.table)) * (15 + 0.4 * self.n_states)
-        if self.distances is not UNUSED or 2 * self.n_items > MOST_NEWTON_PARAMETERS:
-            return step, np.inf
-        n_states = min(self.n_states, n_chosen) if self.spec.has_free_masses else self.n_states
-        width = max(n_chosen, 2 * self.n_items)
-        products = len(self.patterns.weights) * width * (5 + 0.03 * width)
-        return step, step + self._n_pairs * (10 + 0.1 * n_states) + products
+        return 1.0, np.inf
 
-    @cached_property
-    def _n_pairs(self) -> float:
-        n_answers = np.count_nonzero(self.patterns.answers >= 0, axis=1)
-        return float(n_answers @ (n_answers + 5)) / 2
+    def map_posteriors(
+        self, x: np.ndarray, function: Callable[[slice, np.ndarray, np.ndarray], Result]
+    ) -> Iterator[Result]:
+        """Yield `function(rows, posteriors, log_probabilities)` for each block of rows in turn."""
+        raise NotImplementedError
 
-    @cached_property
-    def _tasks(self) -> list[tuple[np.ndarray, ...]]:
-        # The split depends on the data alone, so that no sum depends on the thread count.
-        n_rows, n_factors = len(self.patterns.weights), len(self.tree.factors)
-        # Each task hands back a table of counts, which must stay a small part of its work.
-        worthwhile = math.isqrt(n_factors // len(self.table))
-        n_tasks = min(n_factors * self.n_states // TASK_WORK, worthwhile)
-        n_tasks = n_tasks + n_tasks % 2 if n_tasks > 1 else 1
-        return [self._rows(rows) for rows in row_blocks(n_rows, 1, -(-n_rows // n_tasks))]
+    def map_scores(
+        self, x: np.ndarray, chosen: np.ndarray, function: Callable[[slice, np.ndarray], Result]
+    ) -> Iterator[Result]:
+        """The same for `function(rows, scores)`: the slopes of the rows' log probabilities."""
+        raise NotImplementedError
 
-    def _rows(self, rows: slice) -> tuple[np.ndarray, ...]:
-        """What the kernel needs to weigh these rows."""
-        (answers, weights), starts = self.patterns, self.tree.starts[rows.start : rows.stop + 1]
-        shared = self.table, self.distances, np.empty((2, self.n_states))
-        return starts, self.tree.factors, answers[rows], weights[rows], *shared
+    def log_probabilities(self, x: np.ndarray) -> np.ndarray:
+        return np.concatenate([[], *self.map_posteriors(x, lambda _, __, logs: logs.copy())])
 
-    def _count(self, rows: tuple[np.ndarray, ...]) -> tuple[float, np.ndarray]:
-        counts = np.zeros(self.table.shape)
-        return estep.weigh(*rows, counts, UNUSED), counts
+    def score_products(self, x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """The weighted sum of the outer products of the rows' scores."""
 
-    def _distances(self) -> np.ndarray:
-        """Node by state, the number of errors; infinite where fixed zeros rule the state out."""
-        spec, prior_node = self.spec, 2 * self.n_items
-        slip, guess = np.where(spec.upper[spec.slots] > 0, 1.0, np.inf).reshape(2, -1, 1)
-        distances = np.zeros(self.table.shape)
-        distances[0:prior_node:2] = np.where(spec.mastered, slip, 0)
-        distances[1:prior_node:2] = np.where(spec.mastered, 0, guess)
-        if spec.prior.are_masses:
-            distances[prior_node, spec.upper[spec.n_rates :] == 0] = np.inf
-        for node in range(prior_node + 1, len(distances)):
-            distances[node] = distances[self.tree.parent[node]] + distances[self.tree.leaf[node]]
-        return distances
+        def products(rows: slice, scores: np.ndarray) -> np.ndarray:
+            scores *= np.sqrt(self.patterns.weights[rows])[:, None]
+            return scores.T @ scores
+
+        return sum(self.map_scores(x, chosen, products), np.zeros((chosen.sum(),) * 2))
+
+    def gain_from_less_smoothing(self, x: np.ndarray, pseudo_count: float, less: float) -> float:
+        """How much better the rows are predicted from each other with the pseudo-count `less`."""
+        raise NotImplementedError
 
 
 @kernel
-def _update(
+def m_step(
     statistics: np.ndarray, total: float, lower: np.ndarray, upper: np.ndarray, x: np.ndarray
 ) -> float:
     """The M-step, in place. Returns how far `x` was from a maximum."""

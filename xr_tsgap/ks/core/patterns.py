@@ -1,7 +1,7 @@
 """Response tables as int8 arrays: 1 correct, 0 wrong, negative for no answer."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,20 @@ class Patterns(NamedTuple):
 
     answers: np.ndarray
     weights: np.ndarray
+    groups: np.ndarray | None = None
+    """The group of each row, in rising order."""
+
+    def take(self, rows: Any) -> "Patterns":
+        groups = None if self.groups is None else self.groups[rows]
+        return Patterns(self.answers[rows], self.weights[rows], groups)
+
+    def is_informative(self) -> np.ndarray:
+        return self.answers.max(axis=1, initial=MISSING) >= 0
 
     def informative(self) -> "Patterns":
-        """Without the row that has no answer at all."""
-        keep = (self.answers >= 0).any(axis=1)
-        return self if keep.all() else Patterns(self.answers[keep], self.weights[keep])
+        """Without the rows that have no answer at all."""
+        keep = self.is_informative()
+        return self if keep.all() else self.take(keep)
 
 
 def row_blocks(n_rows: int, row_cells: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
@@ -51,17 +60,37 @@ def distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct_bytes(np.concatenate(planes, axis=1))
 
 
-def aggregate(answers: np.ndarray, weights: np.ndarray) -> Patterns:
-    """Merge equal rows, and drop those without weight."""
+def distinct(answers: np.ndarray, groups: np.ndarray | None = None) -> tuple[Patterns, np.ndarray]:
+    """Each group's distinct rows, with a weight of one; and each row's place among them."""
     positions, inverse = distinct_rows(answers)
-    totals = np.bincount(inverse, weights, len(positions))
-    keep = totals > 0
-    return Patterns(answers[positions[keep]], totals[keep])
+    if groups is None:
+        return Patterns(answers[positions], np.ones(len(positions))), inverse
+    keys, inverse = np.unique(groups * len(positions) + inverse, return_inverse=True)
+    groups, rows = np.divmod(keys, max(len(positions), 1))
+    return Patterns(answers[positions[rows]], np.ones(len(keys)), groups), inverse
+
+
+def aggregate(
+    answers: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None
+) -> Patterns:
+    """Merge equal rows, and drop those without weight."""
+    return aggregate_with_places(answers, weights, groups)[0]
+
+
+def aggregate_with_places(
+    answers: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None
+) -> tuple[Patterns, np.ndarray]:
+    """The same, and the place that each row with a weight went to."""
+    patterns, inverse = distinct(answers, groups)
+    patterns = patterns._replace(weights=np.bincount(inverse, weights, len(patterns.weights)))
+    if (keep := patterns.weights > 0).all():
+        return patterns, inverse
+    return patterns.take(keep), (keep.cumsum() - 1)[inverse]
 
 
 def pair_tables(patterns: Patterns) -> np.ndarray:
     """The weight `[a, b, i, j]` of those who answered `a` to item `i` and `b` to item `j`."""
-    answers, weights = patterns
+    answers, weights, _ = patterns
     n_items = answers.shape[1]
     tables = np.zeros((2 * n_items, 2 * n_items))
     for rows in row_blocks(len(answers), 2 * n_items):

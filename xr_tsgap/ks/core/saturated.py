@@ -88,7 +88,7 @@ class _Mixture:
         self.weights, self.total = weights, weights.sum()
         n_classes = agrees.shape[0]
         self.lower, self.upper = np.full(n_classes, LEAST_MASS), np.full(n_classes, np.inf)
-        self.simplex = slice(0, n_classes)
+        self.simplex, self.n_simplices = slice(0, n_classes), 1
 
     def evaluate(self, x: np.ndarray) -> Point:
         probabilities = self.by_row @ x

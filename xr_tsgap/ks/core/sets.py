@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from xr_tsgap.ks.core.patterns import row_blocks
+from xr_tsgap._jit import kernel
 
 MOST_STATES = 2**20
 MOST_CELLS = 2**25
@@ -57,19 +57,48 @@ def downsets(requires: np.ndarray) -> np.ndarray:
     return to_table(list(family), n_items)
 
 
-def delineate(skill_sets: np.ndarray, item_of: np.ndarray, n_items: int) -> np.ndarray:
-    """The states, with repeats, when each skill set suffices for the item that it belongs to."""
-    # Skills that complete no skill set solve nothing more, so the unions reach every state.
-    profiles = to_table(list(unions(to_sets(skill_sets), n_items)), skill_sets.shape[1])
-    needs = skill_sets.T.astype(np.float32)
-    serves = (item_of[:, None] == np.arange(n_items)).astype(np.float32)
-    blocks = row_blocks(len(profiles), len(skill_sets))
-    return np.concatenate([(~profiles[rows] @ needs == 0) @ serves > 0 for rows in blocks])
-
-
 def by_size(table: np.ndarray) -> np.ndarray:
     """The rows from small to large, and within one size by their earliest elements."""
-    return table[np.lexsort([*np.packbits(~table, axis=1).T[::-1], table.sum(axis=1)])]
+    return table[size_order(table)]
+
+
+def size_order(table: np.ndarray) -> np.ndarray:
+    return np.lexsort([*np.packbits(~table, axis=1).T[::-1], table.sum(axis=1)])
+
+
+def to_words(table: np.ndarray) -> np.ndarray:
+    """The rows of a boolean table as 64-bit words."""
+    padded = np.zeros((len(table), -(-table.shape[1] // 64) * 8), np.uint8)
+    padded[:, : -(-table.shape[1] // 8)] = np.packbits(table, axis=1)
+    return padded.view(np.uint64)
+
+
+def just_above(words: np.ndarray, order: np.ndarray, position: int) -> np.ndarray:
+    """The positions of the minimal proper supersets of one set. `order` sorts the sets by size."""
+    found = np.empty(len(words), np.intp)
+    return found[: _just_above(words, order, position, found)]
+
+
+@kernel
+def _is_within(words: np.ndarray, inner: int, outer: int) -> bool:
+    for word in range(words.shape[1]):  # noqa: SIM110  (numba has no generators.)
+        if words[inner, word] & ~words[outer, word]:
+            return False
+    return True
+
+
+@kernel
+def _just_above(words: np.ndarray, order: np.ndarray, position: int, found: np.ndarray) -> int:
+    count = 0
+    for other in order:
+        if other != position and _is_within(words, position, other):
+            lower = 0
+            while lower < count and not _is_within(words, found[lower], other):
+                lower += 1
+            if lower == count:
+                found[count] = other
+                count += 1
+    return count
 
 
 def neighbours(table: np.ndarray) -> np.ndarray:

@@ -1,10 +1,10 @@
 """A model as arrays, and the one description of its parameter vector.
 
-The vector holds the distinct error rates, then the parameters of the prior.
+The vector holds the distinct error rates, then the parameters of the prior: once for each group.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -27,6 +27,8 @@ class Prior(Protocol):
     """State by item."""
     lower: np.ndarray
     upper: np.ndarray
+    likelihood: Any
+    """The kind of `Likelihood` that does its E-step."""
 
     @property
     def labels(self) -> Any:
@@ -81,6 +83,8 @@ class Specification:
         Where in the vector each column's beta is, then each eta. Equal rates share a slot.
     lower, upper
         The box around the whole vector. A fixed parameter has `lower == upper`.
+    group_shares
+        Each group's share of the people. Groups have the same rates and their own priors.
     """
 
     prior: Prior
@@ -88,6 +92,30 @@ class Specification:
     slots: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    group_shares: tuple[float, ...] = (1.0,)
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.group_shares)
+
+    def for_groups(self, shares: Sequence[float]) -> "Specification":
+        """The same model with a prior for each of these groups."""
+        rates = slice(self.n_rates)
+        lower, upper = (
+            np.concatenate([own[rates], *[of_prior] * len(shares)])
+            for own, of_prior in [(self.lower, self.prior.lower), (self.upper, self.prior.upper)]
+        )
+        return replace(self, lower=lower, upper=upper, group_shares=tuple(shares))
+
+    @cached_property
+    def single(self) -> "Specification":
+        """The model of one group."""
+        return self if self.n_groups == 1 else self.for_groups([1.0])
+
+    def slots_of(self, group: int) -> np.ndarray:
+        """Where the vector of `single` lies in this one, for one group."""
+        size = len(self.prior.lower)
+        return np.append(np.arange(self.n_rates), self.n_rates + group * size + np.arange(size))
 
     @cached_property
     def mastered(self) -> np.ndarray:
@@ -98,7 +126,7 @@ class Specification:
     @cached_property
     def n_rates(self) -> int:
         """The number of slots before those of the prior."""
-        return len(self.lower) - len(self.prior.lower)
+        return len(self.lower) - self.n_groups * len(self.prior.lower)
 
     @cached_property
     def places(self) -> dict[str, np.ndarray]:
@@ -131,12 +159,12 @@ class Specification:
 
     @property
     def simplex(self) -> slice:
-        """The free parameters that sum to one, if any."""
+        """The free parameters that sum to one in each group, if any."""
         return slice(self.n_rates if self.has_free_masses else len(self.free), len(self.free))
 
     @property
     def npar(self) -> int:
-        return int(self.free.sum()) - self.has_free_masses
+        return int(self.free.sum()) - self.has_free_masses * self.n_groups
 
     @property
     def size(self) -> int:
@@ -144,8 +172,13 @@ class Specification:
         return len(self.slots) + int(self.free[self.n_rates :].sum())
 
     def masses(self, x: np.ndarray) -> np.ndarray:
-        """The probability of each state."""
-        return self.prior.masses(x[self.n_rates :])
+        """The probability of each state, over all groups."""
+        if self.n_groups == 1:
+            return self.prior.masses(x[self.n_rates :])
+        return self.group_shares @ self.masses_by_group(x)
+
+    def masses_by_group(self, x: np.ndarray) -> np.ndarray:
+        return np.array([*map(self.prior.masses, x[self.n_rates :].reshape(self.n_groups, -1))])
 
     def p_correct(self, x: np.ndarray) -> np.ndarray:
         """Column by state, the probability of a 1."""
@@ -155,5 +188,5 @@ class Specification:
     def random_point(self, rng: np.random.Generator, low: float, high: float) -> np.ndarray:
         """Free errors drawn from `low` to `high`, and a random prior."""
         x = rng.uniform(low, high, len(self.free))
-        x[self.n_rates :] = self.prior.start(rng)
+        x[self.n_rates :] = np.concatenate([self.prior.start(rng) for _ in self.group_shares])
         return np.clip(x, self.lower, self.upper)

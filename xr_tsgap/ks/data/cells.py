@@ -78,11 +78,27 @@ def decode(
         where = f"olumn {items[item]!r}, row {table.index[[row]].tolist()[0]!r} holds {value!r}"
         if flags:
             raise ValueError(f"In {flags}, c{where}; every cell must be 0 or 1 (False or True).")
-        raise ValueError(
-            f"C{where}. A response is 1 (correct), 0 (wrong) or blank. If this value means "
-            f"no answer, pass na_values=[{value!r}]; otherwise score it as 0 or 1."
-        )
+        raise ValueError(_no_response(f"C{where}", value))
     return codes
+
+
+def decode_one(value: Any, item: Hashable, na_values: tuple[Hashable, ...]) -> int:
+    """The code of a single cell."""
+    if type(value) is int and 0 <= value <= 1:
+        return value
+    meaning = _meaning(value)
+    if meaning is None or meaning in map(_meaning, na_values):
+        return MISSING
+    if meaning not in (0, 1):
+        raise ValueError(_no_response(f"Item {item!r} holds {value!r}", value))
+    return int(meaning == 1)
+
+
+def _no_response(where: str, value: Any) -> str:
+    return (
+        f"{where}. A response is 1 (correct), 0 (wrong) or blank. If this value means no answer, "
+        f"pass na_values=[{value!r}]; otherwise score it as 0 or 1."
+    )
 
 
 def _as_rows(table: Any, n_items: int) -> np.ndarray:

@@ -4,26 +4,26 @@ import datetime
 import hashlib
 import json
 from collections.abc import Hashable
-from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from xr_tsgap._files import FilePath, replacing
 from xr_tsgap.ks.core.patterns import MISSING
 
-FORMAT, VERSION = "xr-tsgap.ks", 1
+FORMAT, VERSION = "xr-tsgap.ks", 2
 SYMBOLS = np.frombuffer(b"01.", np.uint8)
 
 Document: TypeAlias = dict[str, Any]
-FilePath: TypeAlias = str | PathLike[str]
 
 
 def write_document(content: Document, path: FilePath) -> None:
     header = {"format": FORMAT, "version": VERSION, "sha256": _digest(content)}
     text = json.dumps(header | content, allow_nan=False)
-    Path(path).write_text(text + "\n", encoding="utf-8")
+    with replacing(path) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
 
 
 def read_document(path: FilePath) -> Document:
@@ -32,14 +32,14 @@ def read_document(path: FilePath) -> Document:
     except ValueError as error:
         raise ValueError(f"{path} is damaged, or is not JSON ({error}); save it again.") from None
     if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
-        raise ValueError(f"{path} is not a fit or structure saved by xr-tsgap.")
+        raise ValueError(f"{path} is not a fit, model or structure saved by xr-tsgap.")
     version = content.pop("version", None)
     if isinstance(version, int) and version > VERSION:
         raise ValueError(
             f"{path} has format version {version}, and this release reads up to {VERSION}; "
             "upgrade xr-tsgap."
         )
-    if version != VERSION or content.pop("sha256", None) != _digest(content):
+    if version not in range(1, VERSION + 1) or content.pop("sha256", None) != _digest(content):
         raise ValueError(f"{path} is damaged or was edited: its checksum is wrong. Save it again.")
     return content
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from xr_tsgap import _limits as limits
 from xr_tsgap._messages import listing, unknown
 
 Items: TypeAlias = tuple[Hashable, ...]
@@ -74,6 +75,30 @@ def respell(items: Items, columns: Sequence[Hashable]) -> Items:
     return items
 
 
+def refuse_respellings(
+    seen: Iterable[Hashable], listed: Items, remedy: str, kind: str = "items"
+) -> None:
+    """One item under two spellings would silently become two."""
+    first_spelling = {plain(label): label for label in listed}
+    for label in seen:
+        other = first_spelling.setdefault(plain(label), label)
+        if other != label and label not in listed:
+            raise ValueError(
+                f"The {kind} {other!r} and {label!r} differ only in case, spacing or type. {remedy}"
+            )
+
+
+def as_relation(pairs: Iterable[Sequence[Hashable]], labels: Items, kind: str) -> np.ndarray:
+    """Label by label, True where the first needs the second, from pairs (needed, needing)."""
+    pairs, requires = list(pairs), np.zeros((len(labels), len(labels)), bool)
+    for pair in pairs:
+        if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
+            raise ValueError(f"{pair!r} is not a pair; give pairs (prerequisite, {kind}).")
+    positions = locate([label for pair in pairs for label in pair], labels, kind)
+    requires[positions[1::2], positions[::2]] = True
+    return requires
+
+
 def match_columns(items: Items, columns: Sequence[Hashable]) -> list[int]:
     """The column of each item, which may be spelled as `respell` allows."""
     items, present = respell(items, columns), set(columns)
@@ -85,7 +110,9 @@ def match_columns(items: Items, columns: Sequence[Hashable]) -> list[int]:
     return locate(items, columns, "column")
 
 
-def per_item(values: PerItem, items: Items, name: str, default: float | None = None) -> np.ndarray:
+def per_item(
+    values: PerItem, items: Items, name: str, default: float | None = None, up_to_one: bool = False
+) -> np.ndarray:
     """A probability below 1 for each item, from one number, a mapping by label or a sequence."""
     if isinstance(values, Mapping | pd.Series):
         given = dict(values.items())
@@ -99,9 +126,12 @@ def per_item(values: PerItem, items: Items, name: str, default: float | None = N
         if numbers.shape not in [(), (len(items),)]:
             raise ValueError(f"{name} has {numbers.size} values for {len(items)} items.")
         result = np.full(len(items), numbers)
-    valid = (numbers >= 0) & (numbers < 1)
+    valid = (numbers >= 0) & ((numbers < 1) | (up_to_one & (numbers == 1)))
     if not valid.all():
-        raise ValueError(f"{name} holds {numbers[~valid][0]}; it must be at least 0 and below 1.")
+        raise ValueError(
+            f"{name} holds {numbers[~valid][0]}; it must be at least 0 and "
+            f"{'at most' if up_to_one else 'below'} 1."
+        )
     return result
 
 
@@ -112,12 +142,13 @@ def as_floats(values: Any, name: str) -> np.ndarray:
         raise ValueError(f"{name} must hold numbers: {error}.") from None
 
 
-def check_table_size(n_rows: int, n_items: int) -> None:
+def check_table_size(n_rows: int, n_items: int, bytes_per_cell: int = 3) -> None:
     if n_rows > MOST_PEOPLE or int(n_rows) * n_items > MOST_CELLS:
         raise ValueError(
             f"A table of {n_rows:,} people by {n_items:,} items is above the limit of "
             f"{MOST_PEOPLE:,} people and {MOST_CELLS:,} cells; take fewer people or items."
         )
+    limits.check_memory(n_rows * (n_items * bytes_per_cell + 24), "Take fewer people at a time.")
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

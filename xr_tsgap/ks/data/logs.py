@@ -9,13 +9,20 @@ import pandas as pd
 from xr_tsgap import _checks as checks
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_na_values, decode
-from xr_tsgap.ks.data.labels import Items, as_items, check_table_size, locate, plain
+from xr_tsgap.ks.data.labels import (
+    as_items,
+    check_table_size,
+    locate,
+    refuse_respellings,
+    respell,
+)
+from xr_tsgap.ks.data.people import RowReader
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
 
 
 def from_long(
     log: pd.DataFrame,
-    person: Hashable = "person",
+    person: Hashable | list[Hashable] = "person",
     item: Hashable = "item",
     response: Hashable = "response",
     *,
@@ -23,6 +30,9 @@ def from_long(
     order: Hashable | None = None,
     items: Iterable[Hashable] | None = None,
     na_values: Any = None,
+    weights: Hashable = None,
+    clusters: Hashable = None,
+    groups: Hashable = None,
 ) -> IncompleteResponseMatrix:
     """Turn a log into one row for each person, in order of first appearance.
 
@@ -34,7 +44,7 @@ def from_long(
     log
         The long table.
     person, item, response
-        Column labels.
+        Column labels. A list for `person` is a compound key, such as school and pupil.
     attempts
         What to do when a person meets an item again: `"error"`, or keep the `"first"`, `"last"`
         or `"best"` answer.
@@ -44,6 +54,8 @@ def from_long(
         The items to keep, even any that nobody saw; by default all that occur.
     na_values
         Further values that mean "no answer".
+    weights, clusters, groups
+        Columns that say the same in all rows of a person; see `fit_blim`.
 
     Returns
     -------
@@ -59,12 +71,13 @@ def from_long(
     attempts = checks.choice("attempts", attempts, ["error", "first", "last", "best"])
     if order is not None and attempts not in ("first", "last"):
         raise ValueError("order is used only with attempts='first' or attempts='last'.")
-    locate([person, item, response] + [order] * (order is not None), log.columns, "column")
-    rows, people = pd.factorize(log[person])
+    keys = person if isinstance(person, list) else [person]
+    named = (*keys, item, response, order, weights, clusters, groups)
+    *keys, item, response, order, weights, clusters, groups = _columns(log, named)
+    rows, people = _people(log, keys)
     columns, seen = pd.factorize(log[item])
     listed = () if items is None else as_items(items)
-    _refuse_respellings(seen, listed)
-    _refuse_split_people(people)
+    refuse_respellings(seen, listed, "Spell them alike, or list both in items= if they are two.")
     items = listed or as_items(seen)
     check_table_size(len(people), len(items))
     column_of = {label: position for position, label in enumerate(items)}
@@ -75,7 +88,7 @@ def from_long(
     scores = log if read.all() else log[[response]][read]
     answers[read] = decode(scores, (response,), as_na_values(na_values))[:, 0]
     empty = (rows < 0) & no_item & (answers == MISSING)
-    for label, blank in (person, rows < 0), (item, no_item):
+    for label, blank in *((key, log[key].isna().to_numpy()) for key in keys), (item, no_item):
         _refuse_blanks(log, label, blank & ~empty)
 
     used = np.flatnonzero(columns >= 0)
@@ -98,19 +111,45 @@ def from_long(
         chosen = ~pd.Index(cells).duplicated(keep=attempts)
         codes[cells[chosen]] = answers[chosen]
     table = codes.reshape(len(people), len(items))
-    return IncompleteResponseMatrix.from_codes(items, table, None, people.rename(person), True)
+    reader = RowReader(None, people, items, False, lambda: table.max(axis=1) < 0)
+    about = reader.people(
+        *(_by_person(log, label, rows, people) for label in (weights, clusters, groups))
+    )
+    return IncompleteResponseMatrix.from_codes(items, table, None, people, True, about)
 
 
-def _refuse_respellings(seen: Iterable[Hashable], listed: Items) -> None:
-    """Rows under a second spelling of an item would silently be left out of a fit."""
-    first_spelling = {plain(label): label for label in listed}
-    for label in seen:
-        other = first_spelling.setdefault(plain(label), label)
-        if other != label and label not in listed:
-            raise ValueError(
-                f"The items {other!r} and {label!r} differ only in case, spacing or type. Spell "
-                "them alike, or list both in items= if they are two."
-            )
+def _columns(log: pd.DataFrame, named: tuple[Hashable, ...]) -> list[Hashable]:
+    """The columns as the log spells them; None stays None."""
+    given = tuple(dict.fromkeys(label for label in named if label is not None))
+    spelled = dict(zip(given, respell(given, log.columns.tolist()), strict=True))
+    locate(spelled.values(), log.columns, "column")
+    return [spelled.get(label) for label in named]
+
+
+def _people(log: pd.DataFrame, keys: list[Hashable]) -> tuple[np.ndarray, pd.Index]:
+    """Each row's person, or -1; and the people in order of first appearance."""
+    codes, levels = zip(*(pd.factorize(log[key]) for key in keys), strict=True)
+    for level in levels:
+        _refuse_split_people(level)
+    if len(keys) == 1:
+        return codes[0], levels[0].rename(keys[0])
+    known = np.flatnonzero(np.min(codes, axis=0) >= 0)
+    rows = np.full(len(log), -1)
+    rows[known], people = pd.MultiIndex(levels, [own[known] for own in codes]).factorize()
+    return rows, people.set_names(keys)
+
+
+def _by_person(log: pd.DataFrame, label: Hashable, rows: np.ndarray, people: pd.Index) -> Any:
+    if label is None:
+        return None
+    by_person = log[label][rows >= 0].groupby(rows[rows >= 0])
+    for person in np.flatnonzero(by_person.nunique() > 1)[:1]:
+        raise ValueError(
+            f"Column {label!r} differs between the rows of person "
+            f"{people[[person]].tolist()[0]!r}. "
+            "Give each person one value; if these are two people, add a column to person=."
+        )
+    return by_person.first()
 
 
 def _refuse_split_people(people: pd.Index) -> None:

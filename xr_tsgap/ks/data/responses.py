@@ -1,24 +1,31 @@
 """Response tables, checked and frozen."""
 
 from collections.abc import Hashable, Iterable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from xr_tsgap._messages import listing
-from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, aggregate
+from xr_tsgap.ks.core.patterns import NOT_PRESENTED, aggregate
 from xr_tsgap.ks.data.cells import as_na_values, as_table, decode
 from xr_tsgap.ks.data.labels import (
     Items,
-    as_floats,
     as_items,
     item_index,
-    locate,
     match_columns,
     read_only,
 )
+from xr_tsgap.ks.data.people import (
+    People,
+    RowReader,
+    aligned,
+    column_named,
+    is_label,
+    refuse_forgotten_counts,
+)
+
+PLAIN_ROWS = People()
 
 
 class IncompleteResponseMatrix:
@@ -31,12 +38,15 @@ class IncompleteResponseMatrix:
     patterns
         A DataFrame, whose columns are chosen by label, or rows with one cell for each item.
     counts
-        A weight for each row: a column label, a Series on the same index, or a sequence.
+        The people in each row: a column label, a Series on the same index, or a sequence.
     na_values
         Further values that mean "no answer".
     presented
         A table of the same rows, False where the person was never shown the item. Any other
         blank is an omission. True says that everyone was shown everything.
+    weights, clusters, groups
+        Sampling weights, the clusters in which people were sampled, and their groups. Each is given
+        like `counts`.
 
     Examples
     --------
@@ -53,15 +63,21 @@ class IncompleteResponseMatrix:
         *,
         na_values: Any = None,
         presented: Any = None,
+        weights: Any = None,
+        clusters: Any = None,
+        groups: Any = None,
     ) -> None:
         items, patterns = as_items(items), as_table(patterns)
         codes = decode(patterns, items, as_na_values(na_values))
         frame = patterns if isinstance(patterns, pd.DataFrame) else None
         index = pd.RangeIndex(len(codes)) if frame is None else frame.index
-        weights = _read_counts(counts, frame, items, index, codes)
+        rows = RowReader(frame, index, items, frame is not None, lambda: codes.max(axis=1) < 0)
+        amounts = rows.amounts(counts, "counts")
+        amounts = np.ones(len(codes)) if amounts is None else amounts
         if presented is not None and presented is not True:
             _mark_not_presented(codes, presented, frame, items, index)
-        self._store(items, codes, weights, index, presented is not None)
+        self._store(items, codes, amounts, index, presented is not None)
+        self.people = rows.people(weights, clusters, groups)
 
     def _store(
         self, items: Items, codes: np.ndarray, counts: np.ndarray, index: pd.Index, designed: bool
@@ -77,12 +93,14 @@ class IncompleteResponseMatrix:
         counts: np.ndarray | None = None,
         index: pd.Index | None = None,
         designed: bool = False,
+        people: People = PLAIN_ROWS,
     ) -> Self:
         # The cells are known to be valid. `designed` says that `presented` was stated.
         self = cls.__new__(cls)
         counts = np.ones(len(codes)) if counts is None else counts
         index = pd.RangeIndex(len(codes)) if index is None else index
         self._store(items, np.ascontiguousarray(codes), counts, index, designed)
+        self.people = people
         return self
 
     @property
@@ -142,7 +160,11 @@ class IncompleteResponseMatrix:
         >>> data.aggregate().counts
         array([2.])
         """
-        codes, counts = aggregate(self.codes, self._counts)
+        if any(part is not None for part in self.people):
+            raise ValueError(
+                "Rows with weights, clusters or groups cannot be merged; fit them as they are."
+            )
+        codes, counts, _ = aggregate(self.codes, self._counts)
         return self.from_codes(self._items, codes, counts, None, self.designed)
 
     def to_complete(self) -> "ResponseMatrix":
@@ -158,7 +180,9 @@ class IncompleteResponseMatrix:
         >>> data.to_complete()
         <ResponseMatrix: 2 rows, 2 items, 0.0% of cells missing>
         """
-        return ResponseMatrix.from_codes(self._items, self.codes, self._counts, self._index)
+        return ResponseMatrix.from_codes(
+            self._items, self.codes, self._counts, self._index, False, self.people
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """The patterns with their labels, and without `counts`.
@@ -208,93 +232,63 @@ def as_responses(
     counts: Any = None,
     na_values: Any = None,
     presented: Any = None,
+    **people: Any,
 ) -> IncompleteResponseMatrix:
-    """Whatever the caller gave, with the columns `items`: by default, all but that of `counts`."""
+    """Whatever the caller gave, with the columns `items`: by default, all that are left."""
     if isinstance(data, IncompleteResponseMatrix):
-        if counts is not None or presented is not None or as_na_values(na_values):
+        if (
+            (counts is not None and counts is not False)
+            or presented is not None
+            or as_na_values(na_values)
+        ):
             raise ValueError("Give counts, na_values and presented when you build the matrix.")
-        items = data.items if items is None else as_items(items)
-        if items == data.items:
-            return data
-        codes = data.codes[:, match_columns(items, data.items)]
-        return data.from_codes(items, codes, data.counts, data.index, data.designed)
+        return _with_columns(data, data.items if items is None else as_items(items), people)
     data = as_table(data)
-    read = partial(
-        IncompleteResponseMatrix, counts=counts, na_values=na_values, presented=presented
-    )
+    options = {"counts": counts, "na_values": na_values, "presented": presented, **people}
     if items is not None:
-        return read(items, data)
+        return IncompleteResponseMatrix(items, data, **options)
     if not isinstance(data, pd.DataFrame):
         raise TypeError("The data has no item labels; give a DataFrame, or pass items=.")
+    named = [column_named(data, given) for given in (counts, *people.values())]
     try:
-        return read([c for c in data.columns if not (is_label(counts) and c == counts)], data)
+        return IncompleteResponseMatrix(
+            [c for c in data.columns if c not in named], data, **options
+        )
     except ValueError as error:
         raise ValueError(f"{error} Every column was taken as an item; items= chooses.") from None
 
 
-def is_label(counts: Any) -> bool:
-    """Whether `counts` names a column, as opposed to holding the weights."""
-    return counts is not None and pd.api.types.is_hashable(counts)
+def _with_columns(
+    data: IncompleteResponseMatrix, items: Items, people: dict[str, Any]
+) -> IncompleteResponseMatrix:
+    if any(map(is_label, people.values())):
+        raise ValueError("A response matrix has no columns to name. Give a Series on its index.")
+    given = data.people
+    if any(own is not None for own in people.values()):
+        rows = RowReader(None, data.index, items, True, lambda: data.codes.max(axis=1) < 0)
+        new = rows.people(*map(people.get, People._fields))
+        given = People(*(old if own is None else own for own, old in zip(new, given, strict=True)))
+    if items == data.items and given is data.people:
+        return data
+    codes = data.codes if items == data.items else data.codes[:, match_columns(items, data.items)]
+    return data.from_codes(items, codes, data.counts, data.index, data.designed, given)
 
 
-def counts_column(data: Any, counts: Any) -> Hashable | None:
-    """The column of `data` that `counts` names or is, if any."""
-    if not isinstance(data, pd.DataFrame):
-        return None
-    if isinstance(counts, pd.Series):
-        is_column = counts.name in data.columns and counts.equals(data[counts.name])
-        return counts.name if is_column else None
-    return counts if is_label(counts) and counts in data.columns else None
+def as_sample(
+    data: Any, items: Iterable[Hashable] | None, counts: Any, *others: Any, **people: Any
+) -> IncompleteResponseMatrix:
+    """The same for responses that are to be fitted, where the number of people matters."""
+    data = as_table(data)
+    responses = as_responses(data, items, counts, *others, **people)
+    if counts is None and isinstance(data, pd.DataFrame):
+        used = [column_named(data, given) for given in people.values()]
+        refuse_forgotten_counts(data, responses.items, responses.codes, used)
+    return responses
 
 
 def _first_cell(flagged: np.ndarray, items: Items, index: pd.Index) -> str:
     row, item = np.unravel_index(flagged.argmax(), flagged.shape)
     return f"Column {items[item]!r}, row {index[[row]].tolist()[0]!r}"
-
-
-def _aligned(other: Any, index: pd.Index, name: str) -> Any:
-    """A Series or DataFrame in the row order of `index`."""
-    if other.index.equals(index):
-        return other
-    if not other.index.is_unique:
-        raise ValueError(f"{name} repeats row labels; give it exactly the index of the responses.")
-    positions = other.index.get_indexer(index)
-    if (positions < 0).any():
-        absent = listing(index[positions < 0].tolist(), 5)
-        raise ValueError(f"{name} lacks the rows {absent}; give it the index of the responses.")
-    return other.iloc[positions]
-
-
-def _read_counts(
-    counts: Any, frame: pd.DataFrame | None, items: Items, index: pd.Index, codes: np.ndarray
-) -> np.ndarray:
-    if counts is None:
-        return np.ones(len(codes))
-    if frame is not None and is_label(counts):
-        if not isinstance(counts, tuple) or counts in frame.columns:
-            if counts in items:
-                raise ValueError(f"{counts!r} is an item, so it cannot also hold the counts.")
-            locate([counts], frame.columns.tolist(), "counts column")
-            counts = frame[counts]
-    elif frame is not None and isinstance(counts, pd.Series):
-        counts = _aligned(counts, index, "counts")
-    if getattr(getattr(counts, "dtype", None), "kind", None) in ("m", "M"):
-        raise ValueError("counts holds dates or durations; give the number of people in each row.")
-    if isinstance(counts, pd.Series):
-        counts = counts.to_numpy(na_value=np.nan) if counts.dtype.kind == "O" else counts.values
-    weights = as_floats(counts, "counts")
-    if weights.shape != (len(codes),):
-        raise ValueError(
-            f"counts has shape {weights.shape}; give one for each of {len(codes)} rows."
-        )
-    if not ((weights >= 0) & (weights < np.inf)).all():
-        weights[np.isnan(weights) & (codes == MISSING).all(axis=1)] = 0  # A file's empty lines.
-        for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
-            raise ValueError(
-                f"The count of row {index[[row]].tolist()[0]!r} is {weights[row]}; "
-                "counts must be finite and not negative."
-            )
-    return weights
 
 
 def _mark_not_presented(
@@ -303,7 +297,7 @@ def _mark_not_presented(
     table = as_table(presented)
     labelled = isinstance(table, pd.DataFrame)
     if frame is not None and labelled and getattr(presented, "ndim", None) == 2:
-        table = _aligned(table, index, "presented")
+        table = aligned(table, index, "presented")
     hidden = decode(table, items, flags="presented") == 0
     if frame is not None and not labelled:
         positions = match_columns(items, frame.columns.tolist())

@@ -14,7 +14,8 @@ import pandas as pd
 from xr_tsgap import _checks as checks
 from xr_tsgap._messages import warn
 from xr_tsgap._threads import thread_count, thread_map
-from xr_tsgap.ks.core.draws import draw_codes, draw_positions
+from xr_tsgap.ks.core.blas import serial_blas
+from xr_tsgap.ks.core.draws import draw_codes, draw_codes_by_group, draw_positions
 from xr_tsgap.ks.core.exceptions import ConvergenceWarning, TooLargeError, UnfittableError
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, aggregate
 from xr_tsgap.ks.data.cells import decode
@@ -162,10 +163,11 @@ class Resampler(Generic[Fitted]):
             )
         if saturated and statistic == "X2":
             raise ValueError("X2 needs no saturated fit, so it takes no saturated_options.")
-        if not fit.whole_counts:
+        fit.require_people("The bootstrap")
+        if fit.sample.design is not None:
             raise ValueError(
-                "The bootstrap simulates people, so the counts must be whole numbers; this fit has "
-                "fractional weights."
+                "The bootstrap simulates independent, equally weighted people, so it takes no "
+                "weights or clusters. Use pair_residuals() and summary(), which follow the design."
             )
         self.fit, self.mask_model, self.statistic = fit, mask_model, statistic
         self.saturated_options = saturated
@@ -173,6 +175,7 @@ class Resampler(Generic[Fitted]):
         check_table_size(self.n_people, len(fit.items))
         self.masks = fit.spec.treatment.masks(fit.patterns.answers)
 
+    @serial_blas
     def run(
         self, n_replicates: int, seed: Any, threads: int | None, progress: bool | None
     ) -> Bootstrap[Fitted]:
@@ -211,29 +214,35 @@ class Resampler(Generic[Fitted]):
         patterns = self._sample(rng).informative()
         try:
             restarts = fit.estimator.run(patterns, rng)
-            best = best_of(restarts)
-            if self.statistic == "X2":
-                value = goodness.pearson(fit.likelihood(patterns), best.vector)
-                return Replicate(restarts, value)
+        except UnfittableError as error:
+            return Replicate(error=str(error))
+        best = best_of(restarts)
+        if self.statistic == "X2":
+            return Replicate(restarts, goodness.pearson(fit.likelihood(patterns), best.vector))
+        try:
             saturated = goodness.saturate(
                 patterns, fit.items, fit.spec.treatment, **self.saturated_options
             )
-        except (UnfittableError, TooLargeError) as error:
-            return Replicate(error=str(error))
+        except TooLargeError as error:
+            return Replicate(restarts, error=str(error))
         value = goodness.likelihood_ratio(best.log_likelihood, saturated, patterns)
         return Replicate(restarts, value, saturated.converged, saturated.n_iterations)
 
     def _sample(self, rng: np.random.Generator) -> Patterns:
-        fit, weights = self.fit, self.fit.patterns.weights
-        codes = draw_codes(fit.spec, fit.vector, self.n_people, rng)
+        fit, (_, weights, groups) = self.fit, self.fit.patterns
+        rows = np.repeat(np.arange(len(weights)), np.rint(weights).astype(int))
+        if groups is None:
+            codes = draw_codes(fit.spec, fit.vector, self.n_people, rng)
+        else:
+            codes = draw_codes_by_group(fit.spec, fit.vector, groups[rows], rng)
         if callable(self.mask_model):
             masks = self._call_mask_model(self.mask_model, codes, rng)
         elif self.mask_model == "fixed":
-            masks = np.repeat(self.masks, np.rint(weights).astype(int), axis=0)
+            masks = self.masks[rows]
         else:
             masks = self.masks[draw_positions(weights, self.n_people, rng)]
         answers = fit.spec.treatment.answers(np.where(masks, codes, NOT_PRESENTED))
-        return aggregate(answers, np.ones(self.n_people))
+        return aggregate(answers, np.ones(self.n_people), None if groups is None else groups[rows])
 
     def _call_mask_model(
         self, function: MaskFunction, codes: np.ndarray, rng: np.random.Generator
@@ -265,7 +274,9 @@ class Resampler(Generic[Fitted]):
         n_larger = int((values[finite] >= observed - TIE * max(1.0, observed)).sum())
         usable = math.isfinite(observed) and bool(finite.any())
         fraction = n_larger / int(finite.sum()) if usable else math.nan
-        resolved = usable and fit.converged and (gof is None or gof.saturated.converged)
+        resolved = (
+            math.isfinite(observed) and fit.converged and (gof is None or gof.saturated.converged)
+        )
         p_value = (1 + n_larger) / (1 + len(values))
         if n_failed or n_capped or not resolved:
             p_value = math.nan

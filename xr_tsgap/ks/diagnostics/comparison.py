@@ -1,5 +1,6 @@
 """Several fits side by side."""
 
+import math
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
@@ -8,18 +9,20 @@ import pandas as pd
 
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core.patterns import Patterns, aggregate
+from xr_tsgap.ks.core.rank import MOST_PARAMETERS
 from xr_tsgap.ks.data.cells import as_table
 from xr_tsgap.ks.data.labels import Items, locate
-from xr_tsgap.ks.diagnostics.residuals import log_loss
-from xr_tsgap.ks.estimation.fit import Fit
+from xr_tsgap.ks.data.people import column_named
+from xr_tsgap.ks.diagnostics.uncertainty import Diagnosed
 
 
-def compare(*fits: Any, held_out: Any = None, **named: Fit) -> pd.DataFrame:
+def compare(*fits: Any, held_out: Any = None, **named: Diagnosed) -> pd.DataFrame:
     """Tabulate fits of the same responses, one row each.
 
     Give the fits by position, by keyword, or in one list or mapping. The columns are `family`,
-    `method`, `n_states`, `npar`, `log_likelihood`, `aic`, `bic`, `delta_aic`, `delta_bic` and
-    `converged`. With `held_out` data there is also `log_loss`.
+    `method`, `n_states`, `npar`, `rank`, `log_likelihood`, `aic`, `bic`, `delta_aic`, `delta_bic`
+    and `converged`. The criteria count the rank, since a parameter that is not identified buys no
+    fit. With `held_out` data there is also `log_loss`.
 
     Parameters
     ----------
@@ -46,9 +49,11 @@ def compare(*fits: Any, held_out: Any = None, **named: Fit) -> pd.DataFrame:
     ['BLIM', 'SLM']
     """
     given: Any = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
-    by_name: dict[Hashable, Fit] = dict(given if isinstance(given, Mapping) else enumerate(given))
+    by_name: dict[Hashable, Diagnosed] = dict(
+        given if isinstance(given, Mapping) else enumerate(given)
+    )
     by_name.update(named.items())
-    if not by_name or not all(isinstance(fit, Fit) for fit in by_name.values()):
+    if not by_name or not all(isinstance(fit, Diagnosed) for fit in by_name.values()):
         raise TypeError("Give compare one or more fits, as in compare(simple=fit1, rich=fit2).")
     (first_name, first), *others = by_name.items()
     for name, fit in others:
@@ -56,14 +61,12 @@ def compare(*fits: Any, held_out: Any = None, **named: Fit) -> pd.DataFrame:
             raise ValueError(
                 f"The likelihoods of {first_name!r} and {name!r} cannot be compared: {reason}."
             )
-    table = pd.DataFrame(
-        [
-            {"family": fit.family, "method": fit.method, "n_states": len(fit.structure)}
-            | {key: getattr(fit, key) for key in ("npar", "log_likelihood", "aic", "bic")}
-            for fit in by_name.values()
-        ],
-        pd.Index(list(by_name), name="fit", tupleize_cols=False),
-    )
+    for fit in by_name.values():
+        fit.require_people("compare")
+    # One effect for all, or a fit would gain by having the smaller one.
+    effect = max(by_name.values(), key=lambda fit: fit.npar).design_effect
+    index = pd.Index(list(by_name), name="fit", tupleize_cols=False)
+    table = pd.DataFrame([_row(fit, effect) for fit in by_name.values()], index)
     for criterion in "aic", "bic":
         table[f"delta_{criterion}"] = table[criterion] - table[criterion].min()
     table["converged"] = [fit.converged for fit in by_name.values()]
@@ -72,23 +75,40 @@ def compare(*fits: Any, held_out: Any = None, **named: Fit) -> pd.DataFrame:
     return table
 
 
-def _log_losses(fits: Collection[Fit], held_out: Any) -> list[float]:
+def _row(fit: Diagnosed, design_effect: float) -> dict[str, Any]:
+    spec, rank = fit.spec, fit.npar
+    if spec.size <= MOST_PARAMETERS:
+        rank = len(fit.dependence.factor.basis) - spec.has_free_masses * spec.n_groups
+    deviance, penalty = -2 * fit.log_likelihood, rank * design_effect
+    return {
+        "family": fit.family,
+        "method": fit.method,
+        "n_states": len(fit.structure),
+        "npar": fit.npar,
+        "rank": rank,
+        "log_likelihood": fit.log_likelihood,
+        "aic": deviance + 2 * penalty,
+        "bic": deviance + math.log(fit.n_informative / design_effect) * penalty,
+    }
+
+
+def _log_losses(fits: Collection[Diagnosed], held_out: Any) -> list[float]:
     """Every fit must weigh the rows alike, however its own counts were given."""
-    columns = {fit.reading.counts_column(held_out, fit.items) for fit in fits} - {None}
+    columns = {column_named(held_out, fit.reading.counts, fit.items) for fit in fits} - {None}
     if len(columns) > 1:
         raise ValueError(
             f"The fits take their counts from the columns {listing(sorted(columns, key=repr))}; "
             "keep only one of them in held_out."
         )
     counts = columns.pop() if columns else None
-    return [log_loss(fit, fit.patterns_of(held_out, counts=counts)) for fit in fits]
+    return [fit.log_loss_of(fit.patterns_of(held_out, counts=counts)) for fit in fits]
 
 
-def _difference(first: Fit, second: Fit) -> str | None:
+def _difference(first: Diagnosed, second: Diagnosed) -> str | None:
     if odd := set(first.items) ^ set(second.items):
         return f"only one has the items {listing(sorted(odd, key=repr))}. Fit the same items"
     one, other = (_canonical(fit, first.items) for fit in (first, second))
-    if np.array_equal(one.answers, other.answers) and np.allclose(*(one[1], other[1]), 1e-12, 0):
+    if np.array_equal(one.answers, other.answers) and np.allclose(*(one[1], other[1]), 1e-9, 0):
         return None
     if first.missing != second.missing:
         return (
@@ -98,7 +118,7 @@ def _difference(first: Fit, second: Fit) -> str | None:
     return "they were fitted to different rows or counts. Fit both to the same data"
 
 
-def _canonical(fit: Fit, items: Items) -> Patterns:
-    answers, weights = fit.patterns.informative()
+def _canonical(fit: Diagnosed, items: Items) -> Patterns:
+    answers, weights, _ = fit.patterns.informative()
     by_item = answers.reshape(len(answers), -1, len(items))[:, :, locate(items, fit.items, "item")]
     return aggregate(by_item.reshape(answers.shape), weights)

@@ -12,14 +12,16 @@ from xr_tsgap._messages import warn
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.core.exceptions import ConvergenceWarning, TooLargeError
 from xr_tsgap.ks.core.likelihood import Likelihood
-from xr_tsgap.ks.core.patterns import Patterns, aggregate, distinct_rows
+from xr_tsgap.ks.core.patterns import Patterns, distinct
 from xr_tsgap.ks.core.specification import Treatment
 from xr_tsgap.ks.data.labels import Items, read_only
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
-from xr_tsgap.ks.data.responses import as_responses
+from xr_tsgap.ks.data.responses import as_sample
+from xr_tsgap.ks.data.samples import sample_of
 from xr_tsgap.ks.data.treatments import IGNORED
-from xr_tsgap.ks.estimation.estimator import check_stopping, informative_rows
+from xr_tsgap.ks.estimation.estimator import check_stopping
 from xr_tsgap.ks.estimation.fit import Fit
+from xr_tsgap.ks.models.model import informative_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +105,11 @@ def saturate(
     checks.whole("max_memory_bytes", max_memory_bytes, 1, 2**63)
     checks.whole("max_patterns", max_patterns, 1, 2**63)
     outcomes = treatment.outcomes(patterns.answers)
+    if patterns.groups is not None:
+        # With the group as further answers, the masses are free within each. Its own share is no
+        # part of the model, so the likelihood of the groups is taken off again.
+        bits = (patterns.groups[:, None] >> np.arange(int(patterns.groups.max()).bit_length())) & 1
+        outcomes = np.concatenate([outcomes, bits.astype(np.int8)], axis=1)
     n_patterns, n_bytes = demands(outcomes)
     for need, what, name, limit in [
         (n_patterns, "complete patterns", "max_patterns", max_patterns),
@@ -117,7 +124,11 @@ def saturate(
     cells, masses, history, gap, converged = fit_saturated(
         Patterns(outcomes, patterns.weights), tol, max_iter
     )
+    if patterns.groups is not None:
+        totals = np.bincount(patterns.groups, patterns.weights)[patterns.groups]
+        history = history - patterns.weights @ np.log(totals / patterns.weights.sum())
     columns = items + tuple(("answered", item) for item in items) * (len(treatment.rates) - 1)
+    columns += tuple(("group", bit) for bit in range(outcomes.shape[1] - len(columns)))
     return SaturatedFit(
         log_likelihood=float(history[-1]),
         optimality_gap=gap,
@@ -167,8 +178,8 @@ def saturated_incomplete(
     >>> ks.saturated_incomplete(df).converged
     True
     """
-    responses = as_responses(data, items, counts, na_values)
-    patterns = informative_rows(aggregate(IGNORED.answers(responses.codes), responses.counts))
+    responses = as_sample(data, items, counts, na_values)
+    patterns = informative_rows(sample_of(responses, IGNORED).patterns)
     saturated = saturate(patterns, responses.items, IGNORED, **options)
     _warn_if_capped(saturated)
     return saturated
@@ -187,7 +198,7 @@ def incomplete_gof(fit: Fit, data: Any = None, **options: Unpack[GofOptions]) ->
         A fitted model.
     data
         Other responses; by default, those that were fitted.
-    counts, na_values, presented
+    counts, na_values, presented, weights, groups
         As for `fit_blim`.
     tol, max_iter, max_patterns, max_memory_bytes
         As for `saturated_incomplete`.
@@ -229,7 +240,7 @@ def independent_mask_pearson(
         A fitted model.
     data
         Other responses; by default, those that were fitted.
-    counts, na_values, presented
+    counts, na_values, presented, weights, groups
         As for `fit_blim`.
 
     Returns
@@ -256,8 +267,8 @@ def likelihood_ratio(value: float, saturated: SaturatedFit, patterns: Patterns) 
 
 
 def pearson(likelihood: Likelihood, x: np.ndarray) -> float:
-    answers, weights = likelihood.patterns
-    _, stratum = distinct_rows(likelihood.spec.treatment.masks(answers))
+    answers, weights, groups = likelihood.patterns
+    _, stratum = distinct(likelihood.spec.treatment.masks(answers), groups)
     shares = weights / np.bincount(stratum, weights)[stratum]
     with np.errstate(over="ignore"):
         ratios = np.exp(np.log(shares) - likelihood.log_probabilities(x))

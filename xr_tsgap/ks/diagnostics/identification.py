@@ -9,6 +9,7 @@ import numpy as np
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS, Dependence, dependence, trade_off_groups
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import decode
+from xr_tsgap.ks.data.labels import Items
 from xr_tsgap.ks.data.treatments import Missing
 from xr_tsgap.ks.models.constraints import BLIMConstraints, specify
 from xr_tsgap.ks.models.parameters import labels_of
@@ -94,25 +95,29 @@ def identifiability(
     return report(structure, spec, analyse(spec, shown))
 
 
-def analyse(spec: Specification, masks: np.ndarray) -> Dependence:
+def analyse(spec: Specification, masks: np.ndarray, groups: np.ndarray | None = None) -> Dependence:
     if spec.size > MOST_PARAMETERS:
         raise ValueError(
             f"Identifiability and standard errors are limited to {MOST_PARAMETERS:,} "
             f"parameters, and this model has {spec.size:,}. Use fewer states or items."
         )
-    return dependence(spec, masks)
+    return dependence(spec, masks, groups)
 
 
 def report(
-    structure: KnowledgeStructure, spec: Specification, found: Dependence
+    structure: KnowledgeStructure, spec: Specification, found: Dependence, groups: Items = ()
 ) -> Identifiability:
     named: list[list[Parameter]] = [[] for _ in spec.free]
     for name, slots in spec.places.items():
         labels = labels_of(structure, spec, name).tolist()
+        if groups and name == spec.prior.parameter:
+            labels = [(group, label) for group in groups for label in labels]
         for slot, label in zip(slots, labels, strict=True):
             named[slot].append((name, label))
     free = np.flatnonzero(spec.free)
-    groups = trade_off_groups(found.factor)
-    trade_offs = tuple(tuple(p for slot in free[group] for p in named[slot]) for group in groups)
+    tied = trade_off_groups(found.factor)
+    trade_offs = tuple(tuple(p for slot in free[group] for p in named[slot]) for group in tied)
     # Scaling all the masses at once is always independent of the rest, and is no parameter.
-    return Identifiability(spec.npar, len(found.factor.basis) - spec.has_free_masses, trade_offs)
+    return Identifiability(
+        spec.npar, len(found.factor.basis) - spec.has_free_masses * spec.n_groups, trade_offs
+    )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.ks.core.blas import serial_blas
-from xr_tsgap.ks.core.likelihood import Likelihood
+from xr_tsgap.ks.core.listed import ListedLikelihood
 from xr_tsgap.ks.core.patterns import MISSING, Patterns, pair_tables
 from xr_tsgap.ks.data.labels import item_index
 from xr_tsgap.ks.estimation.fit import Fit
@@ -12,26 +12,21 @@ from xr_tsgap.ks.estimation.fit import Fit
 MOST_ITEMS = 2000
 
 
-def log_loss(fit: Fit, patterns: Patterns) -> float:
-    n_cells = patterns.weights @ fit.spec.treatment.masks(patterns.answers).sum(axis=1)
-    return float(-fit.log_likelihood_of(patterns) / n_cells)
-
-
 def mean_discrepancy(fit: Fit) -> float:
     spec, patterns, table = fit.spec, fit.patterns.informative(), fit.structure.table
     answers = patterns.answers.copy()
     answers[:, len(fit.items) :] = MISSING  # An omission is no error.
-    nearest = Likelihood(spec, Patterns(answers, patterns.weights), nearest_only=True)
+    nearest = ListedLikelihood(spec.single, Patterns(answers, patterns.weights), nearest_only=True)
 
     def errors(rows: slice, posterior: np.ndarray, _: np.ndarray) -> float:
         differs = answers[rows, : len(fit.items)] == ~table[posterior.argmax(axis=1)]
         return float(patterns.weights[rows] @ differs.sum(axis=1))
 
-    return sum(nearest.map_posteriors(fit.vector, errors)) / nearest.total
+    return sum(nearest.map_posteriors(fit.vector[spec.slots_of(0)], errors)) / nearest.total
 
 
 @serial_blas
-def pair_residuals(fit: Fit, patterns: Patterns) -> pd.DataFrame:
+def pair_residuals(fit: Fit, patterns: Patterns, design_effect: float) -> pd.DataFrame:
     spec, n_items = fit.spec, len(fit.items)
     if n_items > MOST_ITEMS:
         raise ValueError(
@@ -53,7 +48,7 @@ def pair_residuals(fit: Fit, patterns: Patterns) -> pd.DataFrame:
     observed, expected = observed + 0.5, expected + 0.5
     signs = np.array([[1, -1], [-1, 1]])[:, :, None]
     ratios = [(signs * np.log(table)).sum(axis=(0, 1)) for table in (observed, expected)]
-    z = (ratios[0] - ratios[1]) / np.sqrt((1 / expected).sum(axis=(0, 1)))
+    z = (ratios[0] - ratios[1]) / np.sqrt(design_effect * (1 / expected).sum(axis=(0, 1)))
     columns = {"observed": ratios[0], "expected": ratios[1], "z": z}
     columns = {name: np.where(n > 0, values, np.nan) for name, values in columns.items()}
     index = pd.MultiIndex([item_index(fit.items)] * 2, [first, second], names=["item", "other"])

@@ -1,25 +1,24 @@
-"""Standard errors and intervals from the observed information."""
+"""Standard errors and intervals."""
 
 from collections.abc import Hashable
 from functools import cached_property
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg.lapack import dtrtri
+from scipy.special import ndtri, stdtrit
 
 from xr_tsgap import _checks as checks
-from xr_tsgap.ks.core.blas import serial_blas
-from xr_tsgap.ks.core.rank import Dependence, factorize
+from xr_tsgap.ks.core.rank import Dependence
+from xr_tsgap.ks.diagnostics.covariance import Covariance, covariance_of, on_the_boundary
 from xr_tsgap.ks.diagnostics.identification import analyse
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.parameters import labels_of
 
 STATUSES = np.array(["estimated", "fixed", "unidentified", "boundary", "no standard error"], object)
 ESTIMATED, FIXED, UNIDENTIFIED, BOUNDARY, NO_ERROR = range(len(STATUSES))
-AT_BOUND = 1e-7
-SINGULAR = 1e-8
+FLAT = 0.5
+"""No probability can have a larger standard deviation, so beyond it the sample says nothing."""
 
 
 class Precision(NamedTuple):
@@ -29,48 +28,125 @@ class Precision(NamedTuple):
     std_error: np.ndarray
     trials: np.ndarray
 
+    def take(self, slots: np.ndarray) -> "Precision":
+        return Precision(*(part[slots] for part in self))
+
 
 class Diagnosed(Fit):
     """A fit that keeps its rank and standard errors once they are worked out."""
 
     @cached_property
     def dependence(self) -> Dependence:
-        return analyse(self.spec, self.spec.treatment.masks(self.patterns.answers))
+        answers, _, groups = self.patterns.informative()
+        return analyse(self.spec, self.spec.treatment.masks(answers), groups)
+
+    @cached_property
+    def covariance(self) -> tuple[Covariance | None, np.ndarray]:
+        # With it, which parameters lie on the boundary. Only a maximum has a covariance.
+        self.require_people("A standard error")
+        if self.method == "ML" and self.converged:
+            return covariance_of(self, self.dependence)
+        return None, on_the_boundary(self, self.likelihood(self.patterns.informative()), None)
 
     @cached_property
     def precision(self) -> dict[str, Precision]:
-        return _precision(self)
+        spec, by_slot = self.spec, _by_slot(self)
+        found = {name: by_slot.take(slots) for name, slots in spec.places.items()}
+        if spec.n_groups > 1:
+            shares = np.kron(spec.group_shares, np.eye(len(spec.prior.lower)))
+            found[spec.prior.parameter] = of_prior(
+                self, shares, self.named_values()[spec.prior.parameter]
+            )
+        if not spec.prior.are_masses:
+            found["pi"] = of_masses(self, None)
+        return found
+
+    @property
+    def design_effect(self) -> float:
+        covariance = None if self.sample.design is None else self.covariance[0]
+        if covariance is None:
+            return self.n_informative / self.sample.n_effective if self.sample.design else 1.0
+        return covariance.design_effect
+
+    def critical_value(self, level: float) -> float:
+        # Few clusters make the standard errors themselves uncertain.
+        tail, design = (1 + checks.number("level", level, 0, 1, "()")) / 2, self.sample.design
+        if design is None or design.clusters is None:
+            return float(ndtri(tail))
+        return float(stdtrit(design.clusters.max(), tail))
 
 
-@serial_blas
-def _precision(fit: Diagnosed) -> dict[str, Precision]:
-    """For each named parameter of the fit."""
-    spec = fit.spec
-    status, trials, kept, covariance = _analyse(fit)
-    variance = np.zeros(len(status))
-    variance[kept] = covariance.diagonal()
-    # Masses were left free of their sum, which adds the variance of the total to each.
-    variance[spec.simplex] -= fit.vector[spec.simplex] ** 2 / trials[spec.simplex]
-    std_error = np.where(status == ESTIMATED, np.sqrt(np.maximum(variance, 0)), np.nan)
-    result = {
-        name: Precision(status[slots], std_error[slots], trials[slots])
-        for name, slots in spec.places.items()
-    }
-    if not spec.prior.are_masses:
-        result["pi"] = _derived_prior(fit, status, kept, covariance)
-    return result
+def _by_slot(fit: Diagnosed) -> Precision:
+    spec, (covariance, boundary) = fit.spec, fit.covariance
+    status, std_error = np.where(spec.free, NO_ERROR, FIXED), np.full(len(spec.free), np.nan)
+    if covariance is not None:
+        std_error[covariance.kept] = np.sqrt(np.maximum(covariance.matrix.diagonal(), 0))
+        status[spec.free] = np.where(std_error[spec.free] <= FLAT, ESTIMATED, UNIDENTIFIED)
+        status[covariance.examined[covariance.factor.entangled]] = UNIDENTIFIED
+    status[boundary] = BOUNDARY
+    status[np.flatnonzero(spec.free)[fit.dependence.factor.entangled]] = UNIDENTIFIED
+    trials = fit.likelihood(fit.patterns.informative()).expect(fit.vector)[1][1] / fit.design_effect
+    return Precision(status, np.where(status == ESTIMATED, std_error, np.nan), trials)
+
+
+def of_masses(
+    fit: Diagnosed, by_state: np.ndarray | None, shares: np.ndarray | None = None
+) -> Precision:
+    """For the means over the states of the columns of `by_state`, or for the masses themselves.
+
+    The groups count by their `shares`, which by default are those of the sample.
+    """
+    spec, parts, values = fit.spec, [], 0
+    by_group = fit.vector[spec.n_rates :].reshape(spec.n_groups, -1)
+    for share, own in zip(spec.group_shares if shares is None else shares, by_group, strict=True):
+        masses = spec.prior.masses(own)
+        if spec.prior.are_masses:  # The masses are shares of their total.
+            weighed = np.eye(len(masses)) if by_state is None else by_state
+            slopes = weighed.T - (masses @ weighed)[:, None]
+        else:
+            slopes = masses[:, None] * spec.prior.log_slopes(own)
+            slopes = slopes if by_state is None else by_state.T @ slopes
+        parts.append(share * slopes)
+        values = values + share * (masses if by_state is None else masses @ by_state)
+    return of_prior(fit, np.concatenate(parts, axis=1), np.asarray(values))
+
+
+def of_prior(fit: Diagnosed, slopes: np.ndarray, values: np.ndarray) -> Precision:
+    """For functions with these slopes in the parameters of the prior, by the delta method."""
+    spec, (covariance, boundary) = fit.spec, fit.covariance
+    slopes = np.pad(slopes, [(0, 0), (spec.n_rates, 0)]) * spec.free
+    status, variance = np.full(len(slopes), NO_ERROR), np.full(len(slopes), np.nan)
+    determined = fit.dependence.determines(spec, slopes)
+    if covariance is not None:
+        own = slopes[:, covariance.kept]
+        variance = np.maximum(((own @ covariance.matrix) * own).sum(axis=1), 0)
+        determined &= covariance.factor.determines(slopes[:, covariance.examined])
+        status[:] = ESTIMATED
+    at_an_end = (np.minimum(abs(values), abs(1 - values)) < 1e-5) & slopes[:, boundary].any(axis=1)
+    status[at_an_end | (variance == 0)] = BOUNDARY
+    status[~determined] = UNIDENTIFIED
+    status[~slopes.any(axis=1)] = FIXED
+    std_error = np.where(status == ESTIMATED, np.sqrt(variance), np.nan)
+    return Precision(status, std_error, np.full(len(slopes), fit.n_informative / fit.design_effect))
+
+
+def table_of(estimate: np.ndarray, precision: Precision, z: float, index: pd.Index) -> pd.DataFrame:
+    """Probabilities with their standard errors and intervals."""
+    flat = precision.std_error > FLAT
+    status, std_error = (
+        np.where(flat, UNIDENTIFIED, precision.status),
+        np.where(flat, np.nan, precision.std_error),
+    )
+    lower, upper = _interval(estimate, std_error, precision.trials, z)
+    columns = {"estimate": estimate, "std_error": std_error, "lower": lower, "upper": upper}
+    return pd.DataFrame(columns | {"status": STATUSES[status]}, index, copy=False)
 
 
 def summary(fit: Diagnosed, level: float) -> pd.DataFrame:
-    level = checks.number("level", level, 0, 1, "()")
-    values, by_name = fit.named_values(), fit.precision
+    z, values, by_name = fit.critical_value(level), fit.named_values(), fit.precision
     estimate = np.concatenate([values[name] for name in by_name])
-    status, std_error, trials = map(np.concatenate, zip(*by_name.values(), strict=True))
-    lower, upper = _interval(estimate, std_error, trials, NormalDist().inv_cdf((1 + level) / 2))
-    columns = {"estimate": estimate, "std_error": std_error, "lower": lower, "upper": upper}
-    return pd.DataFrame(
-        columns | {"status": STATUSES[status]}, _index(fit, list(by_name)), copy=False
-    )
+    joined = Precision(*map(np.concatenate, zip(*by_name.values(), strict=True)))
+    return table_of(estimate, joined, z, _index(fit, list(by_name)))
 
 
 def _index(fit: Diagnosed, names: list[str]) -> pd.MultiIndex:
@@ -86,70 +162,18 @@ def _index(fit: Diagnosed, names: list[str]) -> pd.MultiIndex:
     )
 
 
-def _analyse(fit: Diagnosed) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each slot's status and trials; then the slots that have a covariance, and that matrix."""
-    spec, x, generic = fit.spec, fit.vector, fit.dependence
-    free = np.flatnonzero(spec.free)
-    likelihood = fit.likelihood(fit.patterns.informative())
-    point = likelihood.evaluate(x)
-    room = np.minimum(x - spec.lower, spec.upper - x)
-    inside = spec.free & (room > AT_BOUND)
-    kept, covariance = np.arange(0), np.eye(0)
-    status = np.where(spec.free, NO_ERROR, FIXED)
-    if fit.method == "ML" and fit.converged:
-        # A mass of one is a boundary, but the other scores cannot do without its state.
-        chosen = inside.copy()
-        chosen[spec.simplex] |= x[spec.simplex] > 0.5
-        slots = np.flatnonzero(chosen)
-        information, squares = likelihood.information(x, chosen)
-        # EM nears a bound slowly, so ask also whether a Newton step would cross it.
-        gradient = likelihood.gradient(point)[slots]
-        ahead = np.where(gradient < 0, (x - spec.lower)[slots], (spec.upper - x)[slots])
-        arriving = inside[slots] & (np.abs(gradient) > ahead * squares)
-        inside[slots[arriving]] = False
-        # Hold one parameter of each trade-off still: what is identified does not depend on which.
-        columns = np.flatnonzero(~arriving)
-        if len(generic.factor.rest):
-            among = np.searchsorted(free, slots[columns])
-            products = generic.products[among][:, among]
-            columns = columns[factorize(products, products.diagonal()).basis]
-        factor = factorize(information[columns][:, columns], squares[columns], SINGULAR)
-        kept = slots[columns[factor.basis]]
-        if len(kept):
-            root = np.triu(dtrtri(factor.upper)[0]) / factor.scale[:, None]
-            covariance = root @ root.T
-        status[inside] = ESTIMATED
-        status[slots[columns[factor.entangled]]] = UNIDENTIFIED
-    status[spec.free & ~inside] = BOUNDARY
-    status[free[generic.factor.entangled]] = UNIDENTIFIED
-    return status, point.statistics[1], kept, covariance
-
-
-def _derived_prior(
-    fit: Diagnosed, status: np.ndarray, kept: np.ndarray, covariance: np.ndarray
-) -> Precision:
-    """Masses that follow from other parameters, by the delta method, with the worst status."""
-    spec = fit.spec
-    prior, g = spec.masses(fit.vector), slice(spec.n_rates, None)
-    slopes = np.zeros((len(prior), len(status)))
-    slopes[:, g] = prior[:, None] * spec.prior.log_slopes(fit.vector[g])
-    variance = ((slopes[:, kept] @ covariance) * slopes[:, kept]).sum(axis=1)
-    derived = np.full(len(prior), ESTIMATED)
-    derived[prior < 1e-5 * (slopes[:, status == BOUNDARY] != 0).any(axis=1)] = BOUNDARY
-    for worse in NO_ERROR, UNIDENTIFIED:
-        derived[(slopes[:, status == worse] != 0).any(axis=1)] = worse
-    derived[(derived == ESTIMATED) & (variance <= 0)] = BOUNDARY
-    std_error = np.where(derived == ESTIMATED, np.sqrt(np.maximum(variance, 0)), np.nan)
-    return Precision(derived, std_error, np.full(len(prior), fit.n_informative))
-
-
 def _interval(
     estimate: np.ndarray, std_error: np.ndarray, trials: np.ndarray, z: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's interval, with the variance that the hidden states add held constant."""
-    pull = z * z / np.maximum(trials, 1e-12)
+    """The wider of two Wilson intervals, on each side.
+
+    The variance that hidden states add may stay constant along the interval, or grow like a
+    binomial's, as it does where a parameter is weakly determined.
+    """
+    inward = np.minimum(np.minimum(estimate, 1 - estimate) + std_error, 0.5)
+    worth = np.minimum(trials, inward * (1 - inward) / np.maximum(std_error**2, 1e-300))
+    pull = z * z / np.maximum([trials, worth], 1e-12)
     shift = pull * (0.5 - estimate) / (1 + pull)
     half_width = np.sqrt(shift**2 + (z * std_error) ** 2 / (1 + pull))
-    return np.maximum(estimate + shift - half_width, 0), np.minimum(
-        estimate + shift + half_width, 1
-    )
+    lower, upper = (shift - half_width).min(axis=0), (shift + half_width).max(axis=0)
+    return np.maximum(estimate + lower, 0), np.minimum(estimate + upper, 1)

@@ -8,23 +8,20 @@ import numpy as np
 from xr_tsgap import _checks as checks
 from xr_tsgap.ks.core.driver import maximize
 from xr_tsgap.ks.core.exceptions import UnfittableError
+from xr_tsgap.ks.core.grouped import likelihood_of
 from xr_tsgap.ks.core.likelihood import Likelihood
+from xr_tsgap.ks.core.listed import ListedLikelihood
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.labels import read_only
+from xr_tsgap.ks.estimation.starts import reversed_starts
 from xr_tsgap.ks.models.constraints import BLIMConstraints
+from xr_tsgap.ks.models.model import informative_rows
 from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
+CLEAR_GAIN = 3.0
 TIE = 1e-6  # Starts that end this close in log likelihood have found the same maximum.
-
-
-def informative_rows(patterns: Patterns) -> Patterns:
-    """The rows that bear on a likelihood; there must be one."""
-    patterns = patterns.informative()
-    if len(patterns.weights) == 0:
-        raise UnfittableError("No row has an answer and a positive count; check the data.")
-    return patterns
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +43,24 @@ class Estimator:
             raise ValueError(
                 f"{self.method} has no distance for omissions; missing='model' needs method='ML'."
             )
+        if self.spec.n_groups > 1 and self.method != "ML":
+            raise ValueError(f"{self.method} takes no groups; use method='ML'.")
         if self.method == "MD" and self.n_restarts > 1:
             raise ValueError("MD has a closed form and no start, so it takes no n_restarts.")
 
     def run(self, patterns: Patterns, rng: np.random.Generator | None) -> tuple["Estimate", ...]:
         """One estimate for each start. Without `rng` there is only the first."""
-        full = Likelihood(self.spec, informative_rows(patterns))
-        climbed = full if self.method == "ML" else Likelihood(self.spec, full.patterns, True)
-        estimates = [self._estimate(full, climbed, self.start)]
+        full = climbed = likelihood_of(self.spec, informative_rows(patterns))
+        if self.method != "ML":
+            climbed = ListedLikelihood(self.spec, full.patterns, nearest_only=True)
+        first = [self._estimate(full, climbed, self.start)]
+        if self.method == "ML":
+            first += [self._estimate(full, full, x) for x in reversed_starts(full, self.start)]
+        # Reversing some items may fit just as well, so such a start must do clearly better.
+        best = max(first, key=lambda estimate: estimate.log_likelihood)
+        estimates = [
+            best if best.log_likelihood > first[0].log_likelihood + CLEAR_GAIN else first[0]
+        ]
         if rng is not None:
             starts = (self._random_start(full, rng) for _ in range(self.n_restarts - 1))
             estimates += [self._estimate(full, climbed, start) for start in starts]
@@ -63,7 +70,7 @@ class Estimator:
         point = climbed.evaluate(start)
         if not np.isfinite(point.value):
             raise UnfittableError(self._impossible(climbed, start))
-        if self.method == "MD":
+        if self.method == "MD" and isinstance(climbed, ListedLikelihood):
             x, converged = climbed.even_step(start), True
             history = np.array([full.evaluate(start).value, full.evaluate(x).value])
         else:

@@ -7,19 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from xr_tsgap.ks.core.patterns import Patterns, aggregate
-from xr_tsgap.ks.data.cells import as_table
+from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.data.documents import Document, read_rows, write_rows
 from xr_tsgap.ks.data.labels import read_only
 from xr_tsgap.ks.data.reading import Reading
-from xr_tsgap.ks.estimation.estimator import Estimate, Estimator, best_of, informative_rows
+from xr_tsgap.ks.data.samples import Design, Sample
+from xr_tsgap.ks.estimation.estimator import Estimate, Estimator, best_of
+from xr_tsgap.ks.estimation.smoothing import smooth
 from xr_tsgap.ks.models.constraints import (
     BLIMConstraints,
     read_constraints,
     specify,
     write_constraints,
 )
-from xr_tsgap.ks.models.model import Model
+from xr_tsgap.ks.models.model import BLIM
 from xr_tsgap.ks.models.parameters import read_vector, write_vector
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
@@ -30,9 +31,10 @@ class Fit(Estimate):
 
     restarts: tuple[Estimate, ...]
     estimator: Estimator
-    patterns: Patterns
+    sample: Sample
     reading: Reading
     whole_counts: bool
+    smoothing: bool
 
     @classmethod
     def from_restarts(cls, restarts: tuple[Estimate, ...], *rest: Any) -> Self:
@@ -77,22 +79,41 @@ class Fit(Estimate):
 
     AIC, BIC = aic, bic
 
+    @property
+    def patterns(self) -> Patterns:
+        return self.sample.patterns
+
     @cached_property
-    def model(self) -> Model:
-        """The parameters from which the fit predicts, without the responses."""
-        return Model(self.structure, self.spec, self.vector, self.reading)
+    def unsmoothed(self) -> BLIM:
+        return BLIM.of(self.structure, self.spec, self.vector, self.reading)
+
+    @cached_property
+    def model(self) -> BLIM:
+        """The smoothed parameters from which the fit predicts, without the responses."""
+        if not self.smoothing or self.method != "ML":
+            return self.unsmoothed
+        patterns = self.patterns.informative()
+        weights = patterns.weights * (self.sample.n_effective / patterns.weights.sum())
+        vector = smooth(self.likelihood(patterns._replace(weights=weights)), self.vector)
+        return BLIM.of(self.structure, self.spec, vector, self.reading)
+
+    def sample_of(self, data: Any, **reading: Any) -> Sample:
+        # With None, the sample that was fitted.
+        if data is not None:
+            return self.unsmoothed.sample_of(data, **reading)
+        if reading:
+            raise TypeError(f"{', '.join(reading)} can be given only together with data.")
+        return self.sample
 
     def patterns_of(self, data: Any, **reading: Any) -> Patterns:
-        # The distinct informative rows of `data`; with None, those that were fitted.
-        if data is None:
-            if reading:
-                raise TypeError(f"{', '.join(reading)} can be given only together with data.")
-            return self.patterns.informative()
-        data = as_table(data)
-        reading.setdefault("counts", self.reading.counts_column(data, self.items))
-        responses = self.reading.read(data, self.items, **reading)
-        answers = self.spec.treatment.answers(responses.codes)
-        return informative_rows(aggregate(answers, responses.counts))
+        return self.sample_of(data, **reading).patterns.informative()
+
+    def require_people(self, job: str) -> None:
+        if not self.whole_counts:
+            raise ValueError(
+                f"{job} takes counts for numbers of people, and these are not whole numbers. If "
+                "they are sampling weights, fit with weights= in place of counts=."
+            )
 
     def to_document(self) -> Document:
         estimator = self.estimator
@@ -113,15 +134,21 @@ class Fit(Estimate):
             ],
             "patterns": write_rows(self.patterns.answers),
             "weights": self.patterns.weights.tolist(),
+            "groups": None if self.patterns.groups is None else self.patterns.groups.tolist(),
+            "shares": self.spec.group_shares,
+            "design": self.sample.design and self.sample.design.to_document(),
+            "n_effective": self.sample.n_effective,
             "whole_counts": self.whole_counts,
+            "smoothing": self.smoothing,
         }
         return self.structure.to_document() | {"fit": saved | self.reading.to_document()}
 
     @classmethod
-    def from_document(cls, content: Document) -> Self:
-        structure, saved = KnowledgeStructure.from_document(content), content["fit"]
+    def from_document(cls, structure: KnowledgeStructure, saved: Document) -> Self:
         constraints = read_constraints(saved["constraints"], structure)
-        spec = specify(structure, constraints, saved["missing"], saved["family"])
+        spec = specify(structure, constraints, saved["missing"], saved["family"]).for_groups(
+            saved["shares"]
+        )
         estimator = Estimator(
             structure=structure,
             constraints=constraints,
@@ -142,6 +169,12 @@ class Fit(Estimate):
             )
             for run in saved["restarts"]
         )
-        patterns = Patterns(read_rows(saved["patterns"]), np.array(saved["weights"], float))
-        reading = Reading.from_document(saved)
-        return cls.from_restarts(restarts, estimator, patterns, reading, saved["whole_counts"])
+        groups = None if saved["groups"] is None else np.array(saved["groups"])
+        patterns = Patterns(read_rows(saved["patterns"]), np.array(saved["weights"], float), groups)
+        design = saved["design"] and Design.from_document(saved["design"])
+        sample, reading = (
+            Sample(patterns, design, saved["n_effective"] or patterns.informative().weights.sum()),
+            Reading.from_document(saved),
+        )
+        flags = saved["whole_counts"], saved["smoothing"]
+        return cls.from_restarts(restarts, estimator, sample, reading, *flags)

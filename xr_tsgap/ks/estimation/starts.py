@@ -3,11 +3,15 @@
 import numpy as np
 
 from xr_tsgap._messages import listing
+from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.labels import PerItem, per_item
 from xr_tsgap.ks.structures.states import KnowledgeStructure, PerState, per_state
 
 START = 0.1
+_MOST_ROWS, _MOST_ITEMS = 4000, 1000
+_CLEAR = 4.0
+"""The z-score from which an association counts."""
 
 
 def first_start(
@@ -32,4 +36,51 @@ def first_start(
                 f"pi_init gives no mass to {listing(structure.labels[masses == 0], 5)}, which EM "
                 "could never undo. Start every state above zero, or use pi_fixed."
             )
+    values[spec.prior.parameter] = np.tile(values[spec.prior.parameter], spec.n_groups)
     return np.clip(spec.pack(values), spec.lower, spec.upper)
+
+
+def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarray]:
+    """Starts for items that run against the others, as those with a wrong key do.
+
+    EM does not cross from `beta + eta < 1` to the other side for several items at once.
+    """
+    spec, (answers, weights, _) = likelihood.spec, likelihood.patterns
+    beta, eta = spec.places["beta"], spec.places["eta"]
+    if len(beta) > _MOST_ITEMS:
+        return []
+    every = len(weights) // _MOST_ROWS + 1
+    z = _associations(answers[::every, : len(beta)], weights[::every])
+    if not z.min() < -_CLEAR:
+        return []
+    against, doubtful = _two_camps(z)
+    starts = []
+    for items in against, doubtful & ~against:
+        x, slots = start.copy(), np.append(beta[items], eta[items])
+        x[slots] = 1 - x[slots]
+        starts.append(np.clip(x, spec.lower, spec.upper))
+    return [x for x in starts if (x != start).any()]
+
+
+def _associations(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Item by item, the z-score of their covariance among those who answered both."""
+    answered = answers >= 0
+    means = weights @ (answers > 0) / np.maximum(weights @ answered, 1e-300)
+    centred = (answers - means) * answered
+    squares = centred * centred
+    return (centred.T * weights) @ centred / np.sqrt((squares.T * weights) @ squares + 1e-300)
+
+
+def _two_camps(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One side of each cluster of related items that is split, and all items of such clusters."""
+    from scipy.sparse.csgraph import connected_components
+
+    links = np.where(abs(z) > _CLEAR, z, 0)
+    np.fill_diagonal(links, 0)
+    _, cluster_of = connected_components(links != 0, directed=False)
+    against, doubtful = np.zeros((2, len(z)), bool)
+    for cluster in np.unique(cluster_of[(links < 0).any(axis=1)]):
+        items = np.flatnonzero(cluster_of == cluster)
+        side = np.linalg.eigh(links[np.ix_(items, items)])[1][:, -1] < 0
+        against[items], doubtful[items] = side if side.mean() <= 0.5 else ~side, True
+    return against, doubtful

@@ -1,10 +1,13 @@
 """A parameter vector, read by name and label."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from xr_tsgap.ks.core.grouped import likelihood_of
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
@@ -78,7 +81,11 @@ class Parameters:
         return self.series("omit_if_not_mastered")
 
     def named_values(self) -> dict[str, np.ndarray]:
-        return self.spec.unpack(self.vector) | {"pi": self.spec.masses(self.vector).copy()}
+        # With groups, the parameters of the prior are averaged over the people.
+        spec, name = self.spec, self.spec.prior.parameter
+        values = spec.unpack(self.vector)
+        values[name] = spec.group_shares @ values[name].reshape(spec.n_groups, -1)
+        return values | {"pi": spec.masses(self.vector).copy()}
 
     def series(self, name: str) -> pd.Series:
         values = self.named_values()
@@ -90,10 +97,33 @@ class Parameters:
         return pd.Series(values[name], labels_of(self.structure, self.spec, name), name=name)
 
     def likelihood(self, patterns: Patterns) -> Likelihood:
-        return Likelihood(self.spec, patterns)
+        return likelihood_of(self.spec, patterns)
+
+    @cached_property
+    def _logs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Answer by column by state, and group by state: the logs of all the factors."""
+        p_correct = self.spec.p_correct(self.vector)
+        with np.errstate(divide="ignore"):
+            factors = np.array([np.log1p(-p_correct), np.log(p_correct)])
+            return factors, np.log(self.spec.masses_by_group(self.vector))
+
+    def weigh_one(self, answers: np.ndarray, group: int) -> tuple[np.ndarray, np.ndarray]:
+        # The posterior and log probability of one row, each with a leading axis. Setting up the
+        # E-step's tables would cost many times as much.
+        (factors, priors), columns = self._logs, np.flatnonzero(answers >= 0)
+        logs = priors[group] + np.add.reduce(factors[answers[columns], columns])
+        if (top := logs.max()) == -np.inf:
+            return np.full((1, len(logs)), np.nan), np.array([top])
+        joint = np.exp(logs - top)
+        total = np.add.reduce(joint)
+        return (joint / total)[None], np.array([top + math.log(total)])
 
     def log_likelihood_of(self, patterns: Patterns) -> float:
         return float(patterns.weights @ self.likelihood(patterns).log_probabilities(self.vector))
+
+    def log_loss_of(self, patterns: Patterns) -> float:
+        n_cells = patterns.weights @ self.spec.treatment.masks(patterns.answers).sum(axis=1)
+        return float(-self.log_likelihood_of(patterns) / n_cells)
 
 
 def labels_of(structure: KnowledgeStructure, spec: Specification, name: str) -> pd.Index:

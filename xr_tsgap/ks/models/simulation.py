@@ -12,7 +12,7 @@ from xr_tsgap.ks.core.patterns import MISSING
 from xr_tsgap.ks.data.cells import as_table, decode
 from xr_tsgap.ks.data.labels import PerItem, check_table_size, item_index
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_responses
-from xr_tsgap.ks.models.model import from_values
+from xr_tsgap.ks.models.model import BLIM
 from xr_tsgap.ks.structures.states import PerState, Structure, as_structure
 
 
@@ -55,7 +55,14 @@ def simulate_blim(
     array([[1., 0.],
            [1., 0.]])
     """
-    model = from_values(structure, beta, eta, pi, omit_if_mastered, omit_if_not_mastered)
+    model = BLIM(
+        structure,
+        beta,
+        eta,
+        pi,
+        omit_if_mastered=omit_if_mastered,
+        omit_if_not_mastered=omit_if_not_mastered,
+    )
     return model.simulate(n, seed)
 
 
@@ -96,7 +103,7 @@ def simulate_blim_incomplete(
     if items is not None and not isinstance(observed_mask, pd.DataFrame):
         observed_mask = pd.DataFrame(observed_mask, columns=item_index(items))
     observed = decode(observed_mask, structure.items, flags="observed_mask")
-    model = from_values(structure, beta, eta, pi)
+    model = BLIM(structure, beta, eta, pi)
     complete = draw_codes(model.spec, model.vector, len(observed), checks.generator(seed))
     index = observed_mask.index if isinstance(observed_mask, pd.DataFrame) else None
     codes = np.where(observed, complete, MISSING)

@@ -1,6 +1,6 @@
 """Finding a structure in the responses."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -13,12 +13,35 @@ from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.implications import Evidence
 from xr_tsgap.ks.core.patterns import aggregate, pair_tables
 from xr_tsgap.ks.data.labels import Items
-from xr_tsgap.ks.data.responses import as_responses
+from xr_tsgap.ks.data.responses import as_sample
 from xr_tsgap.ks.data.treatments import TREATMENTS
 from xr_tsgap.ks.structures.states import KnowledgeStructure, space_from_prerequisites
 
 MOST_ITEMS = 200
 Pairs = list[tuple[Hashable, Hashable]]
+
+
+class Relation(Sequence[tuple[Hashable, Hashable]]):
+    """The pairs of one candidate. Candidates are nested, so all can share one table."""
+
+    def __init__(self, items: Items, joins: np.ndarray, number: int) -> None:
+        self.items, self.joins, self.number = items, joins, number
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return [(self.items[i], self.items[j]) for i, j in np.argwhere(self.joins <= self.number)]
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.pairs[place]
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self.pairs == list(other)
+
+    def __repr__(self) -> str:
+        return repr(self.pairs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +59,8 @@ class IITAResult:
     error_rate
         The estimated chance of a counterexample from someone who solves the later item.
     candidates
-        `n_pairs`, `diff` and `error_rate` for each relation that was tried.
+        `n_pairs`, `diff`, `error_rate` and the `relation` of each that was tried, the empty one
+        first.
     unobserved_pairs
         The pairs of items that nobody answered together.
     """
@@ -107,7 +131,7 @@ def iita(
     """
     variant = checks.choice("variant", variant, ["minimized", "corrected", "original"])
     missing = checks.choice("treatment of missing cells", missing, ["ignore", "wrong"])
-    responses = as_responses(data, items, counts, na_values, presented)
+    responses = as_sample(data, items, counts, na_values, presented)
     items = responses.items
     if len(items) > MOST_ITEMS:
         raise ValueError(f"IITA takes up to {MOST_ITEMS} items, not {len(items)}; pass items=.")
@@ -117,17 +141,13 @@ def iita(
     if not ((patterns.answers >= 0).sum(axis=1) > 1).any():
         raise ValueError("IITA compares items, and nobody answered two of them.")
     evidence = Evidence(pair_tables(patterns), patterns.weights.sum())
-    best, least, rows = np.zeros_like(evidence.met), (np.inf, 0.0), []
-    for relation in evidence.candidates():
-        misfit = evidence.misfit(relation, variant)
-        rows.append((int(relation.sum()), *misfit))
-        if misfit[0] < least[0]:
-            best, least = relation, misfit
-    if not rows:
-        least = evidence.misfit(best, variant)
+    joins, rows = np.full(evidence.met.shape, np.iinfo(np.int64).max), []
+    for number, relation in enumerate(evidence.candidates()):
+        joins[relation & (joins > number)] = number
+        rows.append((int(relation.sum()), *evidence.misfit(relation, variant)))
     candidates = pd.DataFrame(rows, columns=["n_pairs", "diff", "error_rate"])
-    relation_pairs, strangers = (
-        [(items[i], items[j]) for i, j in np.argwhere(table)]
-        for table in (best, np.triu(~evidence.met, 1))
-    )
-    return IITAResult(items, variant, relation_pairs, *least, candidates, strangers)
+    relations = [Relation(items, joins, number) for number in range(len(rows))]
+    candidates["relation"] = np.fromiter(relations, object, len(rows))
+    best = int(candidates["diff"].to_numpy().argmin())
+    strangers = [(items[i], items[j]) for i, j in np.argwhere(np.triu(~evidence.met, 1))]
+    return IITAResult(items, variant, list(relations[best]), *rows[best][1:], candidates, strangers)

@@ -7,21 +7,29 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from xr_tsgap._files import FilePath
 from xr_tsgap._messages import unknown
 from xr_tsgap.ks.core import sets
 from xr_tsgap.ks.core.patterns import distinct_rows
 from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.documents import (
     Document,
-    FilePath,
     read_label,
     read_rows,
     write_document,
     write_label,
     write_rows,
 )
-from xr_tsgap.ks.data.labels import Items, as_floats, as_items, item_index, locate, read_only
+from xr_tsgap.ks.data.labels import (
+    Items,
+    as_floats,
+    as_items,
+    as_relation,
+    item_index,
+    read_only,
+)
 from xr_tsgap.ks.structures.hasse import plot_hasse
+from xr_tsgap.ks.structures.skills import Rule, SkillMap, read_qmatrix
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,6 +60,8 @@ class KnowledgeStructure:
     frozenset({'b'})
     """
 
+    skill_map: SkillMap | None = None
+
     def __init__(self, items: Iterable[Hashable], states: Iterable[Collection[Hashable]]) -> None:
         self._items = as_items(items)
         if isinstance(states, pd.DataFrame | np.ndarray):
@@ -75,9 +85,9 @@ class KnowledgeStructure:
         self.table = read_only(table)
 
     @classmethod
-    def from_array(cls, items: Items, table: np.ndarray) -> Self:
+    def from_array(cls, items: Items, table: np.ndarray, skill_map: SkillMap | None = None) -> Self:
         self = cls.__new__(cls)
-        self._items = items
+        self._items, self.skill_map = items, skill_map
         self._store(table)
         return self
 
@@ -133,17 +143,18 @@ class KnowledgeStructure:
         <KnowledgeStructure: 2 items, 3 states>
         """
         items = as_items(items)
-        requires = np.zeros((len(items), len(items)), bool)
-        pairs = list(prerequisites)
-        for pair in pairs:
-            if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
-                raise ValueError(f"{pair!r} is not a pair; give pairs (prerequisite, item).")
-        positions = locate([item for pair in pairs for item in pair], items, "item")
-        requires[positions[1::2], positions[::2]] = True
+        requires = as_relation(prerequisites, items, "item")
         return cls.from_array(items, sets.by_size(sets.downsets(requires)))
 
     @classmethod
-    def from_qmatrix(cls, qmatrix: pd.DataFrame, item: Hashable | None = None) -> Self:
+    def from_qmatrix(
+        cls,
+        qmatrix: pd.DataFrame,
+        item: Hashable | None = None,
+        *,
+        rule: Rule = "all",
+        hierarchy: Iterable[Sequence[Hashable]] = (),
+    ) -> Self:
         """The states that some set of skills produces, from a 0/1 item-by-skill table.
 
         An item needs all the skills in its row; a repeated item lists alternative skill sets.
@@ -155,6 +166,10 @@ class KnowledgeStructure:
             Item by skill.
         item
             The column that holds the items.
+        rule
+            Whether an item needs "all" the skills of its row (DINA), or "any" of them (DINO).
+        hierarchy
+            Pairs `(a, b)` of skills: whoever has `b` has `a`.
 
         Returns
         -------
@@ -170,21 +185,8 @@ class KnowledgeStructure:
         >>> ks.KnowledgeStructure.from_qmatrix(q).labels.tolist()
         ['{}', '{2 + 3}', '{2 + 3, 8 + 7}']
         """
-        if not isinstance(qmatrix, pd.DataFrame):
-            raise TypeError("Give the Q-matrix as a DataFrame, with the items as its index.")
-        if item is not None or "item" in qmatrix.columns:
-            item = "item" if item is None else item
-            qmatrix = qmatrix.set_index(
-                qmatrix.columns[locate([item], qmatrix.columns, "column")][0]
-            )
-        qmatrix = qmatrix[qmatrix.index.notna() | qmatrix.notna().any(axis=1)]  # Empty lines.
-        skills = as_items(qmatrix.columns)
-        needs = decode(qmatrix, skills, flags="the Q-matrix, whose index must be the items") == 1
-        item_of, labels = qmatrix.index.factorize()
-        if (item_of < 0).any():
-            raise ValueError("A row of the Q-matrix has no item label; fill it in.")
-        items = as_items(labels)
-        return cls.from_array(items, sets.by_size(sets.delineate(needs, item_of, len(items))))
+        items, skill_map = read_qmatrix(qmatrix, item, rule, hierarchy)
+        return cls.from_array(items, skill_map.states, skill_map)
 
     @property
     def items(self) -> Items:
@@ -321,13 +323,15 @@ class KnowledgeStructure:
 
     def to_document(self) -> Document:
         items = [write_label(item) for item in self.items]
-        return {"structure": {"items": items, "states": write_rows(self.table.astype(np.int8))}}
+        saved = {"items": items, "states": write_rows(self.table.astype(np.int8))}
+        return {"structure": saved | {"skills": self.skill_map and self.skill_map.to_document()}}
 
     @classmethod
     def from_document(cls, content: Document) -> Self:
         saved = content["structure"]
+        skill_map = SkillMap.from_document(saved["skills"]) if saved.get("skills") else None
         return cls.from_array(
-            as_items(map(read_label, saved["items"])), read_rows(saved["states"]) == 1
+            as_items(map(read_label, saved["items"])), read_rows(saved["states"]) == 1, skill_map
         )
 
     @cached_property
@@ -371,9 +375,39 @@ class KnowledgeStructure:
             raise ValueError(f"{state!r} is not a state of the structure.")
         return self._positions[bits]
 
+    def label_of(self, position: int) -> str:
+        if "_labels" in vars(self) or len(self) < 1000:
+            return self._labels[position]
+        return (
+            "{" + ", ".join(str(self._items[q]) for q in np.flatnonzero(self.table[position])) + "}"
+        )
+
+    @cached_property
+    def label_type(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(self._labels)
+
+    @property
+    def item_labels(self) -> pd.Index:
+        return self._item_labels.view()
+
+    @cached_property
+    def _item_labels(self) -> pd.Index:
+        return item_index(self._items)
+
+    def next_items(self, position: int) -> np.ndarray:
+        return self.table[self.states_above(position)].any(axis=0) & ~self.table[position]
+
+    def states_above(self, position: int) -> np.ndarray:
+        # The positions of the states that hold this one, with no other in between.
+        return sets.just_above(*self._words_by_size, position)
+
+    @cached_property
+    def _words_by_size(self) -> tuple[np.ndarray, np.ndarray]:
+        return sets.to_words(self.table), self.table.sum(axis=1).argsort(kind="stable")
+
     def short_label(self, position: int, width: int) -> str:
         # The state's label, or if that is too wide and this is shorter, what it lacks.
-        label = self._labels[position]
+        label = self.label_of(position)
         lacking = ", ".join(str(self._items[q]) for q in np.flatnonzero(~self.table[position]))
         other = f"all but {lacking}" if lacking else "all items"
         return other if len(label) > max(width, len(other)) else label
@@ -447,7 +481,9 @@ def as_structure(structure: Structure) -> KnowledgeStructure:
     return structure
 
 
-def per_state(values: "PerState | None", structure: KnowledgeStructure, name: str) -> np.ndarray:
+def per_state(
+    values: "PerState | None", structure: KnowledgeStructure, name: str, slack: float = 1e-5
+) -> np.ndarray:
     """A distribution over the states: uniform, a sequence, or a mapping in which absent is 0."""
     if values is None:
         return np.full(len(structure), 1 / len(structure))
@@ -462,6 +498,6 @@ def per_state(values: "PerState | None", structure: KnowledgeStructure, name: st
     if not (masses >= 0).all():
         raise ValueError(f"{name} holds {masses.min()}; probabilities must be 0 or more.")
     total = masses.sum()
-    if abs(total - 1) > 1e-5:
+    if abs(total - 1) > slack:
         raise ValueError(f"{name} sums to {total:.6g}; divide it by its sum.")
     return masses if abs(total - 1) < 1e-12 else masses / total

@@ -1,8 +1,11 @@
 """What the families of priors share."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from xr_tsgap.ks.core.listed import ListedLikelihood
 from xr_tsgap.ks.core.specification import ERROR_BOUND
 from xr_tsgap.ks.data.labels import item_index
 from xr_tsgap.ks.structures.states import KnowledgeStructure
@@ -17,6 +20,7 @@ class Family:
     family: str
     parameter: str
     are_masses = False
+    likelihood: Any = ListedLikelihood
 
     def __init_subclass__(cls) -> None:
         if "family" in vars(cls):

@@ -1,0 +1,147 @@
+"""What a table says of each row besides its answers: counts, weights, clusters and groups."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap._messages import listing
+from xr_tsgap.ks.core.patterns import distinct_rows
+from xr_tsgap.ks.data.labels import Items, as_floats, locate, plain, respell
+
+_COUNT_NAMES = {"count", "counts", "n", "n.r", "freq", "frequency", "cases"}
+
+
+class People(NamedTuple):
+    weights: np.ndarray | None = None
+    """Sampling weights."""
+    clusters: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+
+def is_label(given: Any) -> bool:
+    """Whether an argument names a column, as opposed to holding a value for each row."""
+    return given is not None and given is not False and pd.api.types.is_hashable(given)
+
+
+def column_named(data: Any, given: Any, items: Items = ()) -> Hashable | None:
+    """The column of `data` that `given` names or is, if any. It is matched as items are."""
+    if not isinstance(data, pd.DataFrame):
+        return None
+    if isinstance(given, pd.Series):
+        return given.name if given.name in data.columns and given.equals(data[given.name]) else None
+    if not is_label(given):
+        return None
+    label = given if given in data.columns else respell((*items, given), data.columns.tolist())[-1]
+    return label if label in data.columns else None
+
+
+def aligned(other: Any, index: pd.Index, name: str) -> Any:
+    """A Series or DataFrame in the row order of `index`."""
+    if other.index.equals(index):
+        return other
+    if not other.index.is_unique:
+        raise ValueError(f"{name} repeats row labels; give it exactly the index of the responses.")
+    positions = other.index.get_indexer(index)
+    if (positions < 0).any():
+        absent = listing(index[positions < 0].tolist(), 5)
+        raise ValueError(f"{name} lacks the rows {absent}; give it the index of the responses.")
+    return other.iloc[positions]
+
+
+class RowReader(NamedTuple):
+    """Reads arguments that are a column label, a Series, or a value for each row."""
+
+    frame: pd.DataFrame | None
+    index: pd.Index
+    items: Items
+    is_labelled: bool
+    is_blank: Callable[[], np.ndarray]
+    """Gives True for the rows without any answer, which may be a file's empty lines."""
+
+    def _values(self, given: Any, name: str) -> Any:
+        if self.frame is not None and is_label(given):
+            label = column_named(self.frame, given, self.items)
+            if label is not None or not isinstance(given, tuple):
+                if given in self.items:
+                    raise ValueError(f"{given!r} is an item, so it cannot also hold the {name}.")
+                locate(
+                    [given if label is None else label],
+                    self.frame.columns.tolist(),
+                    f"{name} column",
+                )
+                return self.frame[label]
+        return (
+            aligned(given, self.index, name)
+            if self.is_labelled and isinstance(given, pd.Series)
+            else given
+        )
+
+    def _check_shape(self, values: np.ndarray, name: str) -> None:
+        if values.shape != (len(self.index),):
+            raise ValueError(
+                f"{name} has shape {values.shape}; give one for each of {len(self.index)} rows."
+            )
+
+    def _row(self, position: int) -> str:
+        return f"row {self.index[[position]].tolist()[0]!r}"
+
+    def amounts(self, given: Any, name: str) -> np.ndarray | None:
+        if given is None or given is False:
+            return None
+        given = self._values(given, name)
+        if getattr(getattr(given, "dtype", None), "kind", None) in ("m", "M"):
+            raise ValueError(f"{name} holds dates or durations; give a number for each row.")
+        if isinstance(given, pd.Series):
+            given = given.to_numpy(na_value=np.nan) if given.dtype.kind == "O" else given.values
+        amounts = as_floats(given, name)
+        self._check_shape(amounts, name)
+        if not ((amounts >= 0) & (amounts < np.inf)).all():
+            amounts[np.isnan(amounts) & self.is_blank()] = 0
+            for row in np.flatnonzero(~((amounts >= 0) & (amounts < np.inf)))[:1]:
+                raise ValueError(
+                    f"The {name.removesuffix('s')} of {self._row(row)} is {amounts[row]}; "
+                    f"{name} must be finite and not negative."
+                )
+        return amounts
+
+    def labels(self, given: Any, name: str) -> np.ndarray | None:
+        if given is None:
+            return None
+        given = self._values(given, name)
+        labels = (
+            np.fromiter(given, object) if isinstance(given, (list, tuple)) else np.asarray(given)
+        )
+        self._check_shape(labels, name)
+        if (lacking := pd.isna(labels)).any():
+            for row in np.flatnonzero(lacking & ~self.is_blank())[:1]:
+                raise ValueError(
+                    f"In {name}, {self._row(row)} has no {name.removesuffix('s')}. Fill it in, or "
+                    "drop the row."
+                )
+        return labels
+
+    def people(self, weights: Any, clusters: Any, groups: Any) -> People:
+        return People(
+            self.amounts(weights, "weights"),
+            self.labels(clusters, "clusters"),
+            self.labels(groups, "groups"),
+        )
+
+
+def refuse_forgotten_counts(
+    frame: pd.DataFrame, items: Items, codes: np.ndarray, used: Any
+) -> None:
+    """A table of distinct rows and their counts would be fitted as a handful of people."""
+    for label in frame.columns.tolist():
+        if isinstance(label, str) and plain(label) in _COUNT_NAMES and label not in (*items, *used):
+            values = pd.to_numeric(np.ravel(frame[label]), errors="coerce")
+            answered = codes.max(axis=1) >= 0
+            is_count = (values[answered] >= 0).all() and (values > 1).any()
+            if is_count and len(distinct_rows(codes[answered])[0]) == answered.sum():
+                raise ValueError(
+                    f"The rows are all different and there is a column {label!r}, so this looks "
+                    f"like a table of frequencies. Pass counts={label!r}, or counts=False if each "
+                    "row is one person."
+                )

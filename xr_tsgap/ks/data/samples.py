@@ -1,0 +1,67 @@
+"""Responses as a likelihood takes them, with what their sampling means for standard errors."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap.ks.core.patterns import Patterns, aggregate_with_places
+from xr_tsgap.ks.core.specification import Treatment
+from xr_tsgap.ks.data.documents import Document
+from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
+
+
+class Design(NamedTuple):
+    """A sample with weights or clusters. Its weights have a mean of one."""
+
+    squares: np.ndarray
+    """For each pattern, the sum of its people's squared weights."""
+    rows: np.ndarray | None = None
+    """With clusters: cluster `clusters[i]` holds the weight `amounts[i]` of pattern `rows[i]`."""
+    clusters: np.ndarray | None = None
+    amounts: np.ndarray | None = None
+
+    def to_document(self) -> Document:
+        return {name: part.tolist() for name, part in self._asdict().items() if part is not None}
+
+    @classmethod
+    def from_document(cls, saved: Document) -> "Design":
+        return cls(**{name: np.array(part) for name, part in saved.items()})
+
+
+class Sample(NamedTuple):
+    patterns: Patterns
+    design: Design | None
+    n_effective: float
+    """The number of plain people who would tell as much, leaving clusters aside."""
+
+
+def sample_of(
+    responses: IncompleteResponseMatrix, treatment: Treatment, groups: np.ndarray | None = None
+) -> Sample:
+    answers, counts = treatment.answers(responses.codes), responses.counts
+    weights, clusters, _ = responses.people
+    if weights is None and clusters is None:
+        patterns, _ = aggregate_with_places(answers, counts, groups)
+        n_people = patterns.informative().weights.sum()
+        if (counts % 1).any():  # Shares that add up to one stand for a person a row at least.
+            n_people = max(n_people, np.count_nonzero(counts))
+        return Sample(patterns, None, float(n_people))
+
+    weights = np.ones(len(counts)) if weights is None else weights / weights.max(initial=1e-300)
+    people = counts * (weights > 0) * (answers.max(axis=1) >= 0)
+    weights = weights * people.sum() / max(people @ weights, 1e-300)
+    amounts = counts * weights
+    patterns, places = aggregate_with_places(answers, amounts, groups)
+    used = np.flatnonzero(people)
+    design = Design(np.bincount(places[used], (amounts * weights)[used], len(patterns.weights)))
+    if clusters is not None:
+        numbers, labels = pd.factorize(clusters[used])
+        if len(labels) < 2:
+            raise ValueError(
+                "Everyone is in one cluster. Give two or more, or leave clusters= out."
+            )
+        order = places[used].argsort(kind="stable")
+        used, numbers = used[order], numbers[order]
+        design = Design(design.squares, places[used], numbers, amounts[used])
+    return Sample(patterns, design, float(people.sum() ** 2 / max(design.squares.sum(), 1e-300)))

@@ -1,0 +1,90 @@
+"""Parameters that predict: maximum likelihood puts zero on whatever a sample does not show.
+
+Each rate is drawn towards the mean of its kind. Each state gets a pseudo-count, which is lowered
+for as long as that helps to predict every row from the others.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from xr_tsgap.ks.core.driver import Point, maximize
+from xr_tsgap.ks.core.likelihood import Likelihood, m_step
+
+_TOWARDS_THE_MEAN = 16.0
+"""The answers that each rate borrows from the others of its kind."""
+_ERRORS, _ANSWERS = 0.5, 2.5
+"""Added to every rate, so that none is zero even if all of its kind are."""
+_PSEUDO_COUNTS = (16.0, 4.0, 1.0, 1 / 4, 1 / 16)
+_WORTHWHILE = 1.0
+"""The gain in log likelihood for which a smaller pseudo-count is taken."""
+_TOL, _MOST_ITERATIONS = 2e-5, 200
+
+
+def smooth(likelihood: Likelihood, estimate: np.ndarray) -> np.ndarray:
+    """The smoothed vector, from the ML `estimate`. Fixed values stay as they are."""
+    spec, x = likelihood.spec, estimate.copy()
+    if not spec.has_free_masses:
+        return _settle(likelihood, 0.0, x)
+    # No state may start at zero, or it would take long to grow.
+    n_states, n_people = len(spec.prior.lower), likelihood.total / spec.n_groups
+    added = _PSEUDO_COUNTS[0]
+    x[spec.simplex] = (n_people * x[spec.simplex] + added) / (n_people + n_states * added)
+    for pseudo_count, less in pairwise(_PSEUDO_COUNTS):
+        x = _settle(likelihood, pseudo_count, x)
+        # The counts come from the larger pseudo-count. Under its own, a small one would look too
+        # good, as the other rows would have followed the row that is left out.
+        if likelihood.gain_from_less_smoothing(x, pseudo_count, less) < _WORTHWHILE:
+            return x
+    return _settle(likelihood, _PSEUDO_COUNTS[-1], x)
+
+
+def _settle(likelihood: Likelihood, pseudo_count: float, x: np.ndarray) -> np.ndarray:
+    problem = _Smoothed(likelihood, pseudo_count)
+    return maximize(
+        problem, problem.evaluate(problem.evaluate(x).successor), _TOL, _MOST_ITERATIONS
+    ).x
+
+
+class _Smoothed:
+    """EM with added counts. It has no objective, so the driver goes by the size of its steps."""
+
+    def __init__(self, likelihood: Likelihood, pseudo_count: float) -> None:
+        self.likelihood, self.spec, self.pseudo_count = likelihood, likelihood.spec, pseudo_count
+        self.lower, self.upper = likelihood.lower, likelihood.upper
+        self.simplex, self.n_simplices = likelihood.simplex, likelihood.n_simplices
+        self.kinds = {
+            name: own
+            for name, slots in self.spec.places.items()
+            if (own := np.unique(slots[self.spec.free[slots]])).size
+        }
+
+    def evaluate(self, x: np.ndarray) -> Point:
+        _, statistics = self.likelihood.expect(x, self.pseudo_count)
+        for name, slots in self.kinds.items():
+            statistics[:, slots] += self._added(name, *statistics[:, slots].sum(axis=1))
+        successor = x.copy()
+        residual = m_step(statistics, self.likelihood.total, self.lower, self.upper, successor)
+        return Point(x, -math.dist(np.sqrt(x), np.sqrt(successor)), successor, residual, statistics)
+
+    def _added(self, name: str, hits: float, trials: float) -> np.ndarray:
+        prior = self.spec.prior
+        if name == prior.parameter and prior.are_masses:
+            return self.pseudo_count * np.array([[1], [len(prior.lower)]])
+        if name == prior.parameter:  # Chances of learning differ far more than error rates do.
+            errors, answers, borrowed = 0.5, 1.0, 2.0
+        else:
+            errors, answers, borrowed = _ERRORS, _ANSWERS, _TOWARDS_THE_MEAN
+            errors = answers - errors if name in self.spec.treatment.complements else errors
+        mean = (hits + errors) / (trials + answers)
+        return np.array([[errors + borrowed * mean], [answers + borrowed]])
+
+    def gradient(self, point: Point) -> np.ndarray:
+        return np.zeros(len(point.x))
+
+    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        raise NotImplementedError
+
+    def costs(self, n_chosen: int) -> tuple[float, float]:
+        return 1.0, math.inf

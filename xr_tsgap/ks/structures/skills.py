@@ -1,0 +1,101 @@
+"""Q-matrices: which skills each item needs, and the skills behind each state."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap import _checks as checks
+from xr_tsgap import _limits as limits
+from xr_tsgap.ks.core import sets
+from xr_tsgap.ks.core.profiles import Delineation, delineate
+from xr_tsgap.ks.data.cells import decode
+from xr_tsgap.ks.data.documents import Document, read_label, read_rows, write_label, write_rows
+from xr_tsgap.ks.data.labels import (
+    Items,
+    as_items,
+    as_relation,
+    locate,
+    refuse_respellings,
+    respell,
+)
+
+Rule = Literal["all", "any"]
+MOST_SKILLS, MOST_WAYS = 2_000, 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class SkillMap:
+    """Each row of `ways` is a set of skills that suffices for the item `item_of` that row."""
+
+    skills: Items
+    ways: np.ndarray
+    item_of: np.ndarray
+    requires: np.ndarray
+    """Skill by skill: whoever has the first has the second."""
+
+    @cached_property
+    def _delineation(self) -> tuple[Delineation, np.ndarray]:
+        found = delineate(self.ways, self.item_of, self.requires)
+        return found, sets.size_order(found.states)
+
+    @property
+    def states(self) -> np.ndarray:
+        found, order = self._delineation
+        return found.states[order]
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """State by skill: the share of the profiles behind the state that have the skill."""
+        found, order = self._delineation
+        limits.check_memory(5 * 8 * len(order) * len(self.skills), "Use fewer skills.")
+        return found.skill_shares()[order]
+
+    def to_document(self) -> Document:
+        return {
+            "skills": [write_label(skill) for skill in self.skills],
+            "ways": write_rows(self.ways.astype(np.int8)),
+            "item_of": self.item_of.tolist(),
+            "requires": np.argwhere(self.requires).tolist(),
+        }
+
+    @classmethod
+    def from_document(cls, saved: Document) -> Self:
+        skills = as_items(map(read_label, saved["skills"]))
+        requires = np.zeros((len(skills),) * 2, bool)
+        requires[*np.transpose(saved["requires"])] = True
+        return cls(skills, read_rows(saved["ways"]) == 1, np.array(saved["item_of"]), requires)
+
+
+def read_qmatrix(
+    qmatrix: pd.DataFrame,
+    item: Hashable | None,
+    rule: Rule,
+    hierarchy: Iterable[Sequence[Hashable]],
+) -> tuple[Items, SkillMap]:
+    if not isinstance(qmatrix, pd.DataFrame):
+        raise TypeError("Give the Q-matrix as a DataFrame, with the items as its index.")
+    rule, columns = checks.choice("rule", rule, ("all", "any")), qmatrix.columns.tolist()
+    (named,) = respell(("item" if item is None else item,), columns)
+    if item is not None or named in columns:
+        qmatrix = qmatrix.set_index(qmatrix.columns[locate([named], columns, "column")][0])
+    limits.check_at_most("skills", qmatrix.shape[1], MOST_SKILLS, "Merge skills.")
+    limits.check_at_most("rows of a Q-matrix", len(qmatrix), MOST_WAYS, "Split the items.")
+    qmatrix = qmatrix[qmatrix.index.notna() | qmatrix.notna().any(axis=1)]  # Empty lines.
+    skills = as_items(qmatrix.columns)
+    ways = decode(qmatrix, skills, flags="the Q-matrix, whose index must be the items") == 1
+    item_of, labels = qmatrix.index.factorize()
+    if (item_of < 0).any():
+        raise ValueError("A row of the Q-matrix has no item label; fill it in.")
+    items = as_items(labels)
+    refuse_respellings(items, (), "Spell them alike, or rename one if they are two.")
+    if rule == "any":  # Each skill of a row is a way of its own.
+        rows, needed = np.nonzero(ways)
+        free = np.flatnonzero(~ways.any(axis=1))
+        ways = np.concatenate([np.eye(len(skills), dtype=bool)[needed], ways[free]])
+        item_of = item_of[np.append(rows, free)]
+    requires = sets.transitive_closure(as_relation(hierarchy, skills, "skill"))
+    return items, SkillMap(skills, ways, item_of, requires)
