@@ -221,3 +221,32 @@ def test_ambiguous_times_are_refused():
     )
     with pytest.raises(ValueError, match=r"ragged.*sample="):
         ragged.tsgap.simulate("mcar", 0.5)
+
+
+MONTHS = pd.date_range("2000", periods=200, freq="MS")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        MONTHS + pd.to_timedelta(np.arange(200) * 3 % 5 - 2, "D"),
+        pd.date_range("1900", periods=200, freq="LWOM-FRI"),
+        HOURS[5:2000].strftime("%y%m%d%H").astype(int),
+        pd.date_range("2010", periods=520, freq="W-MON").strftime("%G%V").astype(int),
+        pd.Index(pd.bdate_range("2021", periods=500).as_unit("s").asi8),
+        pd.date_range("1970", periods=30, freq="s").append(HOURS[:1000]),
+    ],
+    ids=["about monthly", "last Fridays", "no century", "weeks", "Unix weekdays", "reset clock"],
+)
+def test_one_outage_on_further_axes(times):
+    assert ones(times).tsgap.gaps().empty
+    assert ones(times.delete(slice(50, 74))).tsgap.gaps()["length"].tolist() == [24]
+
+
+def test_a_monthly_series_beside_a_daily_one():
+    both = {"a": ones(MONTHS.delete(slice(20, 44))), "b": ones(DAYS[:3000])}
+    assert pd.concat(both, names=["site", "time"]).tsgap.gaps()["length"].tolist() == [24]
+
+
+def test_a_logger_that_has_just_resumed():
+    assert ones(HOURS[:5000].delete(slice(1000, 4992))).tsgap.gaps()["length"].tolist() == [3992]

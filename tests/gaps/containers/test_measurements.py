@@ -1,5 +1,7 @@
 """What is a measurement, and which of its values are real."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,3 +144,78 @@ def test_a_key_that_names_the_measurement_stays_apart(key):
     by_feature = sim.injected.value.groupby(long[key]).mean()
     assert by_feature.between(0.2, 0.35).all()
     assert sim.score(sim.data.fillna(0)).rmse[key].values.tolist() == ["a", "b", "c"]
+
+
+CLOCKS = {
+    "julian_date": TIMES.to_julian_date(),
+    "decimal_year": 2021 + np.arange(600) / 8760,
+    "time_s": np.arange(600) * 3600.0,
+    "hhmm": TIMES.hour * 100,
+    "iso_week": TIMES.isocalendar()["week"].to_numpy(int),
+    "hour_of_day": TIMES.hour.astype(float),
+    "sensorid": np.full(600, 7),
+    "hh": TIMES.hour,
+    "No": np.arange(600),
+}
+LOOK_ALIKES = {
+    "uv_idx": RNG.random(600),
+    "id_current": RNG.random(600),
+    "mm": RNG.integers(0, 9, 600),
+    "ts": RNG.normal(280, 5, 600),
+    "deaths": (1 + RNG.poisson(0.3, 600)).cumsum(),
+}
+
+
+def test_clocks_pass_and_look_alikes_are_masked_in_every_container():
+    table = pd.DataFrame({**CLOCKS, **LOOK_ALIKES}, TIMES.rename("time"))
+    for data in table, table.to_xarray(), table.to_xarray().chunk(time=100):
+        injected = data.tsgap.simulate("mcar", 0.2, seed=0).injected
+        assert [name for name in injected if injected[name].any()] == list(LOOK_ALIKES)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"#YY": "%Y", "MM": "%m", "DD": "%d", "hh": "%H", "mm": "%M"},
+        {"YEAR": "%Y", "MO": "%m", "DY": "%d", "HR": "%H"},
+        {"YYYYMMDD": "%Y%m%d", "HH": "%H"},
+        {"date": "%Y-%m-%d", "time": "%H:%M"},
+        {"ts": "%s"},
+    ],
+    ids=" ".join,
+)
+def test_further_layouts_of_the_time(layout):
+    times = TIMES.delete(slice(100, 124))
+    columns = {
+        name: times.as_unit("s").asi8 if part == "%s" else times.strftime(part)
+        for name, part in layout.items()
+    }
+    table = pd.read_csv(io.StringIO(pd.DataFrame(columns).assign(v=0.5).to_csv(index=False)))
+    assert table.tsgap.gaps()["length"].tolist() == [24]
+
+
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [
+        (100 + RNG.lognormal(7, 1, 600), -999),
+        (RNG.exponential(200, 600), -99),
+        (RNG.uniform(0, 360, 600), 999),
+        *((RNG.normal(15, 3, 600), code) for code in (-9999.99, -999.25, -7777, -9998)),
+    ],
+)
+def test_codes_beside_skewed_values_and_unusual_codes(values, code):
+    with pytest.raises(ValueError, match=f"na_values=.{code}"):
+        pd.Series(np.where(np.arange(600) % 50, values, code)).tsgap.simulate("mcar", 0.2)
+
+
+def test_huge_measurements_and_short_chunks_hold_no_codes():
+    density = pd.Series(RNG.normal(2.5e25, 1e23, 500) * (np.arange(500) % 9 > 0))
+    ozone = xr.DataArray(np.append(np.full(23, 2.0), np.arange(99.0, 220)), dims="time")
+    for data in density, ozone.chunk(24):
+        assert data.tsgap.simulate("mcar", 0.25).rate == 0.25
+
+
+def test_a_packed_range_that_has_lost_its_scale_rules_nothing_out():
+    kelvin = xr.DataArray(RNG.normal(280, 5, 100), dims="time")
+    kelvin.attrs["valid_range"] = np.array([15000, 32000], np.int16)
+    assert kelvin.tsgap.describe().n_missing == 0

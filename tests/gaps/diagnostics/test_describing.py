@@ -125,3 +125,14 @@ def test_each_series_of_a_table_has_its_own_step():
     assert table.duration.tolist() == [HOUR / 3, 2 * HOUR]
     with pytest.raises(ValueError, match="differ in their time steps"):
         series.tsgap.simulate("mcar", 0.2, pattern="markov", burst_len="6h")
+
+
+def test_a_gap_table_keeps_its_step_through_csv(tmp_path):
+    hourly = pd.Series(1.0, pd.date_range("2021", periods=900, freq="h").delete(slice(96, 144)))
+    hourly.tsgap.gaps().to_csv(tmp_path / "gaps.csv", index=False)
+    daily, like = (
+        pd.Series(1.0, pd.date_range("2021", periods=400)),
+        pd.read_csv(tmp_path / "gaps.csv"),
+    )
+    sim = daily.tsgap.simulate("mcar", 0.1, pattern="empirical", like=like, seed=0)
+    assert sim.data.tsgap.gaps()["length"].median() == 2

@@ -184,3 +184,17 @@ def test_tuple_labels_in_by():
     sim = frame.tsgap.simulate("mcar", 0.5, seed=0)
     for by in ("site", "kind"), [("site", "kind")]:
         assert sim.score(frame, by=by).n.shape == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "error"),
+    [
+        ("Wind Direction (degrees)", 1, 10),
+        ("WindDir_Avg", 1, 10),
+        ("WD", 9, 350),
+        ("wind_dir_sd", 1, 350),
+    ],
+)
+def test_a_name_makes_an_angle_only_of_values_that_can_be_one(name, scale, error):
+    series = pd.Series(np.linspace(0, 360, 100) * scale, name=name)
+    assert series.tsgap.simulate("mcar", 0.2).score(series + 350)["mae"] == pytest.approx(error)

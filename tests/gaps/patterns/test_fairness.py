@@ -120,3 +120,11 @@ def test_the_spellings_of_tsgap():
         ("point", "pointwise"),
     ):
         assert ar1(1, 9, 1).tsgap.simulate("mcar", 0.1, pattern=alias).recipe["pattern"] == name
+
+
+def test_empirical_gaps_do_not_spare_the_cells_beside_old_ones():
+    values = np.ones((4000, 48))
+    values[:, 10:20] = np.nan
+    da = xr.DataArray(values, dims=["series", "time"])
+    risk = da.tsgap.simulate("mcar", 0.25, pattern="empirical", seed=0).injected.mean("series")
+    assert abs(np.delete(risk.values, slice(10, 20)) - 0.25).max() < 0.025

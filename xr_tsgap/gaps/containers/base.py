@@ -84,7 +84,9 @@ class Variable(ABC):
             features = self.backend.per_cell(self.pools.reshape(self.backend.series_shape), values)
             features = features if values.shape == self.raw.shape else None
         dtype = dtypes.working_dtype(self.raw.dtype)
-        return self.backend.elementwise(codes.refuse_codes, dtype, values, called, features)
+        return self.backend.elementwise(
+            codes.refuse_codes, dtype, values, called, features, self.lazy
+        )
 
     def check_codes(self) -> None:
         """Lazy values check themselves, chunk by chunk."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from xr_tsgap._messages import unknown
 from xr_tsgap.gaps.containers import dtypes
-from xr_tsgap.gaps.kernels.blanking import CODES, HUGE, has_code
+from xr_tsgap.gaps.kernels.blanking import HUGE, has_code, mark_codes
 
 
 class DeclaredCodes:
@@ -58,21 +58,28 @@ def without_codes(values: Any, codes: tuple[float, ...] | None) -> Any:
     return values.copy(data=values.where(real).data)
 
 
-def refuse_codes(values: np.ndarray, called: str, features: Any = None) -> np.ndarray:
-    """Raise if a usual code lies far from all other values. `features` groups the cells."""
+def refuse_codes(values: np.ndarray, called: str, features: Any, in_part: bool) -> np.ndarray:
+    """Raise if a usual code lies far from all other values. `features` groups the cells.
+
+    With `in_part`, the values are one chunk of many.
+    """
     if not has_code(values):
         return values
-    with np.errstate(over="ignore"):
-        sizes = abs(values.astype(np.float32))
-    is_code = np.isin(sizes, CODES) | ((sizes >= HUGE) & np.isfinite(values))
-    groups = np.broadcast_to(0 if features is None else features, values.shape)
+    groups = np.broadcast_to(0 if features is None else features, values.shape).ravel()
+    flat, is_code = values.ravel(), np.empty(values.size, bool)
+    mark_codes(flat, is_code)
     for group in np.unique(groups[is_code]):
-        own = (groups == group) & np.isfinite(values)
-        others = values[own & ~is_code].astype(np.float64)
-        suspects = np.unique(values[own & is_code]).astype(np.float64)
+        own = (groups == group) & np.isfinite(flat)
+        suspects = np.unique(flat[own & is_code])
         for code in {suspects[0], suspects[-1]}:
-            if _stands_apart(code, others):
-                spelled = str(values.dtype.type(code)).removesuffix(".0")
+            # A file has a few codes at most; more such values are measurements of that size.
+            others = flat[own & (~is_code if suspects.size <= 4 else flat != code)]
+            # Among many short chunks, some hold a real 99 far above their other values.
+            too_few = in_part and others.size < 2000 and 0 < code < 1000
+            if too_few and (code < 100 or others.max(initial=0) > 100):
+                continue
+            if _stands_apart(float(code), others.astype(np.float64)):
+                spelled = str(code).removesuffix(".0")
                 raise ValueError(
                     f"{called} holds {spelled}, far from all its other values, so this looks like "
                     f"a code for a missing value. Pass na_values=[{spelled}], or na_values=[] if "
@@ -90,4 +97,9 @@ def _stands_apart(code: float, others: np.ndarray) -> bool:
     # Heavy tails run upwards, so a high value needs more room to count as a code.
     with np.errstate(over="ignore"):
         reach = 3 * np.ptp(others) if code > 0 else min(3 * np.ptp(others), 4 * others.std())
-    return bool(distance > max(reach, 0.02 * abs(code) if code > 0 else 0.2 * abs(code)))
+    if distance > max(reach, 0.02 * abs(code) if code > 0 else 0.2 * abs(code)):
+        return True
+    # Skewed or bounded values spread widely, yet end abruptly on the code's side.
+    edge, inner = np.quantile(others, (0, 0.1) if code < others.min() else (1, 0.9))
+    abrupt = distance > (3 if code < 0 else 8) * abs(edge - inner)
+    return bool(abrupt and distance > abs(code) / 2 and (code < 0 or others.size >= 200))

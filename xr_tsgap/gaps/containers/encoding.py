@@ -44,6 +44,9 @@ def _valid_range(variable: xr.Variable) -> tuple[float, float]:
         float(end) if end is not None and end.dtype.kind in "iuf" else default
         for end, default in zip(ends, (-np.inf, np.inf), strict=True)
     )
+    is_packed = given.dtype.kind in "iu" and given.itemsize <= 2 and variable.dtype.kind == "f"
+    if is_packed and "dtype" not in encoding:  # Arithmetic has dropped the scale of the range.
+        return -np.inf, np.inf
     # xarray unpacks the values but not the range, which CF gives in the packed integers.
     if all(end.dtype.kind in "iu" for end in numbers) and "dtype" in encoding:
         if str(encoding.get("_Unsigned")).lower() == "true":

@@ -250,16 +250,18 @@ class DatasetContainer(GridContainer):
         self.passed = {
             name: measurements.why_not_by_metadata(name, variable, self.time_dim, bounds)
             or measurements.why_no_measurement(
-                name, variable.dtype, partial(self._sample, variable)
+                name,
+                variable.dtype.kind in "iu" and variable.ndim == 1,
+                partial(self._sample, variable),
             )
             for name, variable in self.obj.data_vars.variables.items()
         }
         return measurements.keep_measurements(self.passed)
 
-    def _sample(self, variable: xr.Variable) -> tuple[np.ndarray, np.ndarray, pd.Index] | None:
-        """The start of its first and last series, unless it is lazy."""
-        if not variable.size or variable.chunks is not None:
-            return None
+    def _sample(self, variable: xr.Variable) -> tuple[np.ndarray, np.ndarray, pd.Index]:
+        """The start of its first and last series, even if lazy: chunks must not matter."""
+        if not variable.size:
+            return np.empty(0), np.empty(0), pd.Index([])
         steps = np.arange(min(variable.sizes[self.time_dim], 200))
         start = variable.isel({self.time_dim: steps if self.order is None else self.order[steps]})
         others = [dim for dim in variable.dims if dim != self.time_dim]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,27 +14,34 @@ from xr_tsgap.gaps.containers.times.parsing import calendar_part, is_dated_numbe
 
 COUNTER = "counter"
 
-# Short names such as HR, min or MM are also those of measurements, so their values must fit too.
-_SHORT_PARTS = {"yy": 99, "mo": 12, "mon": 12, "mm": 12, "dd": 31, "dy": 31, "hh": 24, "hr": 24}
-_SHORT_PARTS |= {"min": 59, "mi": 59, "sec": 60, "tag": 31, "dow": 7}
+LARGEST_PARTS = {"year": 9999, "month": 12, "day": 31, "hour": 24, "minute": 59, "second": 60}
+# Short names such as HR, min or mm are also those of measurements, so their values must fit too.
+_SHORT_PARTS = {"yy": 9999, "mo": 12, "mon": 12, "dd": 31, "dy": 31, "hh": 24, "hr": 24}
+_SHORT_PARTS |= {"min": 59, "mi": 59, "mn": 59, "sec": 60, "tag": 31, "dow": 7}
+_TIME_WORDS = {"time", "date", "ts", "t", "epoch", "unix", "utc", "jd", "mjd", "hhmm", "mm"}
+_TIME_WORDS |= {"year", "month", "week", "day", "hour", "minute", "elapsed", "millis"}
 _OTHER_PARTS = {"week", "weekday", "dayofweek", "weekofyear", "quarter", "season"}
 _TIME_NAME = re.compile(
     r"(unix|epoch|local|utc)?(timestamp.*|(time|date|datetime|epoch)(utc|local)?)"
 )
-_ID_WORDS = {"id", "uuid", "idx", "wmo", "wban", "usaf", "code"}
+_ID_WORDS = {"id", "uuid", "wmo", "wban", "usaf", "code"}
 _KEY_WORDS = {"station", "site", "patient", "subject", "serial", "record", "row", "seq", "sequence"}
-_KEY_WORDS |= {"index", "key", "sample", "nr", "num", "number", "no", "n", "step", "counter"}
+_KEY_WORDS |= {"idx", "index", "key", "sample", "nr", "num", "number", "no", "n", "step", "counter"}
 _FLAG_WORD = re.compile(r"[a-z]?(qc|qa)\d*|.*(flags?|flg)\d*|.{3,}qc")
 _WEAK_FLAG_WORDS = {"quality", "qual", "status", "qn", "qf", "valid"}
 _PLACE_WORDS = {"lat", "latitude", "lon", "long", "longitude", "elev", "elevation", "altitude"}
 _CF_FLAGS = ("flag_values", "flag_masks", "flag_meanings")
 
-Sampler = Callable[[], tuple[np.ndarray, np.ndarray, pd.Index] | None]
+Sampler = Callable[[], tuple[np.ndarray, np.ndarray, pd.Index]]
 """Gives some values in time order, the number of each one's series, and their wall times."""
 
 
 def is_time_name(name: Hashable) -> bool:
     return bool(_TIME_NAME.fullmatch(plain_name(name)))
+
+
+def is_unix_time(name: Hashable, values: Any) -> bool:
+    return _hint(str(name)) == "time?" and len(values) > 0 and values.min() > 3e8
 
 
 @lru_cache(4096)
@@ -52,62 +60,87 @@ def _hint(name: str) -> str | None:
     if _ID_WORDS.intersection(words[:1] + words[-1:]) or plain.removesuffix("id") in _KEY_WORDS - {
         plain
     }:
-        return "id"
+        return "id?"
     if any(map(_FLAG_WORD.fullmatch, words)):
         return "flag?"
     if _WEAK_FLAG_WORDS.intersection(words):
         return "few flags?"
     if plain in _PLACE_WORDS:
         return "position?"
-    return "key?" if words and _KEY_WORDS.issuperset(words) else None
+    if words and _KEY_WORDS.issuperset(words):
+        return "key?"
+    return (
+        "time?" if _TIME_WORDS.intersection(words) else "static id?" * plain.endswith("id") or None
+    )
 
 
-def why_no_measurement(name: Hashable, dtype: np.dtype, sample: Sampler) -> str | None:
-    """What a numeric variable or column holds, if that is no measurement."""
+def why_no_measurement(name: Hashable, may_count: bool, sample: Sampler) -> str | None:
+    """What a numeric variable or column holds, if that is no measurement.
+
+    Its values are read only if its name leaves a doubt, or if it `may_count` rows or days.
+    """
     hint = _hint(str(name))
     if hint is not None and not hint.endswith("?"):
         return hint
-    if hint is None and dtype.kind not in "iu":
+    if hint is None and not may_count:
         return None
-    if (found := sample()) is None:  # It is lazy, so its name must do.
-        return "flag" if hint == "flag?" else None
+    found = sample()
     values, series, times = (part[~np.isnan(found[0])] for part in found)
     whole, distinct = bool((values % 1 == 0).all()), np.unique(values).size
     if hint == "flag?" and (whole or 0 <= values.min() <= values.max() <= 1):
         return "flag"
+    if hint == "id?" and whole:
+        return "id"
     if not values.size:
         return None
     steps = np.diff(values)[np.diff(series) == 0]
     static = steps.size > 0 and not steps.any()
     if hint == "position?" and static:
         return "position"
+    if hint == "time?" and (reason := _follows_the_clock(values, series, times)):
+        return reason
     if not whole:
         return None
     if hint == "few flags?" and distinct <= 12:
         return "flag"
-    if (
-        hint == "calendar part?"
-        and 0 <= values.min() <= values.max() <= _SHORT_PARTS[plain_name(name)]
-    ):
+    largest = _SHORT_PARTS.get(plain_name(name), -1)
+    if 0 <= values.min() <= values.max() <= largest:
         return "calendar part"
-    if static and (hint == "key?" or distinct > 1):
+    if static and (hint == "key?" or distinct > 1 or (hint == "static id?" and values.any())):
         return "id"
-    return _by_its_values(values, steps, times, named_like_a_key=hint == "key?")
-
-
-def _by_its_values(
-    values: np.ndarray, steps: np.ndarray, times: pd.Index, named_like_a_key: bool
-) -> str | None:
     if all(is_dated_number(pd.Index([end]), 8) for end in (values.min(), values.max())):
         return "time"
-    rising = steps.size >= (1 if named_like_a_key else 20) and (steps > 0).all()
-    if rising and (named_like_a_key or (steps == 1).mean() >= 0.5):
+    rising = steps.size >= (1 if hint == "key?" else 20) and (steps > 0).all()
+    if rising and (hint == "key?" or (steps == 1).mean() >= 0.9):
         return COUNTER
-    if steps.size >= 20 and isinstance(times, pd.DatetimeIndex):
-        parts = ("year", "month", "day", "hour", "minute", "day_of_year", "day_of_week")
-        if values.any() and any((values == getattr(times, part)).all() for part in parts):
-            return "calendar part"
+    return "calendar part" if steps.size >= 20 and _is_a_part(values, times) else None
+
+
+def _follows_the_clock(values: np.ndarray, series: np.ndarray, times: pd.Index) -> str | None:
+    if _is_a_part(values, times):
+        return "calendar part"
+    if values.min() > 3e8 and (np.diff(values)[np.diff(series) == 0] > 0).all():
+        return "time"
+    in_step = isinstance(times, pd.DatetimeIndex) and values.size >= 20 and np.ptp(values) > 0
+    if in_step and np.corrcoef(values, times.asi8 - float(times.asi8[0]))[0, 1] > 1 - 1e-6:
+        return "time"
     return None
+
+
+def _is_a_part(values: np.ndarray, times: pd.Index) -> bool:
+    if not isinstance(times, pd.DatetimeIndex) or not values.any():
+        return False
+    names = ("year", "month", "day", "hour", "minute", "day_of_year", "day_of_week")
+    parts = {name: np.asarray(getattr(times, name)) for name in names}
+    hours = parts["hour"] + parts["minute"] / 60
+    derived = [100 * parts["hour"] + parts["minute"], hours, parts["day_of_year"] + hours / 24]
+    derived += [parts["day_of_week"] + 1, times.isocalendar()["week"].to_numpy(float)]
+    return any(abs(values - part).max() < 0.01 for part in (*parts.values(), *derived))
+
+
+def is_named_like_a_measurement(name: Hashable) -> bool:
+    hint = _hint(str(name))
+    return hint is None or (hint.endswith("?") and hint not in ("id?", "flag?"))
 
 
 def why_not_by_metadata(

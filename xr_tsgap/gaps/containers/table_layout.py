@@ -1,14 +1,17 @@
 """Which columns of a table hold its times and features, if the caller does not say."""
 
+import re
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
 from xr_tsgap._messages import listing
-from xr_tsgap.gaps.containers.measurements import is_time_name
+from xr_tsgap.gaps.containers.measurements import LARGEST_PARTS, is_time_name, is_unix_time
 from xr_tsgap.gaps.containers.times.parsing import (
     calendar_part,
+    calendar_parts,
     is_dated,
     is_dated_number,
     is_dated_text,
@@ -26,10 +29,10 @@ def usual_time(frame: pd.DataFrame) -> Any:
     if "time" in index.names:
         return "time"
     dated = [level.name for level in levels if is_dated(level) or is_dated_text(level)]
-    if not dated and "time" in frame.columns:
+    if not dated and "time" in frame.columns and not _is_time_of_day(frame["time"]):
         return "time"
     if not dated and (len(levels) > 1 or not is_dated_number(index[:100], 8)):
-        dated = _time_columns(frame)
+        dated = _time_columns(frame) or [name for name in frame.columns if name == "time"]
     if len(dated) > 1:
         raise ValueError(
             f"{listing(dated)} all hold times. Choose one with time=, or list a date and its time "
@@ -49,19 +52,47 @@ def _time_columns(frame: pd.DataFrame) -> list[Any]:
     others = [name for name, kind in kinds.items() if kind in "MOU"]
     for test in is_dated, is_dated_text:
         if found := [name for name in others if test(frame[name])]:
-            clocks = [n for n in others if plain_name(n) == "time" and n not in found]
-            return [[found[0], clocks[0]]] if len(found) == len(clocks) == 1 else found
+            return _with_time_of_day(frame, found)
     if frame.index.dtype.kind not in "iu":
         return []
     named = [name for name in kinds if is_time_name(name)]
-    wholes = (name for name, kind in kinds.items() if kind in "iu" and not _is_id(name))
+    wholes = [name for name, kind in kinds.items() if kind in "iu" and not _is_id(name)]
     if found := named or [name for name in wholes if _all_dated(frame[name])]:
+        return _with_time_of_day(frame, found)
+    if found := [name for name in wholes if is_unix_time(name, frame[name].iloc[:100].dropna())]:
         return found
-    # Short names such as HR and min may be measurements, and are not guessed at.
-    spelled_out = (n for n in kinds if len(str(n)) > 3 or plain_name(n) in ("day", "doy"))
-    parts = {calendar_part(name): name for name in spelled_out if kinds[name] in "iuf"}
+    parts = calendar_parts(name for name, kind in kinds.items() if kind in "iuf")
     parts.pop(None, None)
-    return [list(parts.values())] if "year" in parts and {"month", "dayofyear"} & set(parts) else []
+    # Short names such as HR and min may be measurements, so they must continue a date and fit it.
+    for coarser, part in pairwise(["year", "month", "day", "hour", "minute", "second"]):
+        follows = coarser in parts or (part == "hour" and "dayofyear" in parts)
+        name = plain_name(parts.get(part, "day"))
+        if len(name) <= 3 and name != "day" and not (follows and _fits(frame[parts[part]], part)):
+            del parts[part]
+    is_date = "year" in parts and {"month", "dayofyear"} & set(parts)
+    return [list(parts.values())] if is_date else []
+
+
+def _with_time_of_day(frame: pd.DataFrame, found: list[Any]) -> list[Any]:
+    """A lone column of dates, together with the one that gives the time of day."""
+    clocks = [n for n in frame if plain_name(n) == "time" and _is_time_of_day(frame[n])]
+    dates = [name for name in found if name not in clocks]
+    if len(dates) == 1 and not clocks and frame[dates[0]].iloc[:1000].duplicated().any():
+        hours = (n for n in frame if calendar_part(n) == "hour" and frame[n].dtype.kind in "iuf")
+        days = read_times(pd.Index(frame[dates[0]].iloc[:1000].dropna()))
+        if isinstance(days, pd.DatetimeIndex) and days.is_normalized:
+            clocks = [name for name in hours if _fits(frame[name], "hour")]
+    return [[dates[0], clocks[0]]] if len(dates) == len(clocks) == 1 else found
+
+
+def _is_time_of_day(column: pd.Series) -> bool:
+    first = column.iloc[:100].dropna().iloc[:1].tolist() if column.dtype.kind in "OU" else []
+    return any(re.fullmatch(r"\s*\d\d?:\d\d(:[\d.]+)?\s*", str(label)) for label in first)
+
+
+def _fits(column: pd.Series, part: str) -> bool:
+    values = column.dropna()
+    return bool((values.between(0, LARGEST_PARTS[part]) & (values % 1 == 0)).all())
 
 
 def _is_id(name: Hashable) -> bool:

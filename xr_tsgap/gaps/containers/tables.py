@@ -114,8 +114,10 @@ class TableContainer(LabelledContainer):
         if dtype.kind == "b" or isinstance(dtype, pd.CategoricalDtype):
             return "flag" if dtype.kind == "b" else "category"
         if dtypes.holds_numbers(dtype) or dtypes.holds_numbers(values_of(self.frame[name]).dtype):
-            return measurements.why_no_measurement(name, dtype, partial(self._sample, name))
-        if measurements.why_no_measurement(name, dtype, lambda: None) is None:
+            return measurements.why_no_measurement(
+                name, dtype.kind in "iu", partial(self._sample, name)
+            )
+        if measurements.is_named_like_a_measurement(name):
             refuse_numbers_as_text(name, self.frame[name])
         return "text"
 

@@ -66,8 +66,9 @@ class Example:
         return entries
 
     def _of_table(self, table: pd.DataFrame) -> list[_Entry]:
-        if "duration" in table and table["duration"].dtype.kind == "m" and len(table):
-            self.step = (table["duration"] / table["length"]).quantile(0.25).to_timedelta64()
+        if "duration" in table and table["duration"].dtype.kind in "mOU" and len(table):
+            steps = pd.to_timedelta(table["duration"]) / table["length"]
+            self.step = steps.quantile(0.25).to_timedelta64()
         named = [name for name in table.columns if name not in GAP_COLUMNS]
         keys = [n for n in named if table[n].dtype.kind in "OU" or n in ("feature", "variable")]
         self.by_name = bool({"feature", "variable"} & set(keys))

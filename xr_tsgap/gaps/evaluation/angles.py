@@ -14,7 +14,10 @@ from xr_tsgap.gaps.containers.times.parsing import plain_name
 
 Period: TypeAlias = float | Mapping[Any, float | None] | None
 
-_DIRECTION = re.compile(r"(wd|wdir|(wind|wave|current|swell)(from|to)?dir(ection)?)(deg)?(\d+m?)?")
+_DIRECTION = re.compile(
+    r"(wd|wdir)(deg|degrees)?(avg|mean)?(\d+m?)?"
+    r"|.*(wind|wave|current|swell)(from|to)?(dir|deg|bearing)(?!.*(std|sd|sigma|var|count)).*"
+)
 
 
 def periods_of(variable: LabelledVariable, given: Period) -> np.ndarray | None:
@@ -36,10 +39,21 @@ def _period(variable: LabelledVariable, label: Hashable, given: Period) -> float
         return stated[0] and checks.number("period", stated[0], 0, math.inf, "()")
     standard, units = (str(variable.attrs.get(key, "")) for key in ("standard_name", "units"))
     if standard.endswith(("_direction", "_azimuth_angle")) or (
-        _DIRECTION.fullmatch(plain_name(name)) and units.lower()[:3] in ("", "deg", "rad", "°")
+        _DIRECTION.fullmatch(plain_name(name))
+        and units.lower()[:3] in ("", "deg", "rad", "°")
+        and _is_within_a_turn(variable, label)
     ):
         return 2 * math.pi if units.lower().startswith("rad") else 360.0
     return None
+
+
+def _is_within_a_turn(variable: LabelledVariable, label: Hashable) -> bool:
+    """WD may as well be a depth. Lazy data is taken at its name."""
+    if variable.lazy:
+        return True
+    ids = np.flatnonzero(variable.pools == variable.features.index(label))
+    values = variable.pick(variable.values, ids[:: ids.size // 100 + 1])
+    return not values.size or (abs(values) > 360).mean() < 0.05
 
 
 def check_names(

@@ -13,11 +13,12 @@ from xr_tsgap.gaps.kernels.tiles import STRIP
 CODES = np.array(
     [
         *(99, 999, 9999, 99999, 999999, 9999999, 99.9, 999.9, 9999.9, 99.99, 999.99),
-        *(6999, 7999, 8888, 32767, 32768, 65535, 2147483648),
+        *(6999, 7999, 5555, 6666, 7777, 8888, 32767, 32768, 65535, 2147483648),
     ],
     np.float32,
 )
-"""Magnitudes that files use for "no value". So is any from `HUGE` up."""
+"""Magnitudes that files use for "no value". So is any from `HUGE` up, and any negative one
+that starts with 999."""
 HUGE = np.float32(1e19)
 
 
@@ -34,7 +35,15 @@ def _is_code(value: float) -> Any:
     found = (size >= HUGE) & (abs(value) < np.inf)
     for i in range(CODES.size):
         found |= size == CODES[i]
+    for power in 1e3, 1e4, 1e5, 1e6:
+        found |= (-power < value) & (value <= -0.999 * power)
     return found
+
+
+@kernel
+def mark_codes(values: np.ndarray, out: np.ndarray) -> None:
+    for cell in range(values.size):
+        out[cell] = _is_code(values[cell])
 
 
 @kernel

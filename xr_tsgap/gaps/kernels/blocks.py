@@ -225,7 +225,7 @@ def _place_all(
 
         quantile, search = uniform(stream, 0), Search(0, ceiling, MOST_TRIES)
         progress, spent, number = 0.0, 0.0, 0
-        by_window = typical * eligible / longest * (blocks.crossing and not blocks.avoid_old)
+        by_window = typical * eligible / longest * blocks.crossing
         while gone < goal and min(progress, spent) <= horizon * quota:
             number += 1
             wait = _wait(stream, number, eligible - gone) if blocks.by_chance else 0.0

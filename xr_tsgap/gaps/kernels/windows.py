@@ -185,9 +185,9 @@ def place_on_circle(
     The window comes first, and one of its eligible cells accepts it or not. So neither the ends of
     the series, nor old gaps, nor sparse times make a cell safer than another.
     """
-    start, n_steps, _, stream, patience, mean_chance, avoid_old, _ = series
+    start, n_steps, _, stream, patience, mean_chance, _, _ = series
     counter, ceiling, allowance = search
-    flat, tries, misses, turn_is_open = table.size == FLAT + 1, 0, 0, not avoid_old
+    flat, tries, misses, turn_is_open = table.size == FLAT + 1, 0, 0, True
     while True:
         counter += 1
         if n_steps > _CACHED_STEPS and counter % _LOOK_AHEAD == 0:
@@ -217,8 +217,8 @@ def place_on_circle(
         tries, misses = tries + 1, 0
         before = begin - 1 if begin else n_steps - 1
         after = before + min(steps + 2, n_steps)
-        clear = _is_clear(ranks, start + before, start + min(after, n_steps), avoid_old)
-        clear = clear and _is_clear(ranks, start, start + max(after - n_steps, 0), avoid_old)
+        clear = _is_clear(ranks, start + before, start + min(after, n_steps), False)
+        clear = clear and _is_clear(ranks, start, start + max(after - n_steps, 0), False)
         if clear or tries >= allowance:
             spare = uniform(~stream, counter)
             search = Search(counter, ceiling, _next_allowance(allowance, clear))

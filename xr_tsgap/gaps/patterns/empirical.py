@@ -48,9 +48,12 @@ class Empirical(Windowed):
         for lengths in plan.example.by_feature:
             first, last = lengths.searchsorted(stratum)
             so_far, before = (_share_from(lengths, end) for end in stratum)
-            options = self.edges == "cross", self.spread == "random"
+            crossing = self.edges == "cross"
+            options = crossing, self.spread == "random"
             kinds.append(
-                Blocks(lengths[first:last], so_far - before, so_far, *options, avoid_old=True)
+                Blocks(
+                    lengths[first:last], so_far - before, so_far, *options, avoid_old=not crossing
+                )
             )
         return rank_blocks(tile, plan.chances, kinds, plan.example.pools, plan.count, plan.key)
 

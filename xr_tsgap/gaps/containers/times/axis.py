@@ -59,7 +59,7 @@ class TimeAxis:
 
     @cached_property
     def _strays(self) -> np.ndarray:
-        return expected.stray_intervals(self.clock, self.bounds)
+        return expected.stray_intervals(self.clock, self.bounds, self.per_second)
 
     @cached_property
     def _inside(self) -> np.ndarray:

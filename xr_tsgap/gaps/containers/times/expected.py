@@ -36,18 +36,23 @@ class Expected(NamedTuple):
     absences: Absences = NO_ABSENCES
 
 
-def stray_intervals(clock: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """The cells that lead to or from a stamp far outside its series, as a reset clock leaves."""
+def stray_intervals(clock: np.ndarray, bounds: np.ndarray, second: float | None) -> np.ndarray:
+    """The cells that lead to or from stamps far outside their series, as a reset clock leaves.
+
+    A lone stamp counts as that sooner than several do, which may be a logger that has resumed.
+    """
     starts, ends = bounds[:-1][np.diff(bounds) > 20], bounds[1:][np.diff(bounds) > 20] - 1
-    margins = (ends - starts) // 100 + 1
+    margins = (ends - starts) // 20 + 1
     spans = apart(clock[ends - margins], clock[starts + margins])
     within = np.arange(margins.sum()) - np.repeat(margins.cumsum() - margins, margins)
     cells = np.concatenate(
         [np.repeat(starts, margins) + within, np.repeat(ends, margins) - within - 1]
     )
-    reach = np.tile(np.repeat(spans, margins), 2)
+    spans = np.tile(np.repeat(spans, margins), 2)
+    far = 1000 * spans if second is None else np.maximum(3 * spans, 5 * 365 * DAY * second)
+    reach = np.where(np.tile(within, 2) < 2, 3 * spans, far)
     # A stamp at the very start of the epoch needs less to give it away.
-    reach *= np.where((clock[cells] == 0) & (clock[cells + 1] > 10**8), 0.1, 3)
+    reach = np.where((clock[cells] == 0) & (clock[cells + 1] > 10**8), 0.1 * spans, reach)
     return np.sort(cells[apart(clock[cells + 1], clock[cells]) > reach])
 
 
@@ -60,7 +65,8 @@ def infer(ruler: Ruler, bounds: np.ndarray, inside: np.ndarray) -> Expected:
     series = bounds.searchsorted(cells, side="right")
     paces = find_paces(intervals, np.diff(series, prepend=0) > 0, ruler.per_second)
     regular = sum(pace.explained for pace in paces) >= 0.9 * intervals.size
-    if ruler.has_calendar and not (regular and all(pace.exact for pace in paces)):
+    settled = regular and all(pace.exact or _is_monthly(ruler, pace) for pace in paces)
+    if ruler.has_calendar and not settled:
         # Fixed days of the month, or fixed hours, lie on a finer grid than any interval shows.
         grid = float(np.gcd.reduce(intervals.astype(np.int64)))
         if isinstance(ruler, Months) or grid >= 900 * (ruler.per_second or 1):
@@ -77,6 +83,11 @@ def infer(ruler: Ruler, bounds: np.ndarray, inside: np.ndarray) -> Expected:
     joined = Absences(*map(np.concatenate, zip(*parts, strict=True)))
     order = joined.cells.argsort()
     return Expected(ruler, tuple(p.step for p in paces), Absences(*(x[order] for x in joined)))
+
+
+def _is_monthly(ruler: Ruler, pace: Pace) -> bool:
+    """Months on the clock, as they are measured beside series of finer steps."""
+    return not pace.exact and 28 <= pace.step / DAY / (ruler.per_second or np.inf) <= 31
 
 
 def _on_grid(cells: np.ndarray, counts: np.ndarray, step: float) -> Absences:
@@ -113,6 +124,8 @@ def _may_follow_a_calendar(ruler: Ruler, pace: Pace, found: Absences) -> bool:
     if ruler.per_second is None:
         return True
     day = DAY * ruler.per_second
+    if _is_monthly(ruler, pace):
+        return False
     return bool(found.last.max() >= day / 2 or found.counts.sum() >= total * pace.step / day / 14)
 
 

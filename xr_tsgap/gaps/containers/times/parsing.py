@@ -4,7 +4,7 @@ import contextlib
 import datetime
 import re
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,14 +21,15 @@ _OTHER_DATE = re.compile(
 )
 _ZONE = re.compile(r"(?<=:\d\d)(\.\d+)?\s*(Z|[+-]\d\d(:?\d\d)?)\s*$")
 _DIGIT_DATE = re.compile(r"(18|19|20|21)\d\d([0-3]\d\d|(0[1-9]|1[0-2])([0-3]\d(\d\d){0,3})?)")
+_SHORT_DATE = re.compile(r"\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,2}|(19|20)\d\d[0-5]\d")
 
 CALENDAR_PARTS = {
-    "year": ("year", "yr", "yyyy", "jahr"),
+    "year": ("year", "yr", "yyyy", "yy", "jahr"),
     "month": ("month", "mo", "mon", "monat"),
-    "day": ("day", "dy", "dayofmonth"),
+    "day": ("day", "dy", "dd", "dayofmonth"),
     "dayofyear": ("doy", "dayofyear", "jday", "yday", "julianday"),
     "hour": ("hour", "hr", "hh", "stunde"),
-    "minute": ("minute", "min", "mi"),
+    "minute": ("minute", "min", "mi", "mn"),
     "second": ("second", "sec"),
 }
 _PART_OF = {name: part for part, names in CALENDAR_PARTS.items() for name in names}
@@ -41,6 +42,15 @@ def plain_name(name: Hashable) -> str:
 
 def calendar_part(name: Hashable) -> str | None:
     return _PART_OF.get(plain_name(name))
+
+
+def calendar_parts(names: Iterable[Hashable]) -> dict[str | None, Hashable]:
+    """The name of each part. MM is the month if none came before it, and else the minute."""
+    parts: dict[str | None, Hashable] = {}
+    for name in names:
+        either = "minute" if "month" in parts else "month"
+        parts.setdefault(either if plain_name(name) == "mm" else calendar_part(name), name)
+    return parts
 
 
 def _first(labels: pd.Index | pd.Series) -> Any:
@@ -97,8 +107,9 @@ def read_times(labels: pd.Index) -> pd.Index:
     if is_text(labels) and is_dated_text(labels):
         with contextlib.suppress(ValueError):
             return _from_text(labels.str.strip())
-    elif not isinstance(labels, pd.RangeIndex) and is_dated_number(labels):
-        return _from_digits(labels)
+    elif not isinstance(labels, pd.RangeIndex):
+        times = _from_digits(labels) if is_dated_number(labels) else labels
+        return _from_short_digits(labels) if times.dtype.kind in "iu" else times
     return labels
 
 
@@ -155,6 +166,21 @@ def _from_digits(labels: pd.Index) -> pd.Index:
     return times.rename(labels.name)
 
 
+def _from_short_digits(labels: pd.Index) -> pd.Index:
+    """Weeks such as 202452, or dates without their century. All must read so, or none does."""
+    digits = str(_first(labels)) if len(labels) >= 20 and not labels.hasnans else ""
+    if not _SHORT_DATE.fullmatch(digits) or np.unique(np.diff(labels.unique())).size == 1:
+        return labels
+    numbers, year_unit = np.asarray(labels, np.int64), 10 ** (len(digits) - 2)
+    with contextlib.suppress(ValueError):
+        if len(digits) == 6 and numbers.min() > 190000 and (numbers % 100 >= 52).any():
+            return pd.to_datetime((labels * 10 + 1).astype(str), format="%G%V%u")
+        centuries = np.where(numbers // year_unit < 69, 2000, 1900)
+        times = _from_digits(pd.Index(numbers + centuries * year_unit, name=labels.name))
+        return times if times.dtype.kind == "M" else labels
+    return labels
+
+
 def _assembled(parts: Mapping[str, np.ndarray]) -> pd.DatetimeIndex:
     """NaT where a part is missing or out of range. Hour 24 is the midnight that ends a day."""
     year, month, day = parts["year"], parts.get("month", 1), parts.get("day", 1)
@@ -174,7 +200,7 @@ def _assembled(parts: Mapping[str, np.ndarray]) -> pd.DatetimeIndex:
 
 def join_columns(columns: Mapping[Hashable, pd.Series]) -> pd.Index:
     """One time for each row, from calendar parts or from a date and a time of day."""
-    parts = {calendar_part(name): column for name, column in columns.items()}
+    parts = {part: columns[name] for part, name in calendar_parts(columns).items()}
     if None not in parts and "year" in parts:
         numbers: dict[Any, np.ndarray] = {
             part: pd.to_numeric(column).to_numpy(float, na_value=np.nan)

@@ -73,7 +73,7 @@ class Ruler:
         whole = np.round(abs(offsets)).astype(np.uint64).view(np.int64) * np.where(
             offsets < 0, -1, 1
         )
-        if self.per_second is None:
+        if self.per_second is None or labels.dtype.kind in "iu":
             return labels.astype(np.int64) + whole
         if labels.dtype == object:
             return pd.Index(np.asarray(labels) + whole.view("m8[us]").astype(object), object)
@@ -98,6 +98,16 @@ class Ruler:
         return self.labels[0].replace(hour=0, minute=0, second=0, microsecond=0)
 
 
+class Epoch(Ruler):
+    """Numbers that are of the size of Unix times, and so may follow a calendar."""
+
+    has_calendar = True
+
+    def __init__(self, labels: pd.Index, clock: np.ndarray, per_second: float) -> None:
+        super().__init__(labels, clock)
+        self.per_second = per_second
+
+
 class WallClock(Ruler):
     """Local time, on which daily readings stay a day apart when the clocks change."""
 
@@ -115,7 +125,13 @@ class Months(Ruler):
     """Months, which differ in length."""
 
     def __init__(self, labels: pd.Index, dates: Any) -> None:
-        super().__init__(labels, np.asarray(dates.year * 12 + dates.month - 1, np.int64))
+        self.months = np.asarray(dates.year * 12 + dates.month - 1, np.int64)
+        part = np.asarray((dates.day - 0.5) / dates.days_in_month)
+        phase = np.angle(np.exp(2j * np.pi * part).sum()) / 2 / np.pi % 1
+        # A reading for the first of a month may be taken a day early.
+        slips = np.rint(part - phase)
+        self.days_apart = 30 * float(np.ptp(part - slips))
+        super().__init__(labels, self.months + slips.astype(np.int64))
         self.on_clock, self.per_second = self.per_second, None
         self.at_ends = bool(np.all(dates.day == dates.days_in_month))
 
@@ -125,7 +141,7 @@ class Months(Ruler):
         return year / 12 * DAY * (self.on_clock or 1)
 
     def shifted(self, cells: np.ndarray, offsets: np.ndarray) -> pd.Index:
-        months = self.positions[cells] + np.round(offsets).astype(np.int64)
+        months = self.months[cells] + np.round(offsets).astype(np.int64)
         labels = self.labels.take(cells)
         if labels.dtype == object:
             return pd.Index(list(map(self._in_month, labels, months.tolist())), object)
@@ -145,14 +161,17 @@ class Months(Ruler):
 def best_ruler(labels: pd.Index, clock: np.ndarray, inside: np.ndarray) -> Ruler:
     """The scale that suits these times. `inside` marks the intervals that lie within a series."""
     ruler = Ruler(labels, clock)
+    if labels.dtype.kind in "iuf" and len(labels):
+        units = (u for u in _PER_SECOND.values() if 3e8 < clock.min() / u < clock.max() / u < 4e9)
+        return next((Epoch(labels, clock, unit) for unit in units), ruler)
     if ruler.per_second is None or not inside.any() or not ruler.has_calendar:
         return ruler
     intervals = apart(clock[1:], clock[:-1])[inside]
-    if intervals.min() >= 27 * DAY * ruler.per_second:
-        dates = xr.CFTimeIndex(labels) if labels.dtype == object else labels
-        days, left = np.asarray(dates.day), np.asarray(dates.days_in_month - dates.day)
-        if min(np.ptp(days), np.ptp(left)) <= 3:
-            return Months(labels, dates)
+    if intervals.min() >= 20 * DAY * ruler.per_second:
+        months = Months(labels, xr.CFTimeIndex(labels) if labels.dtype == object else labels)
+        # A few readings at every fourth week also stay near one day of the month.
+        if months.days_apart <= (10 if (intervals % intervals.min()).any() else 3.5):
+            return months
     if getattr(labels, "tz", None) is not None and intervals.min() >= 3600 * 2 * ruler.per_second:
         wall = WallClock(labels)
         on_wall = np.diff(wall.positions)[inside]

@@ -13,6 +13,7 @@ _SAME = 1.08
 """Steps within this ratio are one."""
 _STRETCH = 9
 _MOST_SEEDS = 12
+_MONTH = 365.25 / 12 * 86400
 _UNITS = (86400, 3600, 60, 1, 1e-3, 1e-6)
 
 
@@ -99,6 +100,8 @@ def _pace(intervals: np.ndarray, at: np.ndarray, guess: float, second: float | N
 def _rounded(singles: np.ndarray, n_intervals: int, second: float | None) -> float:
     """The mean, or the round figure that it cannot be told from: errors grow across an outage."""
     step = usual(singles, 0.5)
+    if second and 28 <= step / second / 86400 <= 31 and np.ptp(singles) >= 2 * 86400 * second:
+        return _MONTH * second  # Beside series of other steps, months are measured on the clock.
     # Jitter cancels along an unbroken stretch, so only the stretches' ends count.
     error = 3 * singles.std() * math.sqrt(n_intervals - singles.size + 1) / singles.size
     for unit in _UNITS if (singles != step).all() or step == singles.mean() else ():
