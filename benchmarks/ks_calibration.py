@@ -87,7 +87,7 @@ def bic_picks_free_rates(truth: ks.BLIM, n: int, n_samples: int) -> float:
 def iita_finds_pairs(n_items: int, n: int, n_samples: int) -> float:
     found = []
     for rng in np.random.default_rng(0).spawn(n_samples):
-        independent = rng.random((n, n_items)) < rng.uniform(0.2, 0.8, n_items)
+        independent = rng.random((n, n_items)) < rng.uniform(0.02, 0.98, n_items)
         found.append(len(pd.DataFrame(independent).ks.iita().relation) > 0)
     return float(np.mean(found))
 
@@ -135,7 +135,8 @@ def _predictions(real: bool, n_samples: int) -> Iterator[list[object]]:
 
 
 def _intervals(n_samples: int) -> Iterator[list[object]]:
-    for name, fit in ("pretest", pretest_fit()), ("matter", _real_fit("matter", "matter")):
+    fits = {name: _real_fit(name, name) for name in ("matter", "density")}
+    for name, fit in ({"pretest": pretest_fit()} | fits).items():
         shares = coverage(fit, round(fit.n_respondents), n_samples)
         yield [name, len(shares), f"{shares.mean():.1%}", f"{shares.min():.1%}"]
 

@@ -61,3 +61,10 @@ def test_bic_does_not_charge_for_parameters_that_buy_no_fit():
 
 def test_iita_leaves_independent_items_unordered():
     assert studies.iita_finds_pairs(6, 5000, 60) <= 0.05
+    assert studies.iita_finds_pairs(10, 100, 60) <= 0.05
+
+
+def test_an_interval_follows_a_ridge_that_bends(read):
+    fit = read("density_responses.csv").ks.fit_blim(read("density_states.csv"), counts="count")
+    row = fit.simulate(1620, seed=4).ks.fit_blim(fit.structure).summary().loc[("beta", "b")]
+    assert row["lower"] < fit.beta["b"] < 0.1 < 0.4 < row["estimate"]

@@ -1,4 +1,5 @@
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -278,3 +279,13 @@ def test_printing_a_large_fit_works_nothing_out():
     fit = ks.simulate_blim(structure, 50, seed=0).ks.fit_blim(structure)
     assert "summary()" in repr(fit) and "<table" in fit._repr_html_()
     assert not {"dependence", "covariance", "model"} & set(vars(fit))
+
+
+@pytest.mark.parametrize("name", ["size", "proportion", "Anzahl", 0])
+def test_nor_under_another_name(name):
+    structure = ks.space_from_prerequisites(list("abcde"), [("a", "b")])
+    rows = ks.simulate_blim(structure, 600, seed=0)
+    table = rows.value_counts(normalize=name == "proportion").reset_index(name=name)
+    for reader in partial(ks.fit_blim, structure), ks.BLIM(structure).log_loss:
+        with pytest.raises(ValueError, match="table of frequencies"):
+            reader(table)

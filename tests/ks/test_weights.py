@@ -101,3 +101,8 @@ def test_timss_equals_r_cdm_and_the_jackknife(real_data, read):
     assert fit.log_likelihood == pytest.approx(reference["log_likelihood"], abs=0.01)
     jackknife = read("timss11_jackknife.csv").set_index(["parameter", "label"])["std_error"]
     assert (fit.summary()["std_error"] / jackknife).median() == pytest.approx(1, abs=0.1)
+
+
+def test_fits_with_other_clusters_are_not_compared(skills, survey, fitted):
+    with pytest.raises(ValueError, match="clusters differ"):
+        ks.compare(fitted, survey.ks.fit_blim(skills, clusters="school"))

@@ -64,6 +64,7 @@ def test_a_dict_need_not_list_what_was_not_asked(skills, gappy):
     listed = fit.predict(dict.fromkeys(skills.items) | {"a": 1, "b": 0}, presented=shown)
     for person in {"a": 1, "b": 0}, {"A ": "1", "b": None}:
         assert_allclose(fit.predict(person).posterior, listed.posterior)
+    assert_allclose(fit.predict([{"a": 1, "b": 0}, {"c": 1}]).posterior[:1], listed.posterior)
     assert fit.predict({}).state.isna().all()
     with pytest.raises(ValueError, match="Unknown item 'z'"):
         fit.predict({"a": 1, "z": 1})

@@ -10,6 +10,7 @@ from xr_tsgap.ks.core.sets import transitive_closure
 
 _CHANCE_OF_ANY, _CHANCE_OF_ONE = 0.02, 0.05
 """How often chance may pass for a relation: among independent items, and for one such item."""
+_FEWEST = 20
 
 
 class Evidence:
@@ -82,20 +83,21 @@ class Evidence:
 
 
 def _may_be_ordered(tables: np.ndarray) -> np.ndarray:
-    """Pairs whose items each go together with some other item, or that have no counterexample.
+    """Pairs whose items each go together with some other item.
 
     The error rate can mimic independence, so unrelated items would be ordered by chance.
     """
     n = tables.sum(axis=(0, 1))
     np.fill_diagonal(n, 0)
     margins = tables.sum(axis=0).prod(axis=0) * tables.sum(axis=1).prod(axis=0)
-    excess = tables[1, 1] * tables[0, 0] - tables[0, 1] * tables[1, 0]
+    excess = tables[1, 1] * tables[0, 0] - tables[0, 1] * tables[1, 0] - n / 2
     z = excess * np.sqrt(n / np.where(margins > 0, margins, np.inf))
     np.fill_diagonal(z, 0)
     chances = ndtr(-z.max(axis=1))
     related = chances * np.count_nonzero(n, axis=1) < _CHANCE_OF_ONE
     related &= chances.min() * np.count_nonzero(n) / 2 < _CHANCE_OF_ANY
-    return (related & related[:, None]) | (tables[0, 1] == 0)
+    # A handful of rows can pass no test, and are taken at their word.
+    return (related & related[:, None]) | ((tables[0, 1] == 0) & (n.max() < _FEWEST))
 
 
 @kernel

@@ -1,5 +1,7 @@
 """What a table says of each row besides its answers: counts, weights, clusters and groups."""
 
+import math
+import re
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
@@ -10,7 +12,9 @@ from xr_tsgap._messages import listing
 from xr_tsgap.ks.core.patterns import distinct_rows
 from xr_tsgap.ks.data.labels import Items, as_floats, locate, plain, respell
 
-_COUNT_NAMES = {"count", "counts", "n", "n.r", "freq", "frequency", "cases"}
+_COUNT_NAME = re.compile(
+    r"counts?|cnt|n|n\.r|freq(uency)?|cases|size|proportion|n_?(people|persons|students|pupils|obs)"
+)
 
 
 class People(NamedTuple):
@@ -134,14 +138,19 @@ def refuse_forgotten_counts(
     frame: pd.DataFrame, items: Items, codes: np.ndarray, used: Any
 ) -> None:
     """A table of distinct rows and their counts would be fitted as a handful of people."""
-    for label in frame.columns.tolist():
-        if isinstance(label, str) and plain(label) in _COUNT_NAMES and label not in (*items, *used):
-            values = pd.to_numeric(np.ravel(frame[label]), errors="coerce")
-            answered = codes.max(axis=1) >= 0
-            is_count = (values[answered] >= 0).all() and (values > 1).any()
-            if is_count and len(distinct_rows(codes[answered])[0]) == answered.sum():
-                raise ValueError(
-                    f"The rows are all different and there is a column {label!r}, so this looks "
-                    f"like a table of frequencies. Pass counts={label!r}, or counts=False if each "
-                    "row is one person."
-                )
+    taken = {*items, *used}
+    others = [label for label in frame.columns.tolist() if label not in taken]
+    # With many rows for so few items, distinct rows cannot be chance, whatever the column's name.
+    crowded = len(items) < 30 and 2 ** len(items) >= len(codes) > math.sqrt(20 * 2 ** len(items))
+    suspects = [label for label in others if _COUNT_NAME.fullmatch(plain(str(label)))]
+    for label in suspects or (others if crowded else []):
+        answered = codes.max(axis=1) >= 0
+        values = pd.to_numeric(np.ravel(frame[label]), errors="coerce")[: len(codes)][answered]
+        is_count = (values >= 0).all() and ((values > 1).any() or np.isclose(values.sum(), 1))
+        is_count &= bool(suspects) or np.unique(np.diff(values)).size > 1  # Ids are no counts.
+        if is_count and len(distinct_rows(codes[answered])[0]) == answered.sum():
+            raise ValueError(
+                f"The rows are all different and there is a column {label!r}, so this looks like a "
+                f"table of frequencies. Pass counts={label!r}, or counts=False if each row is one "
+                "person."
+            )

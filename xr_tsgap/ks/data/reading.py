@@ -54,6 +54,8 @@ class Reading(NamedTuple):
         if is_one_person(data):
             responses = self._read_one(data, items, na_values, presented, groups)
         else:
+            if presented is None and _are_partial_dicts(data, items):
+                data, presented = _with_what_was_asked(data, items)
             data = as_table(data)
             groups = self._groups(data, items, groups)
             responses = as_responses(
@@ -158,6 +160,21 @@ class Reading(NamedTuple):
             read_label(saved["groups_column"]),
             tuple(map(read_label, saved["group_labels"])),
         )
+
+
+def _are_partial_dicts(data: Any, items: Items) -> bool:
+    dicts = isinstance(data, list | tuple) and all(isinstance(one, Mapping) for one in data)
+    return dicts and any(len(one) < max(len(items), len(data[0])) for one in data)
+
+
+def _with_what_was_asked(people: Any, items: Items) -> tuple[pd.DataFrame, pd.DataFrame]:
+    table = pd.DataFrame(list(people))
+    labels = respell(items, table.columns.tolist())
+    unasked = [label for label in labels if label not in table.columns]
+    if unasked and (others := [label for label in table.columns if label not in labels]):
+        raise ValueError(unknown("item", others[0], items))
+    asked = pd.DataFrame([[label in one for label in labels] for one in people], columns=labels)
+    return table.reindex(columns=[*table.columns, *unasked]), asked
 
 
 def is_one_person(data: Any) -> bool:

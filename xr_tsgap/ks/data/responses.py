@@ -280,10 +280,14 @@ def as_sample(
     """The same for responses that are to be fitted, where the number of people matters."""
     data = as_table(data)
     responses = as_responses(data, items, counts, *others, **people)
-    if counts is None and isinstance(data, pd.DataFrame):
-        used = [column_named(data, given) for given in people.values()]
-        refuse_forgotten_counts(data, responses.items, responses.codes, used)
+    check_counted(data, responses, counts, *people.values())
     return responses
+
+
+def check_counted(data: Any, responses: IncompleteResponseMatrix, counts: Any, *given: Any) -> None:
+    if counts is None and isinstance(data, pd.DataFrame):
+        used = [column_named(data, own) for own in given]
+        refuse_forgotten_counts(data, responses.items, responses.codes, used)
 
 
 def _first_cell(flagged: np.ndarray, items: Items, index: pd.Index) -> str:

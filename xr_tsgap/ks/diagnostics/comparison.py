@@ -109,13 +109,22 @@ def _difference(first: Diagnosed, second: Diagnosed) -> str | None:
         return f"only one has the items {listing(sorted(odd, key=repr))}. Fit the same items"
     one, other = (_canonical(fit, first.items) for fit in (first, second))
     if np.array_equal(one.answers, other.answers) and np.allclose(*(one[1], other[1]), 1e-9, 0):
-        return None
+        same = _clusters(first) == _clusters(second)
+        return None if same else "their clusters differ. Give both the same clusters="
     if first.missing != second.missing:
         return (
             f"missing={first.missing!r} and missing={second.missing!r} explain different "
             "outcomes. Use compare_treatments"
         )
     return "they were fitted to different rows or counts. Fit both to the same data"
+
+
+def _clusters(fit: Diagnosed) -> list[float]:
+    """The weight of each cluster."""
+    design = fit.sample.design
+    if design is None or design.clusters is None:
+        return []
+    return sorted(np.bincount(design.clusters, design.amounts).round(6).tolist())
 
 
 def _canonical(fit: Diagnosed, items: Items) -> Patterns:

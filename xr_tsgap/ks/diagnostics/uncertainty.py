@@ -12,6 +12,7 @@ from xr_tsgap import _checks as checks
 from xr_tsgap.ks.core.rank import Dependence
 from xr_tsgap.ks.diagnostics.covariance import Covariance, covariance_of, on_the_boundary
 from xr_tsgap.ks.diagnostics.identification import analyse
+from xr_tsgap.ks.diagnostics.ridges import widened
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.parameters import labels_of
 
@@ -85,8 +86,10 @@ def _by_slot(fit: Diagnosed) -> Precision:
         status[covariance.examined[covariance.factor.entangled]] = UNIDENTIFIED
     status[boundary] = BOUNDARY
     status[np.flatnonzero(spec.free)[fit.dependence.factor.entangled]] = UNIDENTIFIED
-    trials = fit.likelihood(fit.patterns.informative()).expect(fit.vector)[1][1] / fit.design_effect
-    return Precision(status, np.where(status == ESTIMATED, std_error, np.nan), trials)
+    likelihood = fit.likelihood(fit.patterns.informative())
+    std_error = np.where(status == ESTIMATED, std_error, np.nan)
+    std_error = widened(likelihood, fit.vector, std_error, fit.design_effect)
+    return Precision(status, std_error, likelihood.expect(fit.vector)[1][1] / fit.design_effect)
 
 
 def of_masses(

@@ -112,7 +112,8 @@ class Fit(Estimate):
         if not self.whole_counts:
             raise ValueError(
                 f"{job} takes counts for numbers of people, and these are not whole numbers. If "
-                "they are sampling weights, fit with weights= in place of counts=."
+                "they are sampling weights, fit with weights= in place of counts=. If they are "
+                "shares of the sample, multiply them by its size."
             )
 
     def to_document(self) -> Document:

@@ -1,6 +1,7 @@
 """Where a fit begins."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core.likelihood import Likelihood
@@ -10,8 +11,8 @@ from xr_tsgap.ks.structures.states import KnowledgeStructure, PerState, per_stat
 
 START = 0.1
 _MOST_ROWS, _MOST_ITEMS = 4000, 1000
-_CLEAR = 4.0
-"""The z-score from which an association counts."""
+_CHANCE = 0.1
+"""How often independent items may cost the time of further starts."""
 
 
 def first_start(
@@ -51,9 +52,10 @@ def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarra
         return []
     every = len(weights) // _MOST_ROWS + 1
     z = _associations(answers[::every, : len(beta)], weights[::every])
-    if not z.min() < -_CLEAR:
+    clear = -ndtri(_CHANCE / max(len(z) * (len(z) - 1) / 2, 1))
+    if not z.min() < -clear:
         return []
-    against, doubtful = _two_camps(z)
+    against, doubtful = _two_camps(z, clear)
     starts = []
     for items in against, doubtful & ~against:
         x, slots = start.copy(), np.append(beta[items], eta[items])
@@ -71,11 +73,11 @@ def _associations(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (centred.T * weights) @ centred / np.sqrt((squares.T * weights) @ squares + 1e-300)
 
 
-def _two_camps(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _two_camps(z: np.ndarray, clear: float) -> tuple[np.ndarray, np.ndarray]:
     """One side of each cluster of related items that is split, and all items of such clusters."""
     from scipy.sparse.csgraph import connected_components
 
-    links = np.where(abs(z) > _CLEAR, z, 0)
+    links = np.where(abs(z) > 0.75 * clear, z, 0)
     np.fill_diagonal(links, 0)
     _, cluster_of = connected_components(links != 0, directed=False)
     against, doubtful = np.zeros((2, len(z)), bool)

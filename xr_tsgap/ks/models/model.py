@@ -17,6 +17,7 @@ from xr_tsgap.ks.data.cells import as_table
 from xr_tsgap.ks.data.documents import Document, write_document
 from xr_tsgap.ks.data.labels import PerItem, check_table_size, item_index, per_item
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
+from xr_tsgap.ks.data.responses import check_counted
 from xr_tsgap.ks.data.samples import Sample, sample_of
 from xr_tsgap.ks.data.treatments import MODELLED, Missing
 from xr_tsgap.ks.models.constraints import specify
@@ -129,9 +130,9 @@ class BLIM(Parameters):
 
     def sample_of(self, data: Any, **reading: Any) -> Sample:
         data = as_table(data)
-        responses = self.reading.read(
-            data, self.items, **self.reading.remembered(data, self.items, reading)
-        )
+        reading = self.reading.remembered(data, self.items, reading)
+        responses = self.reading.read(data, self.items, **reading)
+        check_counted(data, responses, reading["counts"], reading["weights"], self.reading.groups)
         sample = sample_of(responses, self.spec.treatment, self.reading.group_numbers(responses))
         informative_rows(sample.patterns)
         return sample
