@@ -7,11 +7,15 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Comparison",
+    "Diagnosis",
     "Simulation",
     "benchmark",
     "describe",
+    "diagnose",
+    "folds",
     "ks",
     "list_gaps",
+    "remove",
     "replay",
     "simulate",
     "simulate_missingness",
@@ -23,10 +27,14 @@ if TYPE_CHECKING:
     from xr_tsgap import ks
     from xr_tsgap.gaps.api import (
         Comparison,
+        Diagnosis,
         Simulation,
         benchmark,
         describe,
+        diagnose,
+        folds,
         list_gaps,
+        remove,
         replay,
         simulate,
         simulate_missingness,

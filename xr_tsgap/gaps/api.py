@@ -2,18 +2,24 @@
 
 from xr_tsgap.gaps.arrays import simulate_missingness
 from xr_tsgap.gaps.benchmarking import benchmark
+from xr_tsgap.gaps.diagnosing import Diagnosis, diagnose
 from xr_tsgap.gaps.diagnostics.describing import describe, list_gaps
 from xr_tsgap.gaps.evaluation.comparison import Comparison
+from xr_tsgap.gaps.hiding import folds, remove
 from xr_tsgap.gaps.replaying import replay
 from xr_tsgap.gaps.result import Simulation
 from xr_tsgap.gaps.simulation import simulate
 
 __all__ = [
     "Comparison",
+    "Diagnosis",
     "Simulation",
     "benchmark",
     "describe",
+    "diagnose",
+    "folds",
     "list_gaps",
+    "remove",
     "replay",
     "simulate",
     "simulate_missingness",

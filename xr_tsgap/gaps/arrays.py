@@ -1,6 +1,6 @@
 """Gaps in plain NumPy arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -13,7 +13,8 @@ from xr_tsgap.gaps.containers.arrays import ArrayContainer
 from xr_tsgap.gaps.diagnostics.imitation import is_gap_table, is_list_of_lengths
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
 from xr_tsgap.gaps.options import AnyPattern, MechanismName, Settings
-from xr_tsgap.gaps.scenario import Choices, prepare
+from xr_tsgap.gaps.preparing import prepare
+from xr_tsgap.gaps.scenario import Choices
 
 _GENERAL = ("target", "driver_dims", "driver_weights", "where", "shared", "like", "na_values")
 Axis = Literal["feature", "sample"]
@@ -23,7 +24,7 @@ Axis = Literal["feature", "sample"]
 def simulate_missingness(
     X: ArrayLike,
     mechanism: MechanismName,
-    missing_rate: float,
+    missing_rate: float | Mapping[int, float],
     seed: checks.Seed = None,
     pattern: AnyPattern = "pointwise",
     *,
@@ -78,7 +79,12 @@ def simulate_missingness(
         shared = [checks.choice("shared axis", name, ("sample", "feature")) for name in names]
     where, example = None if where is None else np.asarray(where), _example(like, na_values)
     choices = Choices(target, driver, where, shared, example, None, streams_version)
-    scenario = prepare(container, cause, shape, options.check_rate(missing_rate, shape), choices)
+    rate = (
+        missing_rate
+        if isinstance(missing_rate, Mapping)
+        else options.check_rate(missing_rate, shape)
+    )
+    scenario = prepare(container, cause, shape, rate, choices)
     (removal,) = scenario.draw(checks.whole_seed(seed)).values()
     return removal.gappy.swapaxes(-1, -2), removal.mask.swapaxes(-1, -2)
 

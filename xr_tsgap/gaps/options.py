@@ -24,6 +24,8 @@ PatternName: TypeAlias = Literal[
     "gilbert_elliott",
     "attrition",
     "empirical",
+    "patch",
+    "transplant",
 ]
 PatternAlias: TypeAlias = Literal[
     "point",
@@ -64,6 +66,8 @@ class Settings(TypedDict, total=False):
     burst_len: Length | None
     bad_loss: float
     good_loss: float
+    patch_size: Mapping[Any, Length] | None
+    patch_gain: float | None
 
 
 @lru_cache(256)

@@ -16,21 +16,24 @@ from xr_tsgap.gaps.scenario import Scenario
 
 FORMAT_VERSION = 2
 ATTRIBUTE = "tsgap_recipe"
-_ARRAYS = (xr.DataArray, xr.Dataset, pd.Series, pd.DataFrame)
+_TAGS = ("timestamp", "pairs", "tuple", "array", "object")
+_ARRAYS = (xr.DataArray, xr.Dataset, xr.DataTree, pd.Series, pd.DataFrame)
 
 
 def record(scenario: Scenario, seed: int) -> dict[str, Any]:
     """Defaults are written out, so that a later change to one cannot change a replay."""
     parts = scenario.mechanism, scenario.pattern
     options = {name: getattr(part, name) for part in parts for name in options_of(type(part))}
-    options |= {name: _as_text(value) for name, value in scenario.durations.items()}
     options |= scenario.choices._asdict() | scenario.container.reading._asdict()
+    options |= {name: _as_text(value) for name, value in scenario.recorded.items()}
+    rate = scenario.rates if "missing_rate" in scenario.runs else _readable(scenario.rates[0])
+    drawn = scenario.choices.cells is None
     return {
         "format_version": FORMAT_VERSION,
         "streams_version": options.pop("streams_version"),
-        "mechanism": scenario.mechanism.name,
-        "missing_rate": scenario.rates if "missing_rate" in scenario.runs else scenario.rates[0],
-        "pattern": scenario.pattern.name,
+        "mechanism": scenario.mechanism.name if drawn else None,
+        "missing_rate": rate if drawn else None,
+        "pattern": scenario.pattern.name if drawn else None,
         "seed": str(seed) if seed >= 2**53 else seed,  # Other JSON readers would round it.
         "options": {
             name: _encode_option(name, value)
@@ -42,12 +45,14 @@ def record(scenario: Scenario, seed: int) -> dict[str, Any]:
 
 def _encode_option(name: str, value: Any) -> Any:
     if isinstance(value, _ARRAYS) or (
-        isinstance(value, np.ndarray) and name in ("where", "driver", "like")
+        isinstance(value, np.ndarray) and name in ("where", "driver", "like", "cells")
     ):
         label = (
             None if isinstance(value, (xr.Dataset, pd.DataFrame)) else getattr(value, "name", None)
         )
         return {"array": None if label is None else str(label)}
+    if name == "patch_size":
+        return _readable(value)
     if name == "freq" and pd.api.types.is_list_like(value):
         return {"array": None}
     if name == "freq" and isinstance(value, pd.DateOffset):
@@ -65,10 +70,19 @@ def _is_its_text(offset: pd.DateOffset) -> bool:
 
 def _as_text(value: Any) -> Any:
     """Durations in ISO 8601."""
+    if isinstance(value, dict):
+        return {name: _as_text(own) for name, own in value.items()}
     if isinstance(value, (tuple, list, np.ndarray)):
         return [_as_text(end) for end in value]
     is_time = is_duration(value) and not isinstance(value, str)
     return pd.Timedelta(value).isoformat() if is_time else value
+
+
+def _readable(value: Any) -> Any:
+    """A mapping by plain names as it is, so that it can be read and passed on."""
+    if isinstance(value, Mapping) and all(type(key) is str and key not in _TAGS for key in value):
+        return {key: _encode(item) for key, item in value.items()}
+    return _encode(value)
 
 
 def _encode(value: Any) -> Any:
@@ -103,6 +117,8 @@ def _decode(value: Any) -> Any:
             return tuple(_decode(item) for item in items)
         case {"array": label} | {"object": label}:
             raise _NotRecorded(label)
+        case dict():
+            return {key: _decode(item) for key, item in value.items()}
     return value
 
 
@@ -110,6 +126,8 @@ def arguments(recipe: Mapping[str, Any], passed_again: Mapping[str, Any]) -> dic
     """The arguments of `simulate` that a recipe holds."""
     # What was not said of the data then may need saying now.
     options, unrecorded = {}, [name for name in Reading._fields if name not in recipe["options"]]
+    if "patch_size" in recipe["options"]:  # It stands for whatever it was fitted to.
+        passed_again = {name: given for name, given in passed_again.items() if name != "like"}
     for name, value in recipe["options"].items():
         try:
             options[name] = _decode(value)
@@ -127,7 +145,10 @@ def arguments(recipe: Mapping[str, Any], passed_again: Mapping[str, Any]) -> dic
             "an option, call simulate."
         )
     chosen = {
-        name: recipe[name] for name in ("mechanism", "missing_rate", "pattern", "streams_version")
+        "mechanism": recipe["mechanism"] or "mcar",
+        "missing_rate": _decode(recipe["missing_rate"]) or 0.0,
+        "pattern": recipe["pattern"] or "pointwise",
+        "streams_version": recipe["streams_version"],
     }
     return {**options, **passed_again, **chosen, "seed": int(recipe["seed"])}
 
@@ -156,9 +177,9 @@ def load(recipe: Any) -> Mapping[str, Any]:
         case {
             "format_version": int(),
             "streams_version": _,
-            "mechanism": str(),
+            "mechanism": str() | None,
             "missing_rate": _,
-            "pattern": str(),
+            "pattern": str() | None,
             "seed": int() | str(),
             "options": dict(),
         }:

@@ -9,15 +9,16 @@ import xarray as xr
 
 from xr_tsgap.gaps import recipe
 from xr_tsgap.gaps.containers import Data, LabelledContainer, LabelledVariable, Reading
+from xr_tsgap.gaps.containers.trees import paths_of
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.migration import from_format_1
 from xr_tsgap.gaps.result import Simulation
-from xr_tsgap.gaps.scenario import Choices
-from xr_tsgap.gaps.simulation import set_up, simulate
+from xr_tsgap.gaps.scenario import Choices, Scenario
+from xr_tsgap.gaps.simulation import run, set_up
 
 
 def replay(
-    obj: Data, recipe_or_saved: Mapping[str, Any] | str | xr.Dataset, /, **arrays: Any
+    obj: Data, recipe_or_saved: Mapping[str, Any] | str | xr.Dataset | xr.DataTree, /, **arrays: Any
 ) -> Simulation[Data]:
     """Make the gaps of an earlier simulation again.
 
@@ -31,8 +32,8 @@ def replay(
     recipe_or_saved
         `sim.recipe`, its JSON text, or a Dataset that `sim.to_dataset()` made.
     **arrays
-        The `driver`, `where`, `like` or `freq` that was an array: a recipe holds only its name.
-        Also `time`, `sample`, `feature`, `freq` or `na_values`, if the recipe has none.
+        The `driver`, `where`, `like`, `cells` or `freq` that was an array: a recipe holds only its
+        name. Also `time`, `sample`, `feature`, `freq` or `na_values`, if the recipe has none.
 
     Returns
     -------
@@ -46,23 +47,38 @@ def replay(
     True
     """
     stored = recipe.load(recipe_or_saved)
+    saved = (
+        recipe_or_saved if isinstance(recipe_or_saved, (xr.Dataset, xr.DataTree)) else xr.Dataset()
+    )
+    held = [str(name) for name in _names_in(saved)]
+    names = [name.removesuffix("_injected") for name in held if name.endswith("_injected")]
+    names = [name for name in names if f"{name}_mask" in held]
+    if names and "cells" in stored["options"]:  # The saved cells take their place.
+        arrays = {"cells": np.empty(0)} | arrays
     arguments, is_old = recipe.arguments(stored, arrays), stored["format_version"] == 1
-    saved = recipe_or_saved if isinstance(recipe_or_saved, xr.Dataset) else xr.Dataset()
-    names = [
-        str(name).removesuffix("_injected") for name in saved if str(name).endswith("_injected")
-    ]
-    names = [name for name in names if f"{name}_mask" in saved]
     if names and is_old:
         arguments = _as_it_was_read(obj, saved) | arguments
-    if names and isinstance(obj, (xr.Dataset, pd.DataFrame)):
-        held = {str(name): name for name in obj}
-        arguments["target"] = [held.get(name, name) for name in names]
+    if names and isinstance(obj, (xr.Dataset, xr.DataTree, pd.DataFrame)):
+        ours = {str(name): name for name in _names_in(obj)}
+        arguments["target"] = [ours.get(name, name) for name in names]
     if is_old:
         arguments = from_format_1(obj, arguments)
-    return _restore(obj, saved, names, arguments, is_old) if names else simulate(obj, **arguments)
+    reading = Reading(*(arguments.pop(name, None) for name in Reading._fields))
+    choices = Choices(*(arguments.pop(name, None) for name in Choices._fields))
+    *asked, seed = map(arguments.pop, ("mechanism", "missing_rate", "pattern", "seed"))
+    container, scenario = set_up(obj, reading, asked[0], asked[1], asked[2], choices, arguments)
+    if not names:
+        return run(container, scenario, seed)
+    cells = _restored(container, scenario, saved, names, is_old)
+    return Simulation(container, scenario, scenario.impose(cells), recipe.record(scenario, seed))
 
 
-def _as_it_was_read(obj: Any, saved: xr.Dataset) -> dict[str, Any]:
+def _names_in(obj: Any) -> list[Any]:
+    """In a tree, a path starts at the root: a plain name would stand for every node."""
+    return [f"/{name}" for name in paths_of(obj)] if isinstance(obj, xr.DataTree) else list(obj)
+
+
+def _as_it_was_read(obj: Any, saved: Any) -> dict[str, Any]:
     """Release 0.1 took codes for values, and row numbers for times if it knew no time column."""
     by_rows = isinstance(obj, pd.DataFrame) and obj.index.nlevels == 1
     if by_rows and not any(str(name) in saved.coords for name in obj.columns):
@@ -70,17 +86,11 @@ def _as_it_was_read(obj: Any, saved: xr.Dataset) -> dict[str, Any]:
     return {"na_values": []}
 
 
-def _restore(
-    obj: Data, saved: xr.Dataset, names: list[str], arguments: dict[str, Any], is_old: bool
-) -> Simulation[Data]:
-    reading = Reading(*(arguments.pop(name, None) for name in Reading._fields))
-    choices = Choices(*(arguments.pop(name, None) for name in Choices._fields))
-    mechanism, rate, pattern, seed = map(
-        arguments.pop, ("mechanism", "missing_rate", "pattern", "seed")
-    )
-    container, scenario = set_up(obj, reading, mechanism, rate, pattern, choices, arguments)
+def _restored(
+    container: LabelledContainer, scenario: Scenario, saved: Any, names: list[str], is_old: bool
+) -> dict[LabelledVariable, list[Cells]]:
     try:
-        cells = {
+        return {
             variable: [
                 _saved_cells(container, variable, saved, name, run, is_old)
                 for run in scenario.runs.each()
@@ -92,7 +102,6 @@ def _restore(
             f"{error} To draw new gaps with the same options, replay its attribute "
             f"{recipe.ATTRIBUTE!r} instead."
         ) from None
-    return Simulation(container, scenario, scenario.impose(cells), recipe.record(scenario, seed))
 
 
 def _saved_cells(

@@ -1,58 +1,27 @@
 """What a simulation returns."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple
+from typing import Any, Generic
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xr_tsgap._messages import listing, unknown
-from xr_tsgap.gaps.containers import Data, LabelledContainer, LabelledVariable
+from xr_tsgap._messages import listing
+from xr_tsgap.gaps.containers import Data, LabelledContainer, LabelledVariable, dtypes
 from xr_tsgap.gaps.containers.runs import Runs
-from xr_tsgap.gaps.diagnostics import plots
-from xr_tsgap.gaps.engine.draw import probability
-from xr_tsgap.gaps.engine.request import Outcome
-from xr_tsgap.gaps.engine.survey import survey
+from xr_tsgap.gaps.drawn import Drawn, Plotting
 from xr_tsgap.gaps.evaluation import scoring
 from xr_tsgap.gaps.evaluation.metrics.base import Metrics
 from xr_tsgap.gaps.evaluation.tables import stack
-from xr_tsgap.gaps.kernels.blanking import checksum
 from xr_tsgap.gaps.kernels.tiles import add_up
 from xr_tsgap.gaps.recipe import ATTRIBUTE
 from xr_tsgap.gaps.scenario import Removal, Scenario
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
-class Drawn(NamedTuple):
-    """A simulation in the terms of the engine, for the code that scores and plots it."""
-
-    container: LabelledContainer
-    runs: Runs
-    outcomes: dict[LabelledVariable, Outcome]
-    checksums: dict[LabelledVariable, list[int | None]]
-
-    def require_unchanged(self) -> None:
-        """The truth is the input itself, since a copy would double the memory."""
-        for variable, outcome in self.outcomes.items():
-            for cells, before in zip(outcome.injected, self.checksums[variable], strict=True):
-                if before is not None and checksum(variable.values, cells) != before:
-                    raise ValueError(
-                        "The input was changed in place after the simulation, so the removed "
-                        "values are lost. Change a copy, or make the change before you simulate."
-                    )
-
-    def each_run(self) -> Iterator[tuple[dict[str, Any], list[tuple[LabelledVariable, Any]]]]:
-        """Each run's labels, and the cells that it took from each variable."""
-        for number, labels in enumerate(self.runs.each()):
-            yield labels, [(one, done.injected[number]) for one, done in self.outcomes.items()]
-
-
-class Simulation(Generic[Data]):
+class Simulation(Plotting, Generic[Data]):
     """Gappy data with its masks. `gappy, mask = sim` unpacks the first two attributes.
 
     Attributes
@@ -77,7 +46,7 @@ class Simulation(Generic[Data]):
         self._container, self._scenario, self._runs = container, scenario, scenario.runs
         self._outcomes = {variable: removal.outcome for variable, removal in removals.items()}
         checksums = {variable: removal.checksums for variable, removal in removals.items()}
-        self.drawn = Drawn(container, self._runs, self._outcomes, checksums)
+        self.drawn = Drawn(container, self._runs, self._outcomes, checksums, scenario.choices.like)
         gappy, masks, injected = (
             {variable: getattr(removal, part) for variable, removal in removals.items()}
             for part in ("gappy", "mask", "injected")
@@ -125,13 +94,14 @@ class Simulation(Generic[Data]):
         """Each cell's probability under the mechanism, before the pattern; 0 if not eligible."""
         runs = Runs({name: labels for name, labels in self._runs.items() if name == "missing_rate"})
         self.drawn.require_unchanged()
-        scenario, cells = self._scenario, {}
-        for variable, target in scenario.targets.items():
-            parts = [np.zeros(variable.raw.shape)] * len(scenario.rates)
-            if variable.raw.size:
-                found = survey(target, scenario.mechanism, scenario.pattern)
-                parts = [variable.backend.array(probability(found, r)) for r in scenario.rates]
-            cells[variable] = runs.stack([variable.for_container(part) for part in parts])
+        if self._scenario.choices.cells is not None:
+            raise ValueError("These cells were given, so no mechanism gives them a probability.")
+        cells = {
+            variable: runs.stack(
+                map(variable.for_container, self._scenario.probabilities(variable))
+            )
+            for variable in self._outcomes
+        }
         return self._container.annotation(cells, runs, "mechanism_probability")
 
     def to_dataset(self) -> xr.Dataset:
@@ -141,7 +111,7 @@ class Simulation(Generic[Data]):
         -------
         xarray.Dataset
             The data, with `NAME_mask` and `NAME_injected` for each target. The attribute
-            `tsgap_recipe` holds the recipe.
+            `tsgap_recipe` holds the recipe. A DataTree stays one.
 
         Examples
         --------
@@ -151,7 +121,8 @@ class Simulation(Generic[Data]):
         """
         flags = {"mask": self.mask, "injected": self.injected}
         dataset = self._container.to_dataset(self.data, flags, [v.name for v in self._outcomes])
-        return dataset.assign_attrs({ATTRIBUTE: json.dumps(self.recipe)})
+        dataset.attrs = {**dataset.attrs, ATTRIBUTE: json.dumps(self.recipe)}
+        return dataset
 
     def score(
         self,
@@ -199,104 +170,59 @@ class Simulation(Generic[Data]):
         self.drawn.require_unchanged()
         rules = scoring.Rules(self._container, by, weights, metrics, unfilled, period)
         rules.by = [key for key in rules.by if not (isinstance(key, str) and key in self._runs)]
-        runs = list(self.drawn.each_run())
-        scorers = [scoring.Scorer(cells, rules) for _, cells in runs]
-        fills = [self._container.select_run(filled, own) if own else filled for own, _ in runs]
-        return rules.to_dataset(stack(scoring.score_runs(scorers, fills), self._runs))
-
-    def _one_run(self, selection: Mapping[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
-        """The labels and cells of the selected or first run, and the rest of the selection."""
-        for name, labels in self._runs.items():
-            if name in selection and selection[name] not in labels:
-                raise ValueError(unknown(name, selection[name], labels.tolist()))
-        rest = {name: label for name, label in selection.items() if name not in self._runs}
-        return next(
-            (labels, cells, rest)
-            for labels, cells in self.drawn.each_run()
-            if all(selection.get(name, label) == label for name, label in labels.items())
+        scorers = [scoring.Scorer(cells, rules) for _, cells in self.drawn.each_run()]
+        return rules.to_dataset(
+            stack(scoring.score_runs(scorers, self._by_run(filled)), self._runs)
         )
 
-    def plot(self, ax: "Axes | None" = None, **selection: Any) -> "Axes":
-        """A raster of old and injected gaps, one row for each series.
-
-        Labels narrow it, as in `station="Dongsi"` or `time=slice("2015-01", "2015-03")`.
-
-        Parameters
-        ----------
-        ax
-            Where to draw; by default, on the current axes.
-        **selection
-            Labels that narrow the picture, by dimension or key.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-
-        Examples
-        --------
-        >>> sim = pd.Series(np.sin(np.arange(200) / 9)).tsgap.simulate("mcar", 0.2, seed=0)
-        >>> ax = sim.plot()
-        """
-        _, cells, rest = self._one_run(selection)
-        return plots.raster(self._container, cells, rest, ax)
-
-    def plot_series(self, filled: Any = None, ax: "Axes | None" = None, **selection: Any) -> "Axes":
-        """Draw the first series with injected gaps in the selection: its truth and its fill.
+    def stitch(self, filled: Any) -> Data:
+        """Join the fills of folds, so that each cell comes from the fold that hid it.
 
         Parameters
         ----------
         filled
-            One filled copy of `data`, or a mapping from names to several.
-        ax
-            Where to draw; by default, on the current axes.
-        **selection
-            Labels that narrow the picture, by dimension or key.
+            What a gap-filler made of `data`, with its `fold` dimension; or a list, one for each
+            fold.
 
         Returns
         -------
-        matplotlib.axes.Axes
+        DataArray, Dataset, DataTree, Series or DataFrame
+            Like the input. Cells that no fold hid, old gaps among them, are as they were.
 
         Examples
         --------
-        >>> sim = pd.Series(np.sin(np.arange(200) / 9)).tsgap.simulate("mcar", 0.2, seed=0)
-        >>> ax = sim.plot_series(sim.data.interpolate())
+        >>> folds = xr.DataArray([1.0, 2.0, np.nan, 4.0], dims="time").tsgap.folds(3, seed=0)
+        >>> folds.stitch(folds.data.fillna(0)).values
+        array([ 0.,  0., nan,  0.])
         """
+        if "fold" not in self._runs:
+            raise TypeError("Only folds can be stitched. Make them with .tsgap.folds(...).")
         self.drawn.require_unchanged()
-        labels, cells, rest = self._one_run(selection)
-        fills = {} if filled is None else filled
-        if isinstance(fills, xr.Dataset) or not isinstance(fills, Mapping):
-            fills = {"filled": filled}
-        fills = {
-            name: self._container.select_run(fill, labels) if labels else fill
-            for name, fill in fills.items()
-        }
-        return plots.series(self._container, cells, fills, rest, ax)
+        variables = list(self._outcomes)
+        whole = [variable.values for variable in variables]
+        for (_, cells), own in zip(self.drawn.each_run(), self._by_run(filled), strict=True):
+            fills = scoring.fills_of(self._container, variables, own)
+            for place, ((variable, hidden), fill) in enumerate(zip(cells, fills, strict=True)):
+                dtype = dtypes.working_dtype(variable.raw.dtype)
+                whole[place] = variable.backend.elementwise(
+                    _where, dtype, hidden, fill, whole[place]
+                )
+        arrays = (
+            v.for_container(v.backend.array(own), np.nan)
+            for v, own in zip(variables, whole, strict=True)
+        )
+        return self._container.with_gaps(dict(zip(variables, arrays, strict=True)), Runs())
 
-    def plot_gap_lengths(
-        self, real: Any = None, ax: "Axes | None" = None, **selection: Any
-    ) -> "Axes":
-        """Draw the share of missing cells in gaps of at least each length, real and simulated.
-
-        Parameters
-        ----------
-        real
-            What `like` takes; by default, the input's own gaps.
-        ax
-            Where to draw; by default, on the current axes.
-        **selection
-            Labels that narrow the picture, by dimension or key.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-
-        Examples
-        --------
-        >>> sim = pd.Series(np.sin(np.arange(200) / 9)).tsgap.simulate("mcar", 0.2, seed=0)
-        >>> ax = sim.plot_gap_lengths(real=[1, 1, 2, 8])
-        """
-        _, cells, rest = self._one_run(selection)
-        return plots.gap_lengths(self._container, cells, real, rest, ax)
+    def _by_run(self, filled: Any) -> list[Any]:
+        """Each run's fill. A stitched one serves every fold."""
+        runs = list(self._runs.each())
+        if self._runs and isinstance(filled, list):
+            if len(filled) != len(runs):
+                raise ValueError(f"There are {len(filled)} fills for {len(runs)} runs.")
+            return filled
+        if not self._runs or ("fold" in self._runs and not _has_folds(filled)):
+            return [filled] * len(runs)
+        return [self._container.select_run(filled, labels) for labels in runs]
 
     def __repr__(self) -> str:
         asked, variables = self.recipe, list(self._outcomes)
@@ -304,6 +230,10 @@ class Simulation(Generic[Data]):
             f"<Simulation: {asked['mechanism']}, {asked['pattern']}, seed {asked['seed']}>",
             f"asked rate: {asked['missing_rate']}",
         ]
+        if asked["pattern"] is None:
+            lines = ["<Simulation: given cells>"]
+        if sizes := asked["options"].get("patch_size"):
+            lines.append(f"patches:    {sizes}, gain {asked['options']['patch_gain']}")
         if any(variable.lazy for variable in variables) and "counts" not in vars(self):
             lines.append("removed:    not computed yet")
         else:
@@ -324,3 +254,15 @@ class Simulation(Generic[Data]):
                 "runs:       " + ", ".join(f"{k}: {len(v)}" for k, v in self._runs.items())
             )
         return "\n".join(lines)
+
+
+def _where(hidden: np.ndarray, fill: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.where(hidden, fill, others).astype(others.dtype, copy=False)
+
+
+def _has_folds(filled: Any) -> bool:
+    if isinstance(filled, (pd.Series, pd.DataFrame)):
+        return "fold" in filled.index.names
+    return any(
+        "fold" in getattr(part, "dims", ["fold"]) for part in getattr(filled, "subtree", [filled])
+    )

@@ -1,6 +1,7 @@
 """Put gaps into xarray and pandas objects."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, Unpack
 
 from xr_tsgap import _checks as checks
@@ -16,17 +17,18 @@ from xr_tsgap.gaps.containers import (
 )
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
 from xr_tsgap.gaps.options import AnyPattern, MechanismName, Settings
+from xr_tsgap.gaps.preparing import prepare
 from xr_tsgap.gaps.result import Simulation
-from xr_tsgap.gaps.scenario import Choices, Scenario, prepare
+from xr_tsgap.gaps.scenario import Choices, Scenario
 
-_GENERAL = ("seed", *Choices._fields, *Reading._fields)
+_GENERAL = ("seed", *Choices._fields[:-2], *Reading._fields)
 
 
 @spell_out(*options.OWNERS)
 def simulate(
     obj: Data,
     mechanism: MechanismName,
-    missing_rate: float | Sequence[float],
+    missing_rate: float | Sequence[float] | Mapping[Any, float],
     *,
     pattern: AnyPattern = "pointwise",
     seed: checks.Seed = None,
@@ -52,14 +54,16 @@ def simulate(
     Parameters
     ----------
     obj
-        A DataArray, Dataset, Series or DataFrame.
+        A DataArray, Dataset, DataTree, Series or DataFrame.
     mechanism
         Why cells go: "mcar" (by chance), "mar" (with a driver) or "mnar" (with their own value).
     missing_rate
-        The share of the eligible cells to remove. A list adds a `missing_rate` dimension.
+        The share of the eligible cells to remove. A list adds a `missing_rate` dimension, and a
+        mapping gives each target its own.
     pattern
         How the gaps lie in time: "pointwise", "block", "monotone", "decay", "markov",
-        "gilbert_elliott", "attrition" or "empirical"; or a `Pattern` of your own.
+        "gilbert_elliott", "attrition", "empirical", "patch" or "transplant"; or a `Pattern` of
+        your own.
     seed
         Whatever `numpy.random.default_rng` takes. With None, the recipe records the one drawn.
     target
@@ -72,8 +76,8 @@ def simulate(
     shared
         Dimensions or key columns whose series go missing together. "feature" means the targets.
     like
-        For the empirical pattern: gappy data, a gap table, or gap lengths, perhaps by name.
-        By default, the data's own gaps.
+        For empirical, patch and transplant: gappy data to imitate; by default, the data itself.
+        Empirical also takes a gap table, or gap lengths, perhaps by name.
     repeats
         Adds a `repeat` dimension of independent draws.
     time, feature, sample
@@ -102,8 +106,8 @@ def simulate(
     mnar_mode
         MNAR: whether "high", "low" or "extreme" values are at risk.
     placement
-        All patterns but pointwise and attrition: "uniform" places gaps without regard to the
-        mechanism.
+        All patterns but pointwise, attrition and transplant: "uniform" places gaps without regard
+        to the mechanism.
     spread
         Block, empirical and monotone: the series' losses differ at "random", or are "even".
     edges
@@ -120,6 +124,9 @@ def simulate(
         length in steps or as a duration.
     bad_loss, good_loss
         Gilbert-Elliott: the share of cells lost during a burst, and outside one.
+    patch_size, patch_gain
+        Patch: a size for each coordinate that patches reach along, in its unit; and how ragged they
+        are, from 0 to 1. By default both are fitted to `like`; beside given sizes the gain is 0.6.
 
     Returns
     -------
@@ -140,7 +147,12 @@ def simulate(
     """
     reading = Reading(time, feature, sample, freq, na_values)
     choices = Choices(target, driver, where, shared, like, repeats, streams_version)
-    container, scenario = set_up(obj, reading, mechanism, missing_rate, pattern, choices, settings)
+    return run(*set_up(obj, reading, mechanism, missing_rate, pattern, choices, settings), seed)
+
+
+def run(
+    container: LabelledContainer, scenario: Scenario[LabelledVariable], seed: checks.Seed
+) -> Simulation[Any]:
     seed = checks.whole_seed(seed)
     return Simulation(container, scenario, scenario.draw(seed), recipe.record(scenario, seed))
 
@@ -157,7 +169,8 @@ def set_up(
     """Open the data, and check the arguments of `simulate` against it."""
     kinds, settings = options.kinds(mechanism, pattern), options.with_own_options(pattern, settings)
     container = open_container(obj, reading)
-    cause, shape = options.build(*kinds, settings, _GENERAL, container.time.measure)
-    scenario = prepare(container, cause, shape, rate, choices)
-    scenario.durations = {name: settings[name] for name in shape.timed_options if name in settings}
+    build = partial(options.build, *kinds, settings, _GENERAL)
+    cause, shape = build(container.time.measure)
+    scenario = prepare(container, cause, shape, rate, choices, lambda time: build(time.measure)[1])
+    scenario.recorded |= {name: settings[name] for name in shape.timed_options if name in settings}
     return container, scenario

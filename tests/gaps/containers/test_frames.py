@@ -175,5 +175,5 @@ def test_an_integer_array_is_a_signal_and_labels_may_come_in_any_collection():
         "mcar", 0.3, target=(n for n in (0, 2)), shared=pd.Series(["feature"])
     )
     assert frame.tsgap.replay(sim.recipe).mask.equals(sim.mask)
-    with pytest.raises(TypeError, match="cannot differ by label"):
+    with pytest.raises(ValueError, match="Unknown target in missing_rate: 'a'"):
         frame.tsgap.simulate("mcar", pd.Series({"a": 0.1, "b": 0.2}))

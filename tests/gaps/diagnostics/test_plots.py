@@ -2,6 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -70,3 +71,26 @@ def test_comparison(ax):
     result.plot(ax=ax, feature="b")
     assert len(ax.get_legend().get_texts()) == 2
     assert ax.lines[-1].get_xdata() == pytest.approx(result.scores.rmse[1, 0, :, 1].mean().item())
+
+
+def test_a_map_shows_each_cell_in_its_place():
+    labels = {
+        "time": pd.date_range("2020", periods=3),
+        "lat": np.arange(9.0)[::-1],
+        "lon": np.arange(8.0),
+    }
+    da = xr.DataArray(np.ones((3, 9, 8)), labels)
+    da[:, 0, 0] = da[1, 2, 2] = np.nan
+    sim = da.tsgap.simulate("mcar", 0.3, pattern="patch", patch_size={"lat": 3, "lon": 3}, seed=0)
+    expected = (da.isnull() + 2 * sim.injected).where(da.notnull().any("time"), 3)[1].values
+    ax = sim.plot_map(plt.subplots()[1], time="2020-01-02")
+    assert (ax.collections[0].get_array() == expected[::-1]).all()
+    assert (ax.get_title("left"), ax.get_xlabel()) == ("2020-01-02", "lon")
+    long = da.to_series().tsgap.remove(sim.injected.to_series())
+    dots = long.plot_map(plt.subplots()[1], time="2020-01-02").collections[0]
+    assert (dots.get_array() == expected[::-1].ravel()).all()
+
+    titles = [ax.get_title("left") for ax in sim.plot_beside(sim.data).axes]
+    assert titles[0].startswith("real, 2020") and titles[1].startswith("simulated, 2020")
+    with pytest.raises(ValueError, match="two coordinates"):
+        da[:, 1, 1].tsgap.simulate("mcar", 0.3).plot_map()

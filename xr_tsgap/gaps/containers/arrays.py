@@ -10,9 +10,10 @@ import pandas as pd
 
 from xr_tsgap import _limits as limits
 from xr_tsgap.gaps.containers import dtypes
-from xr_tsgap.gaps.containers.base import Container, Reading, Variable
+from xr_tsgap.gaps.containers.base import Container, Reading
 from xr_tsgap.gaps.containers.codes import DeclaredCodes
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
+from xr_tsgap.gaps.containers.variables import Variable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.memory import GridBackend
 from xr_tsgap.gaps.patterns.base import Pattern

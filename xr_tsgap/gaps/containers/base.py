@@ -2,8 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,13 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap._messages import unknown
-from xr_tsgap.gaps.containers import codes, dtypes
+from xr_tsgap.gaps.containers import codes
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
-from xr_tsgap.gaps.engine.backend import Backend, Cells
-from xr_tsgap.gaps.kernels.blanking import Fingerprint, has_code
-from xr_tsgap.gaps.kernels.tiles import Tiles
-from xr_tsgap.gaps.patterns.base import Pattern
+from xr_tsgap.gaps.containers.variables import LabelledVariable, Variable
+from xr_tsgap.gaps.engine.backend import Cells
 
 
 class Reading(NamedTuple):
@@ -28,152 +24,6 @@ class Reading(NamedTuple):
     sample: Any = None
     freq: Any = None
     na_values: Any = None
-
-
-class Blanked(NamedTuple):
-    """One run's results for a variable, each as `for_container` gives it."""
-
-    gappy: Any
-    mask: Any
-    injected: Any
-    fingerprint: Fingerprint | None
-
-
-@dataclass(eq=False)
-class Variable(ABC):
-    """One variable or column, with its series in a fixed order and time sorted and last."""
-
-    name: Hashable
-    raw: Any
-    backend: Backend
-    time: TimeAxis
-    invalid: dtypes.Invalid = dtypes.NOTHING_INVALID
-    lazy: bool = False
-    feature: Hashable = None
-    """The dimension or key that says what each series measures, if there is one."""
-    trusted: bool = False
-    """The caller has said that none of its values is a code."""
-
-    @cached_property
-    def values(self) -> Cells:
-        called = dtypes.called(self.name)
-        values = self._as_float(self.raw, self.invalid, exact_for=called)
-        if not self.lazy and self.invalid[1:] != dtypes.NOTHING_INVALID[1:]:
-            self._check_range(values)
-        return self.without_surprises(values, called) if self.lazy and not self.trusted else values
-
-    def _as_float(self, raw: Any, invalid: dtypes.Invalid, exact_for: str | None = None) -> Cells:
-        convert = partial(dtypes.as_float, invalid=invalid, exact_for=exact_for)
-        return self.backend.elementwise(convert, dtypes.working_dtype(raw.dtype), raw)
-
-    def _check_range(self, values: np.ndarray) -> None:
-        """Attributes outlive a change of units, and a stale range would blank the data."""
-        if np.isnan(values).all():
-            unranged = self._as_float(self.raw, dtypes.Invalid(self.invalid.fills))
-            if np.isfinite(unranged).any() and np.nanmin(unranged) < np.nanmax(unranged):
-                raise ValueError(
-                    f"All values of {dtypes.called(self.name)} lie outside its valid range, "
-                    f"{self.invalid.low:g} to {self.invalid.high:g}. If its units have changed, "
-                    "remove the attributes valid_range, valid_min and valid_max."
-                )
-
-    def without_surprises(self, values: Cells, called: str) -> Cells:
-        """The values, which raise if they hold an undeclared code: now, or when they are read."""
-        features = None
-        if self.feature is not None:
-            features = self.backend.per_cell(self.pools.reshape(self.backend.series_shape), values)
-            features = features if values.shape == self.raw.shape else None
-        dtype = dtypes.working_dtype(self.raw.dtype)
-        return self.backend.elementwise(
-            codes.refuse_codes, dtype, values, called, features, self.lazy
-        )
-
-    def check_codes(self) -> None:
-        """Lazy values check themselves, chunk by chunk."""
-        if not (self.lazy or self.trusted) and has_code(self.values):
-            self.without_surprises(self.values, dtypes.called(self.name))
-
-    @cached_property
-    def pools(self) -> np.ndarray:
-        """For each series, the position of its feature in `features`."""
-        return self.backend.pools(self.raw)
-
-    @property
-    def features(self) -> list[Hashable]:
-        """The labels along `feature`, or just None."""
-        return [None]
-
-    def numbers(self, given: Any, role: str) -> Cells:
-        """Another variable as floats on these cells. `role` names it in errors."""
-        raw, invalid = self.align(given, role)
-        dtypes.check_maskable(raw.dtype, role)
-        # A fill inherits the data's valid range, but a value outside it is still the fill's error.
-        return self._as_float(raw, dtypes.Invalid(invalid.fills) if role == "filled" else invalid)
-
-    def booleans(self, given: Any, role: str) -> Cells:
-        raw, _ = self.align(given, role)
-        if not pd.api.types.is_bool_dtype(raw.dtype):
-            raise TypeError(f"{role} has dtype {raw.dtype}; give booleans, such as a comparison.")
-        return raw.to_numpy(bool, na_value=False) if dtypes.is_extension(raw) else raw
-
-    def gap_tiles(self, among: Cells) -> Tiles:
-        """The tiles in which gaps are found. Cells outside `among` count as missing."""
-        return self.backend.tiles(self.values, among, ticks=self.time.slots)
-
-    def blank(self, injected: Cells) -> "Blanked":
-        gappy, mask, fingerprint = self.backend.blank(self.values, injected)
-        if dtypes.is_restored(self.raw.dtype):
-            gappy = self.backend.elementwise(dtypes.restore, self.raw.dtype, self.raw, mask)
-        return Blanked(self.backend.array(gappy), mask, injected, fingerprint)
-
-    def for_container(self, cells: Any) -> Any:
-        """Cells in the order in which the container's `with_gaps` and `annotation` take them."""
-        return cells
-
-    @abstractmethod
-    def align(self, given: Any, role: str) -> tuple[Any, dtypes.Invalid]:
-        """A label or a labelled object on these cells, with what it declares invalid."""
-
-    @abstractmethod
-    def shared(self, names: Sequence[Hashable], pattern: Pattern) -> Any:
-        """What `Backend.grouped` takes, to merge the series over those of `names` that apply."""
-
-    @property
-    @abstractmethod
-    def keys(self) -> tuple[Hashable, ...]:
-        """The dimensions or key columns that tell the series apart."""
-
-    @property
-    @abstractmethod
-    def n_series(self) -> int: ...
-
-
-class LabelledVariable(Variable):
-    """A variable whose series and times have labels, as describing and scoring need."""
-
-    @abstractmethod
-    def series_labels(self, ids: np.ndarray) -> dict[Hashable, pd.Index]:
-        """The labels of these series, by dimension or key."""
-
-    @abstractmethod
-    def grouping(self, by: Any) -> tuple[Hashable, Cells, pd.Index]:
-        """The name of a grouping, each cell's group and their labels. Unlabelled cells get -1."""
-
-    @abstractmethod
-    def locate(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where each of these series starts and ends in `time`."""
-
-    @abstractmethod
-    def pick(self, cells: Cells, ids: np.ndarray) -> np.ndarray:
-        """These series' cells in memory, end to end."""
-
-    def by_feature(self) -> Sequence[Variable]:
-        """One variable for each feature, all on the same series and times; none if they differ."""
-        return [self]
-
-    @property
-    def attrs(self) -> Mapping[Any, Any]:
-        return {}
 
 
 Held = TypeVar("Held", bound=Variable)
@@ -208,6 +58,19 @@ class Container(ABC, Generic[Held]):
     def stream(self, variable: Variable) -> tuple[str, ...]:
         """What tells this variable's random stream from the others'."""
         return (str(variable.name),) if self.many else ()
+
+    def common_stream(self, variable: Variable) -> tuple[str, ...]:
+        """The same for the variables that are drawn together with this one."""
+        return ()
+
+    @property
+    def names(self) -> list[Hashable]:
+        """Of all its variables or columns."""
+        return list(self.obj) if self.many else []
+
+    def named(self, label: Hashable) -> list[Hashable]:
+        """The names that a label stands for."""
+        return [label]
 
     def expect_results(self, variables: list[Held]) -> None:
         """A chance to allocate for all targets at once."""
@@ -274,11 +137,6 @@ class LabelledContainer(Container[LabelledVariable]):
         self, saved: xr.Dataset, name: Hashable, run: Mapping[str, Any]
     ) -> tuple[Any, bool]:
         """One run of a variable of `to_dataset`, ready to align; and whether labels place it."""
-
-    @property
-    def names(self) -> list[Hashable]:
-        """Of all its variables or columns."""
-        return list(self.obj) if self.many else []
 
     @abstractmethod
     def select_run(self, obj: Any, labels: Mapping[str, Any]) -> Any:

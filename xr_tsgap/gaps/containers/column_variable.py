@@ -1,6 +1,6 @@
 """One column of a table."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -8,18 +8,14 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.gaps.containers import dtypes
-from xr_tsgap.gaps.containers.base import (
-    Blanked,
-    LabelledVariable,
-    Variable,
-    sorted_codes,
-)
+from xr_tsgap.gaps.containers.base import sorted_codes
 from xr_tsgap.gaps.containers.columns import (
     values_of,
 )
 from xr_tsgap.gaps.containers.table_keys import TableKeys
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.containers.times.rulers import apart
+from xr_tsgap.gaps.containers.variables import Blanked, LabelledVariable, Variable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.memory import RaggedBackend
 from xr_tsgap.gaps.patterns.base import Pattern
@@ -54,16 +50,51 @@ class Column(LabelledVariable):
     def n_series(self) -> int:
         return self.time.bounds.size - 1
 
-    def blank(self, injected: Cells) -> Blanked:
+    @property
+    def is_ragged(self) -> bool:
+        return True
+
+    def of_feature(self, place: int) -> np.ndarray:
+        return self.backend.per_cell(self.pools == place, self.raw)
+
+    def key_codes(self) -> dict[Hashable, tuple[pd.Index, np.ndarray]]:
+        table = self.container.table
+        rows = table.first_rows(slice(None))
+        found = {name: (table.labels[name], table.codes[name][rows]) for name in self.keys}
+        return found | ({} if table.features is None else {self.feature: table.features[::-1]})
+
+    @property
+    def coordinates(self) -> Mapping[Hashable, Mapping[Any, Any]]:
+        frame = self.container.frame
+        names = [name for name in (*frame.columns, *self.keys) if name is not None]
+        return {n: {} for n in names if dtypes.holds_numbers(self.container.find(n, "").dtype)}
+
+    def coordinate(self, name: Hashable) -> np.ndarray:
+        return np.asarray(self.numbers(name, "patch_size"), float)
+
+    def keys_along(self, coordinates: Sequence[np.ndarray]) -> list[Hashable]:
+        places, along = [self.at_series(own) for own in coordinates], []
+        for key in self.keys if places else ():
+            others = self.numbered([other for other in self.keys if other != key])
+            columns = pd.DataFrame(np.stack(np.broadcast_arrays(others, *places), axis=1))
+            if key != self.feature and len(columns.drop_duplicates()) > columns[0].nunique():
+                along.append(key)
+        # Keys that name the same places twice, such as an id and a name, fix each other.
+        return along or [key for key in self.keys if key != self.feature and places]
+
+    def at_series(self, cells: np.ndarray) -> np.ndarray:
+        return cells[self.time.bounds[:-1]]
+
+    def blank(self, injected: Cells, into: Any = None) -> Blanked:
         # Reordering one array of booleans is cheaper than reordering all three results.
         in_row_order = self if self.raw is self.column else replace(self, raw=self.column)
-        return Variable.blank(in_row_order, self.for_container(injected))
+        return Variable.blank(in_row_order, self.for_container(injected), into)
 
-    def for_container(self, cells: Any) -> Any:
+    def for_container(self, cells: Any, stray: float = 0) -> Any:
         table = self.container.table
         if table.rows is None:
             return cells
-        return (np.append(cells, cells.dtype.type(0)) if table.strays.size else cells).take(
+        return (np.append(cells, cells.dtype.type(stray)) if table.strays.size else cells).take(
             table.cells
         )
 
@@ -71,6 +102,8 @@ class Column(LabelledVariable):
         container = self.container
         if isinstance(given, np.ndarray) and given.shape == (len(container.frame),):
             column = pd.Series(given, copy=False)
+        elif isinstance(given, np.ndarray) and given.shape == container.frame.shape:
+            column = pd.Series(given[:, container.frame.columns.get_loc(self.name)]).infer_objects()
         elif isinstance(given, (pd.Series, pd.DataFrame)):
             if isinstance(given, pd.DataFrame) and self.name not in given.columns:
                 raise ValueError(f"{role} has no column {self.name!r}. Add it, or pass a Series.")

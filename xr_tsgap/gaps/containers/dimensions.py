@@ -17,6 +17,10 @@ from xr_tsgap.gaps.containers.times.parsing import (
 from xr_tsgap.gaps.containers.times.rulers import clock_of
 
 
+class NoTimeError(ValueError):
+    pass
+
+
 def time_dimension(
     obj: xr.DataArray | xr.Dataset, name: Hashable, freq: Any
 ) -> tuple[Hashable, TimeAxis, np.ndarray | None]:
@@ -32,7 +36,7 @@ def time_dimension(
         dim, labels = obj.coords[name].dims[0], obj.coords[name].to_index()
         labels = labels.get_level_values(name) if isinstance(labels, pd.MultiIndex) else labels
     else:
-        raise ValueError(unknown("time dimension", name, obj.dims))
+        raise NoTimeError(unknown("time dimension", name, obj.dims))
 
     labels, order = read_times(labels), None
     if not isinstance(labels, pd.MultiIndex) and labels.hasnans:
@@ -72,7 +76,7 @@ def _usual_time(obj: xr.DataArray | xr.Dataset) -> Hashable:
         raise ValueError(f"The dimensions {listing(dated)} all hold times. Choose one with time=.")
     if "time" in obj.coords and obj.coords["time"].ndim == 1:
         return "time"
-    raise ValueError(
+    raise NoTimeError(
         f"There is no time dimension: none of ({listing(obj.dims)}) is called 'time' or has dates "
         "as labels. Name it with time=."
     )

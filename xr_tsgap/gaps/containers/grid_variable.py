@@ -10,11 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap.gaps.containers import dtypes, encoding
-from xr_tsgap.gaps.containers.base import (
-    LabelledVariable,
-    sorted_codes,
-)
+from xr_tsgap.gaps.containers.base import sorted_codes
 from xr_tsgap.gaps.containers.runs import Runs
+from xr_tsgap.gaps.containers.variables import LabelledVariable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.patterns.base import Pattern
 
@@ -43,6 +41,10 @@ class Grid(Protocol):
     def find(self, label: Hashable, role: str) -> xr.DataArray: ...
 
     def arrange(self, stored: xr.Variable, dims: tuple[Hashable, ...]) -> Any: ...
+
+    def own_part(self, given: Any, role: str) -> Any: ...
+
+    def static_variables(self) -> dict[Hashable, xr.Variable]: ...
 
     def variable(self, array: xr.DataArray) -> "GridVariable": ...
 
@@ -76,6 +78,25 @@ class GridVariable(LabelledVariable):
     def labels(self, dim: Hashable) -> pd.Index:
         return self.array.get_index(dim)
 
+    @property
+    def plain_name(self) -> Hashable:
+        return self.array.name
+
+    @property
+    def coordinates(self) -> Mapping[Hashable, Mapping[Any, Any]]:
+        bare = {dim: xr.Variable([dim], [0]) for dim in self.keys if dim not in self.array.coords}
+        found = bare | self.container.static_variables() | dict(self.array.coords.variables)
+        return {
+            name: one.attrs
+            for name, one in found.items()
+            if one.dtype.kind in "iuf" and one.ndim and {*one.dims} <= {*self.keys} - {self.feature}
+        }
+
+    def coordinate(self, name: Hashable) -> np.ndarray:
+        raw, _ = self.align(name, "patch_size")
+        dtypes.check_maskable(raw.dtype, f"The coordinate {name!r}")
+        return np.asarray(raw, float)
+
     def align(self, given: Any, role: str) -> tuple[Any, dtypes.Invalid]:
         other = self._as_array(given, role)
         extra = [dim for dim in other.dims if dim not in self.dims]
@@ -93,12 +114,13 @@ class GridVariable(LabelledVariable):
         )
 
     def _as_array(self, given: Any, role: str) -> xr.DataArray:
+        given = self.container.own_part(given, role)
         if isinstance(given, xr.Dataset):
-            if self.name not in given.data_vars:
+            if self.array.name not in given.data_vars:
                 raise ValueError(
                     f"{role} has no variable {self.name!r}. Add it, or pass a DataArray."
                 )
-            return given[self.name]
+            return given[self.array.name]
         if isinstance(given, xr.DataArray):
             return given
         if isinstance(given, np.ndarray) and given.shape == self.array.shape:

@@ -11,19 +11,13 @@ import xarray as xr
 from xr_tsgap import _limits as limits
 from xr_tsgap._messages import listing, unknown
 from xr_tsgap.gaps.containers import dtypes, encoding, measurements
-from xr_tsgap.gaps.containers.base import (
-    ROLES,
-    LabelledContainer,
-    LabelledVariable,
-    Reading,
-    flag_name,
-    free_name,
-)
+from xr_tsgap.gaps.containers.base import ROLES, LabelledContainer, Reading, flag_name, free_name
 from xr_tsgap.gaps.containers.codes import DeclaredCodes, without_codes
 from xr_tsgap.gaps.containers.dimensions import feature_dimension, time_dimension
 from xr_tsgap.gaps.containers.grid_variable import GridVariable
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.times.parsing import is_dated, wall_times
+from xr_tsgap.gaps.containers.variables import LabelledVariable
 from xr_tsgap.gaps.engine.backend import Backend, Cells
 from xr_tsgap.gaps.engine.memory import GridBackend
 
@@ -76,6 +70,15 @@ class GridContainer(LabelledContainer):
             )
         except (KeyError, AttributeError):
             raise ValueError(unknown(f"label in {role}:", label, self.known_labels())) from None
+
+    def own_part(self, given: Any, role: str) -> Any:
+        """The part of another labelled object that goes with this one."""
+        return given
+
+    def static_variables(self) -> dict[Hashable, xr.Variable]:
+        """Files often hold the positions of stations as plain variables."""
+        held = self.obj.data_vars.variables if self.many else {}
+        return {name: one for name, one in held.items() if self.time_dim not in one.dims}
 
     def known_labels(self) -> list[Hashable]:
         return list(self.obj.variables if self.many else self.obj.coords)
@@ -239,7 +242,7 @@ class DataArrayContainer(GridContainer):
 class DatasetContainer(GridContainer):
     many = True
 
-    def _measurements(self) -> list[Hashable]:
+    def measurements(self) -> list[Hashable]:
         bounds = {
             str(metadata[key])
             for variable in self.obj.variables.values()
@@ -277,7 +280,7 @@ class DatasetContainer(GridContainer):
             target,
             drivers,
             list(self.obj.data_vars),
-            self._measurements,
+            self.measurements,
         )
         if not names:
             raise ValueError(
@@ -290,7 +293,8 @@ class DatasetContainer(GridContainer):
 
     def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.Dataset:
         replaced = {
-            variable.name: self._gappy(variable, cells, runs) for variable, cells in gappy.items()
+            variable.plain_name: self._gappy(variable, cells, runs)
+            for variable, cells in gappy.items()
         }
         result = self.obj.copy().assign_coords(runs).assign(replaced)
         encoding.drop_stale(result, reshaped=bool(runs))
@@ -299,7 +303,7 @@ class DatasetContainer(GridContainer):
     def annotation(
         self, cells: Mapping[LabelledVariable, Any], runs: Runs, role: str
     ) -> xr.Dataset:
-        variables = {p.name: self._annotated(p, own, runs, role) for p, own in cells.items()}
+        variables = {p.plain_name: self._annotated(p, own, runs, role) for p, own in cells.items()}
         return (
             self.obj[list(variables)].drop_attrs(deep=False).assign_coords(runs).assign(variables)
         )

@@ -12,13 +12,7 @@ import xarray as xr
 from xr_tsgap._messages import listing
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.containers import dtypes, measurements
-from xr_tsgap.gaps.containers.base import (
-    LabelledContainer,
-    LabelledVariable,
-    Reading,
-    Variable,
-    free_name,
-)
+from xr_tsgap.gaps.containers.base import LabelledContainer, Reading, free_name
 from xr_tsgap.gaps.containers.codes import DeclaredCodes, without_codes
 from xr_tsgap.gaps.containers.column_variable import Column
 from xr_tsgap.gaps.containers.columns import (
@@ -31,6 +25,7 @@ from xr_tsgap.gaps.containers.columns import (
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.table_keys import TableKeys, column_or_level
 from xr_tsgap.gaps.containers.times.parsing import wall_times
+from xr_tsgap.gaps.containers.variables import LabelledVariable, Variable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.memory import RaggedBackend
 

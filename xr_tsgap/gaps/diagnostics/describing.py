@@ -58,7 +58,6 @@ def list_gaps(
     0 2024-01-02 2024-01-03       2   2 days
     """
     container = open_container(obj, Reading(time, feature, sample, freq, na_values))
-    container.time.require_order()
     chosen = container.targets(target)
     found = chosen[0][0].backend.compute(
         *(_survey(variable, features)[0] for variable, features in chosen)
@@ -88,6 +87,7 @@ def _survey(variable: LabelledVariable, features: Cells) -> tuple[Any, Any]:
     if not variable.raw.size:
         none = np.empty(0, np.int64)
         return (none,) * 4, (np.arange(variable.n_series), np.zeros(variable.n_series, np.int64))
+    variable.time.require_order()
     variable.check_codes()
     tiles = variable.gap_tiles(features)
     return tiles.reduce(gap_finding.find_gaps, join, variable.time.margins), tiles.reduce(
@@ -132,7 +132,6 @@ def describe(
     0.5
     """
     container = open_container(obj, Reading(time, feature, sample, freq, na_values))
-    container.time.require_order()
     chosen = container.targets(target)
     wanted = [
         np.arange(len(variable.features)) if features is None else np.flatnonzero(features)
@@ -142,7 +141,7 @@ def describe(
     limits.check_at_most("feature pairs", n_pairs, limits.MOST_FEATURE_PAIRS, "Use target=.")
     found = chosen[0][0].backend.compute(*(one for own in chosen for one in _survey(*own)))
 
-    lengths, observed, names = [], [], []
+    lengths, observed, names, steps = [], [], [], []
     several = container.many and (len(chosen) > 1 or not isinstance(container.obj, pd.DataFrame))
     for (variable, _), places, gaps, counts in zip(
         chosen, wanted, found[::2], found[1::2], strict=True
@@ -151,6 +150,7 @@ def describe(
         by_feature = split_by_feature(variable.pools, len(labels), gaps[::3])
         lengths += [by_feature[i] for i in places]
         observed += list(np.bincount(variable.pools, by_id(counts), len(labels))[places])
+        steps += [variable.time.usual_step] * len(places)
         if variable.feature is None:
             names.append(variable.name)
         else:
@@ -168,7 +168,7 @@ def describe(
             "rate": ([dim], n_missing / np.where(n_cells > 0, n_cells, np.nan)),
             "n_gaps": ([dim], np.array([own.size for own in lengths], np.int64)),
             "length": ((dim, "quantile"), np.reshape(quantiles, (-1, len(QUANTILES)))),
-            "step": container.time.usual_step,
+            "step": steps[0] if len({*map(str, steps)}) == 1 else ([dim], steps),
         },
         {"quantile": list(QUANTILES)},
     )
@@ -189,7 +189,7 @@ def _co_missing(planes: list[Variable | None]) -> np.ndarray:
     alike = defaultdict(list)
     for place, plane in enumerate(planes):
         if plane is not None and plane.raw.size:
-            alike[plane.keys].append((place, plane))
+            alike[plane.keys, getattr(plane, "container", None)].append((place, plane))
     for group in alike.values():
         members, variables = zip(*group, strict=True)
         first, values = variables[0], [variable.values for variable in variables]

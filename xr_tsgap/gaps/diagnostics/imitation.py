@@ -11,6 +11,7 @@ import xarray as xr
 
 from xr_tsgap._messages import listing
 from xr_tsgap.gaps.containers import Container, Labelled, Reading, Variable, dtypes, open_container
+from xr_tsgap.gaps.containers.trees import paths_of
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.kernels.gap_finding import find_gaps
 from xr_tsgap.gaps.kernels.tiles import Summary, Tile, join
@@ -36,6 +37,7 @@ class Example:
         # Whether its labels are surely those of features, and whether there is only one of those.
         self.by_name, self.is_one = True, False
         self.step: Any = None
+        self.steps: dict[Hashable, Any] = {}
         if like is None or isinstance(like, Container):
             self.entries = [] if like is None else self._of_data(like)
         elif isinstance(like, Mapping) and not isinstance(like, Labelled):
@@ -46,19 +48,24 @@ class Example:
             self.entries = [_listed((), like)]
         else:
             self.entries = self._of_data(open_like(like, target.reading))
-        self.ratio = 1.0
-        if isinstance(self.step, np.timedelta64) and target.time.per_second is not None:
-            ratio = self.step / target.time.usual_step
-            self.ratio = ratio if abs(np.log(ratio)) > 0.15 else 1.0
         self.by_label: dict[Hashable, list[_Entry]] = defaultdict(list)
         for entry in self.entries:
             for label in set(entry.labels):
                 self.by_label[label].append(entry)
 
+    def ratio_for(self, variable: Variable) -> float:
+        """How many of the variable's steps make one of the example's."""
+        step = self.steps.get(variable.name, self.step)
+        if not isinstance(step, np.timedelta64) or variable.time.per_second is None:
+            return 1.0
+        ratio = step / variable.time.usual_step
+        return ratio if abs(np.log(ratio)) > 0.15 else 1.0
+
     def _of_data(self, donor: Container) -> list[_Entry]:
         donor.time.require_order()
         self.step, self.by_name, entries = donor.time.usual_step, donor.many, []
         for variable, _ in donor.targets(None):
+            self.steps[variable.name] = variable.time.usual_step
             source = cache(partial(_lengths_by_feature, variable, None))
             for place, label in enumerate(variable.features):
                 labels = [variable.name] * donor.many + [label] * (variable.feature is not None)
@@ -90,11 +97,12 @@ class Example:
         """For each feature its lengths, in the example's own steps."""
         if self.is_own:
             return _lengths_by_feature(variable, features, True)
-        wanted = np.broadcast_to(
-            True if features is None else features.ravel(), len(variable.features)
-        )
+        wanted = _wanted(variable, features)
         labels = [label for label, on in zip(variable.features, wanted, strict=True) if on]
-        found = [self.matches(variable.name, label) for label in labels]
+        found = [
+            self.matches(variable.name, label) or self.matches(variable.plain_name, label)
+            for label in labels
+        ]
         if not any(found) and (self.is_one or len(self.entries) == 1 or not self.by_name):
             found = [self.entries] * len(labels)
         if not all(found) and not (partly and any(found)):
@@ -115,16 +123,23 @@ class Example:
 
     def lengths_for(self, variable: Variable, features: Cells) -> Summary:
         """The `Lengths` that the empirical pattern takes."""
-        wanted = np.broadcast_to(
-            True if features is None else features.ravel(), len(variable.features)
-        )
+        wanted = _wanted(variable, features)
         source = dtypes.called(variable.name) if self.is_own else "like"
         called = [
             None if not on else source if label is None else f"The feature {label!r} of {source}"
             for label, on in zip(variable.features, wanted, strict=True)
         ]
-        finish = partial(_finish, called=called, ratio=self.ratio, pools=variable.pools)
+        finish = partial(
+            _finish, called=called, ratio=self.ratio_for(variable), pools=variable.pools
+        )
         return variable.backend.derive(finish, self.as_found(variable, features))
+
+
+def _wanted(variable: Variable, features: Cells) -> np.ndarray:
+    """For each feature, whether it is a target."""
+    if features is not None and variable.is_ragged:
+        return np.bincount(variable.pools, variable.at_series(features)) > 0
+    return np.broadcast_to(True if features is None else features.ravel(), len(variable.features))
 
 
 def is_gap_table(like: Any) -> bool:
@@ -138,6 +153,17 @@ def is_list_of_lengths(like: Any) -> bool:
     return not isinstance(like, Labelled) and np.ndim(like) <= 1
 
 
+def donor_of(like: Any, container: Container) -> Container:
+    """`like` for a pattern that needs the gappy data itself."""
+    if isinstance(like, Container):
+        return like
+    if not isinstance(like, Labelled) or is_gap_table(like) or is_list_of_lengths(like):
+        raise TypeError(
+            'For this pattern, like must be gappy data. For gap lengths, use pattern="empirical".'
+        )
+    return open_like(like, container.reading)
+
+
 def open_like(like: Any, reading: Reading) -> Container:
     """Other data, read with those of the caller's arguments that fit it."""
     if not isinstance(like, Labelled):
@@ -146,7 +172,7 @@ def open_like(like: Any, reading: Reading) -> Container:
     held = (
         [*getattr(like, "columns", ()), *like.index.names]
         if is_table
-        else [*like.dims, *like.coords]
+        else [n for part in getattr(like, "subtree", [like]) for n in (*part.dims, *part.coords)]
     )
 
     def fitting(given: Any) -> list[Any]:
@@ -156,7 +182,9 @@ def open_like(like: Any, reading: Reading) -> Container:
     time, feature, sample = fitting(reading.time), fitting(reading.feature), fitting(reading.sample)
     na_values = reading.na_values
     if isinstance(na_values, Mapping):
-        names = list(like) if isinstance(like, (pd.DataFrame, xr.Dataset)) else [like.name]
+        names = [like.name] if isinstance(like, (pd.Series, xr.DataArray)) else list(like)
+        if isinstance(like, xr.DataTree):
+            names = [name for full, (_, own) in paths_of(like).items() for name in (full, own)]
         na_values = {name: codes for name, codes in na_values.items() if name in names}
     own = Reading(
         time[0] if len(time) == 1 else time or None,

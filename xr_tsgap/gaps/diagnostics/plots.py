@@ -20,23 +20,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_ROWS, MOST_COLUMNS = 300, 1500
-_OBSERVED, _OLD, _INJECTED, _LINE = "#e3e7eb", "#56606b", "#d55e00", "#222222"
+OBSERVED, OLD, INJECTED, _LINE = "#e3e7eb", "#56606b", "#d55e00", "#222222"
 Injected = list[tuple[LabelledVariable, Any]]
 
 
-class _Choice(NamedTuple):
+class Choice(NamedTuple):
     variable: LabelledVariable
     injected: Any
     ids: np.ndarray
 
 
-def _choose(
+def choose(
     container: LabelledContainer, cells: Injected, selection: Mapping[str, Any]
-) -> list[_Choice]:
-    """The series that the labels select; a label for time is left to `_window`."""
+) -> list[Choice]:
+    """The series that the labels select; a label for time is left to `window_of`."""
     known: set[Hashable] = {
         "time",
-        container.time.name,
+        *(variable.time.name for variable, _ in cells),
         *([container.feature_name] if container.many else []),
     }
     chosen = []
@@ -45,14 +45,14 @@ def _choose(
         labels = container.series_labels(variable, ids)
         known |= set(labels)
         wanted = np.ones(ids.size, bool)
-        for name in set(selection) - {"time", container.time.name}:
+        for name in set(selection) - {"time", variable.time.name}:
             wanted &= (
                 _matches(labels[name], container.listed(selection[name]))
                 if name in labels
                 else False
             )
         if wanted.any():
-            chosen.append(_Choice(variable, injected, ids[wanted]))
+            chosen.append(Choice(variable, injected, ids[wanted]))
     for name in selection:
         if name not in known:
             raise ValueError(unknown("dimension", name, sorted(known, key=str)))
@@ -76,8 +76,8 @@ def _matches(labels: pd.Index, wanted: list[Any]) -> np.ndarray:
     return labels.isin(wanted)
 
 
-def _window(labels: pd.Index, container: LabelledContainer, selection: Mapping[str, Any]) -> slice:
-    span = selection.get(str(container.time.name), selection.get("time", slice(None)))
+def window_of(labels: pd.Index, variable: LabelledVariable, selection: Mapping[str, Any]) -> slice:
+    span = selection.get(str(variable.time.name), selection.get("time", slice(None)))
     span = span if isinstance(span, slice) else slice(span, span)
     return labels.slice_indexer(span.start, span.stop)
 
@@ -123,18 +123,15 @@ def _names(
 def raster(
     container: LabelledContainer, cells: Injected, selection: Mapping[str, Any], ax: "Axes | None"
 ) -> "Axes":
-    ax, chosen = axes_or_current(ax), _choose(container, cells, selection)
-    colors, dates, patches = (
-        import_extra(f"matplotlib.{m}", "plot") for m in ("colors", "dates", "patches")
-    )
+    ax, chosen = axes_or_current(ax), choose(container, cells, selection)
+    colors, dates = (import_extra(f"matplotlib.{m}", "plot") for m in ("colors", "dates"))
     total = sum(choice.ids.size for choice in chosen)
     every = math.ceil(total / MOST_ROWS)
-    times, note = _positions(container.time.labels)
-    moments = dates.date2num(times) if times.dtype.kind == "M" else times
-
     rows, names, seen = [], [], 0
     for variable, injected, ids in chosen:
         ids, seen = ids[-seen % every :: every], seen + ids.size
+        times, note = _positions(variable.time.labels)
+        moments = dates.date2num(times) if times.dtype.kind == "M" else times
         if ids.size:
             kinds = np.isnan(variable.pick(variable.values, ids)) + 2 * variable.pick(
                 injected, ids
@@ -143,11 +140,11 @@ def raster(
             for start, stop, own in zip(
                 starts, stops, np.split(kinds, np.cumsum(stops - starts)), strict=False
             ):
-                window = _window(container.time.labels[start:stop], container, selection)
+                window = window_of(variable.time.labels[start:stop], variable, selection)
                 rows.append((moments[start:stop][window], own[window]))
             names += [", ".join(name) for name in _names(container, variable, ids)]
     image, left, right = _shares(rows)
-    palette = colors.to_rgba_array([_OBSERVED, _OLD, _INJECTED])
+    palette = colors.to_rgba_array([OBSERVED, OLD, INJECTED])
     extent = (left, right, len(rows) - 0.5, -0.5)
     ax.imshow((image @ palette).clip(0, 1), aspect="auto", extent=extent, interpolation="nearest")
 
@@ -159,12 +156,14 @@ def raster(
     thinned = f" ({len(rows)} of {total:,} series)" if every > 1 else ""
     ax.set_ylabel(", ".join(map(as_text, keys)) + thinned)
     _label_time(ax, container, times, note)
-    kinds = {"observed": _OBSERVED, "old gap": _OLD, "injected": _INJECTED}
-    legend_above(
-        ax,
-        handles=[patches.Patch(fc=color, ec="0.6", lw=0.5, label=k) for k, color in kinds.items()],
-    )
+    legend_of_kinds(ax)
     return ax
+
+
+def legend_of_kinds(ax: "Axes") -> None:
+    patch = import_extra("matplotlib.patches", "plot").Patch
+    kinds = {"observed": OBSERVED, "old gap": OLD, "injected": INJECTED}
+    legend_above(ax, handles=[patch(fc=c, ec="0.6", lw=0.5, label=k) for k, c in kinds.items()])
 
 
 def _shares(rows: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, float, float]:
@@ -184,7 +183,7 @@ def _shares(rows: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, floa
     return image / image.sum(2, keepdims=True).clip(1), first - step / 2, last + step / 2
 
 
-def _first_with_gaps(chosen: list[_Choice]) -> tuple[LabelledVariable, Any, np.ndarray]:
+def _first_with_gaps(chosen: list[Choice]) -> tuple[LabelledVariable, Any, np.ndarray]:
     for variable, injected, ids in chosen:
         if injected.ndim > 1:
             hit = np.asarray(injected.any(-1)).reshape(-1)
@@ -203,10 +202,10 @@ def series(
     ax: "Axes | None",
 ) -> "Axes":
     ax = axes_or_current(ax)
-    variable, injected, ids = _first_with_gaps(_choose(container, cells, selection))
+    variable, injected, ids = _first_with_gaps(choose(container, cells, selection))
     (start,), (stop,) = variable.locate(ids)
-    labels = container.time.labels[start:stop]
-    window = _window(labels, container, selection)
+    labels = variable.time.labels[start:stop]
+    window = window_of(labels, variable, selection)
     times, note = _positions(labels[window])
     truth, gone = (variable.pick(array, ids)[window] for array in (variable.values, injected))
     beside = gone | np.append(gone[1:], False) | np.append(False, gone[:-1])
@@ -219,7 +218,7 @@ def series(
         )
 
     trace(np.where(gone, np.nan, truth), "observed", _LINE, zorder=3)
-    trace(np.where(beside, truth, np.nan), "removed", _INJECTED, markevery=gone.tolist())
+    trace(np.where(beside, truth, np.nan), "removed", INJECTED, markevery=gone.tolist())
     for i, (name, fill) in enumerate(fills.items()):
         values = variable.pick(scoring.fills_of(container, [variable], fill)[0], ids)[window]
         trace(np.where(beside, values, np.nan), name, PALETTE[i % 5], markevery=gone.tolist())
@@ -249,7 +248,7 @@ def gap_lengths(
     example = Example(real, container)
     old: list[np.ndarray] = []
     new: list[np.ndarray] = []
-    for variable, injected, ids in _choose(container, cells, selection):
+    for variable, injected, ids in choose(container, cells, selection):
         backend, wanted = variable.backend, np.isin(np.arange(variable.n_series), ids)
         among = backend.per_cell(wanted.reshape(backend.series_shape), variable.raw)
         hidden = backend.elementwise(np.logical_and, np.bool_, injected, among)
@@ -262,12 +261,12 @@ def gap_lengths(
         else:
             (by_feature,) = backend.compute(example.as_found(variable, None, partly=True))
             distinct = {id(by_feature[i]): by_feature[i] for i in np.unique(variable.pools[ids])}
-            old += [converted(own, example.ratio) for own in distinct.values()]
+            old += [converted(own, example.ratio_for(variable)) for own in distinct.values()]
     real_lengths, cell_lengths = np.concatenate(old), np.concatenate(new)
-    _survival(ax, real_lengths, real_lengths, "real", _OLD)
-    _survival(ax, cell_lengths, np.ones(cell_lengths.size), "simulated", _INJECTED)
+    _survival(ax, real_lengths, real_lengths, "real", OLD)
+    _survival(ax, cell_lengths, np.ones(cell_lengths.size), "simulated", INJECTED)
     ax.set(xscale="log", xlabel="gap length (steps)", ylim=(0, 1.02))
-    ax.set_ylabel("share of cells in gaps at least this long")
+    ax.set_ylabel("share of cells in gaps\nat least this long")
     legend_above(ax)
     return ax
 

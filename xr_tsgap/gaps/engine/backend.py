@@ -63,8 +63,13 @@ class Backend(Protocol):
     def grouped(self, shared: Any) -> "Groups":
         """The groups of series that share their outages."""
 
-    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells, Fingerprint | None]:
-        """The values with NaN where `injected`, their mask, and in memory their fingerprint."""
+    def blank(
+        self, values: Cells, injected: Cells, into: Any = None
+    ) -> tuple[Cells, Cells, Fingerprint | None]:
+        """The values with NaN where `injected`, their mask, and in memory their fingerprint.
+
+        `into` may hold the `Allocators` for results in memory.
+        """
 
     def reduce(
         self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], *arrays: Any
@@ -91,6 +96,9 @@ class Groups(Protocol):
 
     def to_members(self, cells: Cells) -> Cells:
         """The inverse direction: a group's value at each member's cells."""
+
+    def of_any_member(self, cells: np.ndarray) -> np.ndarray:
+        """For an array in memory on which the members of each group agree, the groups' cells."""
 
     def ticks(self, ticks: np.ndarray | None) -> np.ndarray | None:
         """The members' times as the groups' times."""

@@ -10,7 +10,7 @@ from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.survey import Survey
 from xr_tsgap.gaps.kernels.calibration import Curve, exact_chances, fit_curve, in_units, tabulate
 from xr_tsgap.gaps.kernels.streams import Stream, make_key, uniform
-from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, Tile
+from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, Summary, Tile, Tiles
 from xr_tsgap.gaps.patterns.base import Draw, Pattern, Plan
 from xr_tsgap.gaps.patterns.mechanisms import Logistic, Mechanism
 
@@ -52,23 +52,29 @@ def _take_all_or_none(tile: Tile, everything: bool) -> Tile:
     return tile._replace(taken=(tile.levels != INELIGIBLE) & everything)
 
 
+def plan_for(found: Survey, pattern: Pattern, rate: float, stream: Stream) -> Summary:
+    make = partial(
+        _make_plan,
+        mechanism=found.mechanism,
+        pattern=pattern,
+        rate=rate,
+        stream=stream,
+        n_cells=found.n_cells,
+    )
+    return found.target.backend.derive(make, found.counts, found.target.example)
+
+
+def drawn_tiles(found: Survey, pattern: Pattern, rate: float, stream: Stream) -> Tiles:
+    if rate in (0, 1):
+        return found.tiles.map(partial(_take_all_or_none, everything=rate == 1))
+    plan = plan_for(found, pattern, rate, stream)
+    return pattern.draw(found.tiles, Draw(plan, rate, found.signal is None, found.shared))
+
+
 def draw(found: Survey, pattern: Pattern, rate: float, stream: Stream) -> Cells:
     """True where a cell is removed."""
-    backend, tiles = found.target.backend, found.tiles
-    if rate in (0, 1):
-        tiles = tiles.map(partial(_take_all_or_none, everything=rate == 1))
-    else:
-        make = partial(
-            _make_plan,
-            mechanism=found.mechanism,
-            pattern=pattern,
-            rate=rate,
-            stream=stream,
-            n_cells=found.n_cells,
-        )
-        plan = backend.derive(make, found.counts, found.target.example)
-        tiles = pattern.draw(tiles, Draw(plan, rate, found.signal is None, found.shared))
-    return backend.to_cells(tiles, attrgetter("taken"), np.bool_)
+    tiles = drawn_tiles(found, pattern, rate, stream)
+    return found.target.backend.to_cells(tiles, attrgetter("taken"), np.bool_)
 
 
 def probability(found: Survey, rate: float) -> Cells:

@@ -94,8 +94,10 @@ class MemoryBackend:
     def elementwise(self, function: Callable[..., np.ndarray], dtype: Any, *arrays: Any) -> Cells:
         return function(*arrays)
 
-    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells, Fingerprint]:
-        return blank(values, injected)
+    def blank(
+        self, values: Cells, injected: Cells, into: Any = None
+    ) -> tuple[Cells, Cells, Fingerprint]:
+        return blank(values, injected, into or (np.empty, np.empty))
 
     def reduce(
         self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], *arrays: Any
@@ -244,6 +246,9 @@ class _GridGroups(NamedTuple):
     def to_members(self, cells: Cells) -> Cells:
         return np.expand_dims(cells, self.axes)
 
+    def of_any_member(self, cells: np.ndarray) -> np.ndarray:
+        return cells.max(self.axes)
+
     def ticks(self, ticks: np.ndarray | None) -> np.ndarray | None:
         return ticks
 
@@ -270,8 +275,10 @@ class RaggedBackend(MemoryBackend):
         except LookupError:
             return np.empty(size, dtype)
 
-    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells, Fingerprint]:
-        return blank(values, injected, self._allocate)
+    def blank(
+        self, values: Cells, injected: Cells, into: Any = None
+    ) -> tuple[Cells, Cells, Fingerprint]:
+        return blank(values, injected, into or (self._allocate, self._allocate))
 
     def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
         flat, _, stride = strided(array, (), write=write)
@@ -322,6 +329,11 @@ class _RaggedGroups(NamedTuple):
 
     def to_members(self, cells: Cells) -> Cells:
         return cells[self.places]
+
+    def of_any_member(self, cells: np.ndarray) -> np.ndarray:
+        of_groups = np.empty(self.backend.bounds[-1], cells.dtype)
+        of_groups[self.places] = cells
+        return of_groups
 
     def ticks(self, ticks: np.ndarray | None) -> np.ndarray | None:
         return self.merged_ticks

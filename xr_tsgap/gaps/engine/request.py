@@ -1,13 +1,14 @@
 """The way into the engine: a request for some runs, and what they removed."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.draw import draw
+from xr_tsgap.gaps.engine.folds import draw_folds
+from xr_tsgap.gaps.engine.joining import draw_joined
 from xr_tsgap.gaps.engine.sharing import draw_shared
 from xr_tsgap.gaps.engine.survey import Target, survey
 from xr_tsgap.gaps.kernels.streams import Stream, make_key
@@ -24,9 +25,8 @@ class Run(NamedTuple):
     repeat: int = 0
 
 
-@dataclass(frozen=True)
-class Request:
-    """One variable, or several that share their outages."""
+class Request(NamedTuple):
+    """One variable, or several that are drawn together."""
 
     targets: Sequence[Target]
     mechanism: Mechanism
@@ -36,6 +36,8 @@ class Request:
     streams_version: int
     stream: tuple[str, ...]
     """Whatever tells these random numbers from those of other variables."""
+    folds: int | None = None
+    """The runs are so many folds, and not independent."""
 
 
 class Outcome(NamedTuple):
@@ -60,10 +62,15 @@ def fulfil(request: Request) -> list[Outcome]:
     for run in request.runs:
         key = make_key(request.seed, *request.stream, *([run.repeat] if run.repeat else []))
         stream = Stream(key, request.streams_version)
-        if targets[0].groups is None:
-            by_run.append([draw(surveys[0], pattern, run.rate, stream)])
-        else:
+        if request.folds is not None:
+            by_run = draw_folds(surveys, pattern, request.folds, stream)
+            break
+        if targets[0].groups is not None:
             by_run.append(draw_shared(surveys, pattern, run.rate, stream))
+        elif len(surveys) > 1:
+            by_run.append(draw_joined(surveys, pattern, run.rate, stream))
+        else:
+            by_run.append([draw(surveys[0], pattern, run.rate, stream)])
     return [
         Outcome(found.counts, [found.target.backend.array(cells) for cells in own])
         for found, own in zip(surveys, zip(*by_run, strict=True), strict=True)

@@ -1,6 +1,6 @@
 """Outages that hit several series together: a group is drawn as one series."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -20,6 +20,14 @@ def draw_shared(
     members: Sequence[Survey], pattern: Pattern, rate: float, stream: Stream
 ) -> list[Cells]:
     """True where a cell is removed, for each variable."""
+    found, spread = merged(members, pattern, rate)
+    return spread(draw(found, pattern, rate, stream))
+
+
+def merged(
+    members: Sequence[Survey], pattern: Pattern, rate: float
+) -> tuple[Survey, Callable[[Cells], list[Cells]]]:
+    """The survey of the groups, and a function from their outages to each variable's cells."""
     targets = [found.target for found in members]
     groups = [target.backend.grouped(target.groups) for target in targets]
     backend, scored = groups[0].backend, members[0].signal is not None
@@ -44,8 +52,7 @@ def draw_shared(
     mechanism = Logistic(strength=1.0) if scored else Mechanism()
     n_cells = sum(found.n_cells for found in members)
     found = Survey(whole, mechanism, signal, tiles, tiles.histogram(), n_cells, shared=True)
-    outages = draw(found, pattern, rate, stream)
-    return [
+    return found, lambda outages: [
         _eligible(target, group.to_members(outages))
         for target, group in zip(targets, groups, strict=True)
     ]

@@ -30,9 +30,9 @@ def periods_of(variable: LabelledVariable, given: Period) -> np.ndarray | None:
 
 
 def _period(variable: LabelledVariable, label: Hashable, given: Period) -> float | None:
-    name = variable.name if label is None else label
+    name = variable.plain_name if label is None else label
     if isinstance(given, Mapping):
-        stated = [given[key] for key in (label, variable.name) if key in given]
+        stated = [given[key] for key in (label, variable.name, variable.plain_name) if key in given]
     else:
         stated = [] if given is None else [given]
     if stated:
@@ -60,7 +60,7 @@ def check_names(
     given: Period, variables: Sequence[LabelledVariable], container: LabelledContainer
 ) -> None:
     if isinstance(given, Mapping):
-        labels = (label for one in variables for label in (one.name, *one.features))
+        labels = (label for one in variables for label in (one.name, one.plain_name, *one.features))
         known = dict.fromkeys(label for label in (*container.names, *labels) if label is not None)
         for name in given:
             if name not in known:

@@ -161,8 +161,8 @@ def fills_of(
         and filled.shape == obj.shape
     ):
         filled = pd.DataFrame(filled, obj.index, obj.columns).infer_objects()
-    holds_many = isinstance(filled, (xr.Dataset, pd.DataFrame))
-    if isinstance(filled, Hashable) or (len(variables) > 1 and not holds_many):
+    holds_many = isinstance(filled, (xr.Dataset, xr.DataTree, pd.DataFrame))
+    if not holds_many and (isinstance(filled, Hashable) or len(variables) > 1):
         every = (
             f" for each of {listing(variable.name for variable in variables)}"
             if container.many

@@ -22,6 +22,10 @@ that starts with 999."""
 HUGE = np.float32(1e19)
 
 
+Allocators = tuple[Callable[..., np.ndarray], Callable[..., np.ndarray]]
+"""Like `numpy.empty`, for the gappy values and for the mask."""
+
+
 class Fingerprint(NamedTuple):
     checksum: int
     """Of the values that were removed."""
@@ -134,10 +138,10 @@ def _in_parts(function: Callable[..., Any], *arrays: np.ndarray) -> list[Any]:
 
 
 def blank(
-    values: np.ndarray, injected: np.ndarray, empty: Callable[..., np.ndarray] = np.empty
+    values: np.ndarray, injected: np.ndarray, into: Allocators = (np.empty, np.empty)
 ) -> tuple[np.ndarray, np.ndarray, Fingerprint]:
     """The values with NaN where `injected`, the mask of what is left, and their fingerprint."""
-    gappy, mask = empty(values.size, values.dtype), empty(values.size, np.bool_)
+    gappy, mask = into[0](values.size, values.dtype), into[1](values.size, np.bool_)
     found = _in_parts(_blank, *_flat(values, injected), gappy, mask)
     fingerprint = Fingerprint(sum(own for own, _ in found) % 2**64, any(own for _, own in found))
     order = memory_order(values.strides)

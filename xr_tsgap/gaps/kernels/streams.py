@@ -82,6 +82,20 @@ def roll(key: Key, step: int) -> np.int32:
 
 
 @kernel
+def scramble(x: np.uint32) -> np.uint32:
+    """A cheaper mixer of 32 bits, with Wellons' constants for two rounds."""
+    x = np.multiply(_fold(x, 16), np.uint32(0x21F0AAAD))
+    return _fold(np.multiply(_fold(x, 15), np.uint32(0x735A2D97)), 15)
+
+
+def shuffled(count: int, key: Key) -> np.ndarray:
+    """The numbers below `count` in a random order."""
+    keys = np.empty(count)
+    fill_uniforms(key, np.zeros(1, np.int64), np.array([0, count]), keys)
+    return keys.argsort(kind="stable")
+
+
+@kernel
 def fill_uniforms(key: Key, ids: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
     """A number in [0, 1) for each step of these series."""
     for row in range(ids.size):

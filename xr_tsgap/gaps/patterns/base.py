@@ -65,6 +65,10 @@ class Pattern:
     name: ClassVar[str]
     imitates: ClassVar[bool] = False
     """It takes `like=`."""
+    learns: ClassVar[Literal["lengths", "places", "mask"]] = "lengths"
+    """What it then gets as `Plan.example`."""
+    joins_targets: ClassVar[bool] = False
+    """It draws all targets as one, so that the rate holds over them together."""
     follows_time: ClassVar[bool] = False
     """It needs `Tile.ticks` on an uneven axis."""
     needs_common_steps: ClassVar[bool] = True
@@ -81,7 +85,7 @@ class Pattern:
             PATTERNS[cls.name] = cls
 
     def example_for_groups(self, *examples: Any) -> Any:
-        """One `Plan.example` for the variables that share their outages."""
+        """One `Plan.example` for variables that are drawn together."""
         return examples[0]
 
     @property
@@ -94,6 +98,10 @@ class Pattern:
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         """The tiles with `Tile.taken` set."""
+        raise NotImplementedError
+
+    def cut(self, tile: Tile, plan: Plan, n_folds: int) -> np.ndarray:
+        """Each eligible cell's fold, from 1, and 0 elsewhere. Not every pattern can do this."""
         raise NotImplementedError
 
 

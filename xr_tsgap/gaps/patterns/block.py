@@ -9,6 +9,7 @@ import numpy as np
 
 from xr_tsgap import _checks as checks
 from xr_tsgap.gaps.kernels.blocks import Blocks, rank_blocks
+from xr_tsgap.gaps.kernels.cutting import cut_into_folds
 from xr_tsgap.gaps.kernels.tiles import Tile, Tiles
 from xr_tsgap.gaps.patterns.base import Draw, Duration, Plan, Windowed
 from xr_tsgap.gaps.patterns.pointwise import top_up_with_points
@@ -66,6 +67,10 @@ class Block(Windowed):
                 tiles, ranker, run.plan, in_stretches=True, share=share, around=blocks.crossing
             )
         return tiles if share == 1 else top_up_with_points(tiles, run)
+
+    def cut(self, tile: Tile, plan: Plan, n_folds: int) -> np.ndarray:
+        relative = self.block_frac is not None
+        return cut_into_folds(tile, [self.lengths], None, relative, n_folds, plan.key)
 
 
 def _rank(tile: Tile, plan: Plan, blocks: Blocks) -> np.ndarray:

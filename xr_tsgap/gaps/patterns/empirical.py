@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_tsgap.gaps.kernels.blocks import Blocks, expected_by_series, rank_blocks
+from xr_tsgap.gaps.kernels.cutting import cut_into_folds
 from xr_tsgap.gaps.kernels.tiles import Tile, Tiles, by_id, join
 from xr_tsgap.gaps.patterns.base import Draw, Plan, Windowed
 from xr_tsgap.gaps.patterns.selection import take_first
@@ -42,6 +43,10 @@ class Empirical(Windowed):
             ranker, around = partial(self._rank, stratum=stratum), self.edges == "cross"
             tiles = take_first(tiles, ranker, plan, in_stretches=True, share=share, around=around)
         return tiles
+
+    def cut(self, tile: Tile, plan: Plan, n_folds: int) -> np.ndarray:
+        by_feature, pools = plan.example
+        return cut_into_folds(tile, by_feature, pools, False, n_folds, plan.key)
 
     def _rank(self, tile: Tile, plan: Plan, stratum: tuple[int, float]) -> np.ndarray:
         kinds = []

@@ -46,14 +46,16 @@ def take_first(
     in_stretches: bool,
     share: Summary = 1.0,
     around: bool = False,
+    shortfall: str | None = None,
 ) -> Tiles:
     """Remove cells in the order of `ranker(tile, plan)`, until `share` of the count is gone.
 
     With `in_stretches`, ties go in whole stretches, so that at most one gap is cut short. With
-    `around`, a stretch may run over the end of its series and on from the start.
+    `around`, a stretch may run over the end of its series and on from the start. If there are too
+    few ranked cells, others go too, unless `shortfall` words an error for the two counts.
     """
     tiles = tiles.map(partial(_with_ranks, ranker), plan)
-    last = tiles.derive(_last_rank, tiles.reduce(_count_ranks, add_up), plan, share)
+    last = tiles.derive(_last_rank, tiles.reduce(_count_ranks, add_up), plan, share, shortfall)
     ties = tiles.reduce(_count_ties, join, last)
     cut = tiles.derive(partial(_deal_ties, in_stretches=in_stretches), ties, last, plan)
     return tiles.map(partial(_take, in_stretches=in_stretches, around=around), cut)
@@ -84,7 +86,11 @@ def _count_ranks(tile: Any) -> np.ndarray:
     return count_codes(tile.ranks, tile.members, in_stretches=True)
 
 
-def _last_rank(counts: np.ndarray, plan: Plan, share: float) -> tuple[int, int]:
+def _last_rank(
+    counts: np.ndarray, plan: Plan, share: float, shortfall: str | None
+) -> tuple[int, int]:
+    if shortfall is not None and counts[: loops.UNRANKED].sum() < plan.count:
+        raise ValueError(shortfall.format(counts[: loops.UNRANKED].sum(), plan.count))
     return loops.find_cut(counts, plan.count if share == 1 else int(plan.count * share))
 
 

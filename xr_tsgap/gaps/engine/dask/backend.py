@@ -204,7 +204,7 @@ class DaskBackend:
         kept = tuple(own for axis, own in enumerate(self.chunks) if axis not in shared)
         return DaskGroups(DaskBackend(kept), tuple(shared))
 
-    def blank(self, values: Cells, injected: Cells) -> tuple[Cells, Cells, None]:
+    def blank(self, values: Cells, injected: Cells, into: Any = None) -> tuple[Cells, Cells, None]:
         gappy = build(self.elementwise(tasks.gappy, self.array(values).dtype, values, injected))
         return gappy, on_blocks("mask", tasks.observed, np.bool_, gappy), None
 
@@ -252,6 +252,9 @@ class DaskGroups:
 
     def _expanded(self, cells: Deferred, read: Reader) -> da.Array:
         return da.expand_dims(read(cells), self.axes)
+
+    def of_any_member(self, cells: np.ndarray) -> np.ndarray:
+        return cells.max(self.axes)
 
     def ticks(self, ticks: np.ndarray | None) -> np.ndarray | None:
         return ticks

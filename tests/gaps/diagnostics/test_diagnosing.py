@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from scipy.stats import mannwhitneyu
+
+TIMES = pd.date_range("2021", periods=9000, freq="h", name="time")
+
+
+def weather(seed):
+    noise = np.random.default_rng(seed).normal(size=(4, len(TIMES)))
+    x, slow, fast, wet = (
+        lfilter([1], [1, -rho], own) for rho, own in zip([0.9, 0.995, 0.9, 0.9], noise, strict=True)
+    )
+    daily = 3 * np.sin(np.arange(len(TIMES)) / 24 * 2 * np.pi)
+    return pd.DataFrame(
+        {"x": x, "slow": slow, "fast": fast + daily, "rain": (wet - 4).clip(0)}, TIMES
+    )
+
+
+def auc(missing, driver):
+    known = driver.notna()
+    pairs = driver[known & missing], driver[known & ~missing]
+    return mannwhitneyu(*pairs).statistic / len(pairs[0]) / len(pairs[1])
+
+
+def test_long_gaps_in_smooth_data_do_not_pass_for_a_cause():
+    tables = []
+    for seed in range(90):
+        options = {"pattern": "empirical", "like": [1] * 50 + [5] * 9 + [200], "target": "x"}
+        gappy = (
+            weather(seed)
+            .tsgap.simulate("mcar", [0.003, 0.05, 0.2][seed % 3], **options, seed=seed)
+            .data
+        )
+        tables.append(gappy.tsgap.diagnose().table)
+    assert (pd.concat(tables)["p_value"] < 0.05).mean() <= 0.07
+    assert np.mean([(table["p_adjusted"] < 0.05).any() for table in tables]) <= 0.07
+
+
+def test_the_driver_is_found_in_every_container_and_simulated_again():
+    options = {"pattern": "block", "block_len": 6, "target": "x", "direction": "negative"}
+    gappy = weather(0).tsgap.simulate("mar", 0.15, driver="fast", **options, seed=0).data
+    table, ds = gappy.tsgap.diagnose().table, gappy.to_xarray()
+    assert table.loc[("x", "fast"), "auc"] == pytest.approx(auc(gappy["x"].isna(), gappy["fast"]))
+    assert table.loc["x"].index.tolist() == ["slow", "fast", "rain", "hour", "season"]
+    assert table["p_adjusted"].min() == pytest.approx(5 * table["p_value"].min())
+    long = gappy.rename_axis(columns="variable").stack().rename("value")
+    for data in ds.chunk(time=5000), ds.to_dataarray("feature"), long:
+        pd.testing.assert_frame_equal(data.tsgap.diagnose().table.sort_index(), table.sort_index())
+    for data in gappy, ds.to_dataarray("feature"):
+        scenario = data.tsgap.diagnose().scenario()
+        assert (scenario["driver"], scenario["direction"]) == ("fast", "negative")
+        assert data.tsgap.simulate(**scenario, seed=1).rate == pytest.approx(0.15, abs=1e-3)
+
+
+def test_gaps_around_midnight_and_gaps_without_a_cause():
+    data = weather(1)[["x"]]
+    chances = np.where((TIMES.hour + 2) % 24 < 4, 0.4, 0.05)
+    gappy = data.where(np.random.default_rng(0).random(len(TIMES))[:, None] > chances[:, None])
+    cells = gappy.tsgap.simulate(**gappy.tsgap.diagnose().scenario("x"), seed=0).injected["x"]
+    by_hour = cells.groupby(TIMES.hour).mean()
+    assert by_hour[[23, 0]].mean() > 2 * by_hour[[11, 12]].mean()
+    by_chance = data.tsgap.simulate("mcar", 0.1, seed=0).data.tsgap.diagnose()
+    assert by_chance.scenario()["mechanism"] == "mcar" and "0 of 2" in repr(by_chance)
+
+
+@pytest.mark.parametrize(
+    ("name", "reading", "target", "driver", "direction"),
+    [
+        ("nyc_asos_2013_hourly", {"sample": "origin"}, "pressure", "humid", "positive"),
+        ("flux_DE-Tha_1998", {}, "NEE", "Ustar", "negative"),
+    ],
+)
+def test_real_causes(real_data, name, reading, target, driver, direction):
+    df = pd.read_csv(real_data / "series" / f"{name}.csv.gz")
+    scenario = df.tsgap.diagnose(target=target, **reading).scenario(target)
+    assert (scenario["driver"], scenario["direction"]) == (driver, direction)
+    sim, missing = df.tsgap.simulate(**scenario, seed=1), df[target].isna()
+    assert sim.rate == pytest.approx(missing.mean(), abs=1e-3)
+    ours = auc(sim.injected[target][~missing], df[driver][~missing])
+    assert ours == pytest.approx(auc(missing, df[driver]), abs=0.05)
+    alone = df.assign(**{target: np.where(sim.injected[target], np.nan, 1)})
+    lengths = (one.tsgap.gaps(target=target, **reading)["length"] for one in (df, alone))
+    assert np.allclose(*(own.quantile([0.5, 0.75]) for own in lengths), atol=1)
+
+
+def test_refusals():
+    with pytest.raises(ValueError, match="nothing to diagnose"):
+        weather(0).tsgap.diagnose()
+    found = weather(0).tsgap.simulate("mcar", 0.1, target="x").data.tsgap.diagnose(driver="slow")
+    assert len(found.table) == 1
+    for arguments, message in (["slow"], "target with gaps"), (["x", "fast"], "driver of 'x'"):
+        with pytest.raises(ValueError, match=message):
+            found.scenario(*arguments)

@@ -1,0 +1,231 @@
+"""Learn from real gaps what to simulate."""
+
+from collections.abc import Hashable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap._messages import unknown
+from xr_tsgap.gaps.containers import Labelled, LabelledContainer, Reading, open_container
+from xr_tsgap.gaps.diagnostics.dependence import Finding, Signal, auc, examine, holm, score
+from xr_tsgap.gaps.diagnostics.planes import Plane, planes_of
+from xr_tsgap.gaps.simulation import simulate
+
+_LEVEL, _MOST_STRENGTH, _CLOSE_ENOUGH = 0.05, 64.0, 0.05
+
+
+class Diagnosis:
+    """What goes with each target's gaps.
+
+    Attributes
+    ----------
+    table
+        By target and driver. `auc` is the chance that the driver is higher in a gap than at an
+        observed cell, so 0.5 is no relation. `p_adjusted` is `p_value` adjusted for the target's
+        number of drivers.
+    """
+
+    def __init__(
+        self, container: LabelledContainer, targets: list[Plane], drivers: list[Plane], cycles: Any
+    ) -> None:
+        self._container, self._targets = container, {plane.name: plane for plane in targets}
+        self._drivers = {plane.name: plane for plane in drivers}
+        self._findings: dict[tuple[Hashable, Hashable], Finding] = {}
+        adjusted = []
+        for plane in targets:
+            missing = np.isnan(plane.values)
+            names = [
+                *self._drivers,
+                *(n for n in plane.cycles if n in cycles and n not in self._drivers),
+            ]
+            signals = ((name, self._signal(plane, name)) for name in names if name != plane.name)
+            own = {(plane.name, n): examine(missing, plane.alive, s) for n, s in signals if s}
+            self._findings |= own
+            adjusted += list(holm(np.array([found.p_value for found in own.values()])))
+        levels = [
+            pd.Index([pair[i] for pair in self._findings], tupleize_cols=False) for i in (0, 1)
+        ]
+        index = pd.MultiIndex.from_arrays(levels, names=["target", "driver"])
+        rows = [found[:2] for found in self._findings.values()]
+        self.table = pd.DataFrame(rows, index, ["auc", "p_value"], float).assign(
+            p_adjusted=adjusted
+        )
+
+    def _signal(self, plane: Plane, driver: Hashable) -> Signal | None:
+        if driver in self._drivers:
+            return plane.signal_of(self._drivers[driver])
+        return plane.signal_of_cycle(plane.cycles[str(driver)])
+
+    def scenario(self, target: Hashable = None, driver: Hashable = None) -> dict[str, Any]:
+        """Arguments for `simulate` that give gaps with the real rate, lengths and AUC.
+
+        Parameters
+        ----------
+        target
+            One of the table's targets; it may be left out if there is only one.
+        driver
+            By default, the strongest with `p_adjusted` below 0.05. If there is none, the gaps are
+            MCAR.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> table = pd.DataFrame(np.random.default_rng(0).random((2000, 2)), columns=["a", "b"])
+        >>> gappy = table.tsgap.simulate("mar", 0.2, driver="b", seed=0).data
+        >>> gappy.tsgap.diagnose().scenario("a")["driver"]
+        'b'
+        """
+        if target is None and len(self._targets) == 1:
+            (target,) = self._targets
+        if target not in self._targets:
+            raise ValueError(unknown("target with gaps", target, self._targets))
+        plane, container = self._targets[target], self._container
+        if plane.whole.feature is not None and (container.many or plane.whole.is_ragged):
+            raise ValueError("A scenario needs each feature as a variable or column. Pivot first.")
+        rate = float(np.isnan(plane.values)[plane.alive].mean())
+        arguments: dict[str, Any] = {
+            "mechanism": "mcar",
+            "missing_rate": rate,
+            "pattern": "empirical",
+        }
+        if container.many or plane.whole.feature is not None:
+            arguments["target"] = [target]
+        arguments |= {k: v for k, v in container.reading._asdict().items() if v is not None}
+        own = self.table[[name == target for name, _ in self._findings]].droplevel("target")
+        if driver is None:
+            # A driver that fails together with the target explains only the rest of its gaps.
+            seen = [self._findings[target, name].seen for name in own.index]
+            strengths = ((own["auc"] - 0.5).abs() * seen)[own["p_adjusted"] < _LEVEL]
+            if strengths.empty:
+                return arguments
+            driver = strengths.idxmax()
+        elif driver not in (known := own.dropna().index.tolist()):
+            raise ValueError(unknown(f"driver of {target!r}:", driver, known))
+        return self._calibrated(plane, driver, arguments | {"mechanism": "mar"})
+
+    def _calibrated(
+        self, plane: Plane, driver: Hashable, arguments: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Long gaps blur a driver, so its strength is found by simulating."""
+        container: Any = self._container
+        found, signal = self._findings[plane.name, driver], self._signal(plane, driver)
+        assert signal is not None
+        arguments |= {"driver": [driver] if isinstance(driver, tuple) else driver, "base_rate": 0.0}
+        arguments["direction"] = "positive" if found.auc >= 0.5 else "negative"
+        if driver not in self._drivers:
+            arguments["driver"] = _wave(container, plane, str(driver), found.peak)
+        among = signal.known & ~np.isnan(plane.values)
+        scores = score(signal, found.peak)[among]
+        n_seeds = int(np.clip(10**6 // plane.whole.raw.size, 1, 8))
+
+        @cache
+        def excess(strength: float) -> float:
+            sim = simulate(container.obj, **arguments, strength=strength, repeats=n_seeds, seed=0)
+            ((variable, outcome),) = sim.drawn.outcomes.items()
+            own = (
+                (slice(None),)
+                if variable.feature is None
+                else (..., variable.features.index(plane.label), slice(None))
+            )
+            aucs = [auc(plane.pick(cells[own])[among], scores) for cells in outcome.injected]
+            return float(np.mean(aucs) - found.auc) * (1 if found.auc >= 0.5 else -1)
+
+        low, high = 0.0, 1.0
+        while excess(high) < 0 and high < _MOST_STRENGTH:
+            low, high = high, 2 * high
+        for _ in range(5 if excess(high) > 0 else 0):
+            middle = (low + high) / 2
+            low, high = (middle, high) if excess(middle) < 0 else (low, middle)
+        strength = min(low, high, key=lambda own: abs(excess(own)))
+        if abs(excess(strength)) > _CLOSE_ENOUGH:
+            raise ValueError(
+                f"No strength gives gaps of the real lengths an AUC of {found.auc:.2f} for "
+                f"{driver!r}; "
+                f"the nearest is {abs(excess(strength)):.2f} off. The real gaps have taken the "
+                "cells "
+                'most at risk. Choose another driver, or use pattern="transplant".'
+            )
+        return arguments | {"strength": float(f"{strength:.3g}")}
+
+    def __repr__(self) -> str:
+        found = self.table[self.table["p_adjusted"] < _LEVEL]
+        head = (
+            f"<Diagnosis: {len(found)} of {len(self.table)} pairs have p_adjusted below {_LEVEL}>"
+        )
+        return head + ("\n" + found.to_string(max_rows=40, float_format="{:.3g}".format)) * bool(
+            len(found)
+        )
+
+
+def _wave(container: Any, plane: Plane, name: str, peak: float) -> Any:
+    """A driver that is highest at the phase `peak` of a cycle."""
+    cycle = plane.cycles[name]
+    parts = plane.variable.container.find(cycle.label, "driver")
+    if isinstance(parts, pd.Index):
+        parts = pd.Series(parts, container.obj.index)
+    return np.cos(2 * np.pi * (parts / cycle.length - peak)).rename(name)
+
+
+def diagnose(
+    obj: Labelled,
+    *,
+    target: Any = None,
+    driver: Any = None,
+    time: Hashable | Sequence[Hashable] = None,
+    feature: Hashable = None,
+    sample: Hashable | Sequence[Hashable] = None,
+    freq: Any = None,
+    na_values: Any = None,
+) -> Diagnosis:
+    """Find which other variables, and which of hour and season, go with each target's gaps.
+
+    A finding rules out MCAR. No data can tell MAR from MNAR, since the missing values are unknown.
+
+    Parameters
+    ----------
+    obj
+        A DataArray, Dataset, DataTree, Series or DataFrame. Lazy input is computed.
+    target
+        By default, all measurements that have gaps.
+    driver
+        The labels to test; by default all other measurements, "hour" and "season".
+    time, feature, sample, freq, na_values
+        As in `simulate`.
+
+    Returns
+    -------
+    Diagnosis
+
+    Examples
+    --------
+    >>> table = pd.DataFrame(np.random.default_rng(0).random((2000, 2)), columns=["a", "b"])
+    >>> gappy = table.tsgap.simulate("mar", 0.2, driver="b", seed=0).data
+    >>> bool(gappy.tsgap.diagnose().table.loc[("a", "b"), "auc"] > 0.8)
+    True
+    """
+    container = open_container(obj, Reading(time, feature, sample, freq, na_values))
+    cycles, named = ["hour", "season"], None
+    if driver is not None:
+        listed = container.listed(driver)
+        named, cycles = [n for n in listed if n not in cycles], [n for n in listed if n in cycles]
+    every = list(planes_of(container, target))
+    drivers = (
+        every
+        if named is None and target is None
+        else []
+        if named == []
+        else list(planes_of(container, named))
+    )
+    targets = [plane for plane in every if np.isnan(plane.values)[plane.alive].any()]
+    if not targets:
+        raise ValueError(
+            "No target has a missing value, so there is nothing to diagnose. If the gaps are "
+            "absent "
+            "rows, reindex the data to its expected times first."
+        )
+    return Diagnosis(container, targets, drivers, cycles)

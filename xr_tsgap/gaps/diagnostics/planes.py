@@ -1,0 +1,118 @@
+"""Each measured quantity on its own, with a sample of its cells and what might drive its gaps."""
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
+from xr_tsgap.gaps.containers.times.parsing import wall_times
+from xr_tsgap.gaps.containers.times.rulers import DAY, apart, days_in_year
+from xr_tsgap.gaps.diagnostics.dependence import Layout, Signal
+
+_MOST_CELLS = 10**6
+
+
+class Cycle(NamedTuple):
+    label: str
+    """What `driver=` calls the part of the date that the phase comes from."""
+    length: float
+
+
+class Plane:
+    """A variable, or one of its features."""
+
+    def __init__(self, whole: LabelledVariable, label: Hashable, variable: Any, many: bool) -> None:
+        self.whole, self.label, self.variable = whole, label, variable
+        self.name = whole.name if whole.feature is None else (whole.name, label) if many else label
+        count, cells = variable.n_series, variable.raw.size
+        wanted = min(count, max(count * _MOST_CELLS // max(cells, 1), 1))
+        self.ids = np.linspace(0, count - 1, wanted).astype(np.int64)
+
+    def pick(self, cells: Any) -> np.ndarray:
+        return self.variable.pick(
+            np.broadcast_to(self.variable.backend.array(cells), self.variable.raw.shape), self.ids
+        )
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self.pick(self.variable.values)
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Each cell's place on the time axis."""
+        starts, stops = self.variable.locate(self.ids)
+        lengths = stops - starts
+        return np.arange(lengths.sum()) + np.repeat(starts - lengths.cumsum() + lengths, lengths)
+
+    @cached_property
+    def layout(self) -> Layout:
+        starts, stops = self.variable.locate(self.ids)
+        return Layout.of(stops - starts, self.variable.time.clock[self.steps])
+
+    @cached_property
+    def alive(self) -> np.ndarray:
+        """True in the series that have any value."""
+        return np.bincount(self.layout.series, ~np.isnan(self.values))[self.layout.series] > 0
+
+    @cached_property
+    def signal(self) -> Signal:
+        return Signal(self.layout, self.values)
+
+    def signal_of(self, driver: "Plane") -> Signal | None:
+        """The driver on this plane's cells; None if it does not fit them."""
+        ours, theirs = self.variable, driver.variable
+        if driver.whole.time is not self.whole.time:
+            return None
+        if theirs.keys == ours.keys and theirs.raw.shape == ours.raw.shape:
+            return driver.signal
+        if driver.whole.feature is None and not ours.is_ragged and {*theirs.keys} < {*ours.keys}:
+            return Signal(self.layout, self.pick(ours.numbers(theirs.plain_name, "driver")))
+        return None
+
+    @cached_property
+    def cycles(self) -> dict[str, Cycle]:
+        """The hour and the season, if the times resolve and span them."""
+        time, found = self.variable.time, {}
+        if time.per_second is None or len(time.labels) < 2 or time.labels.dtype.kind == "m":
+            return {}
+        span = apart(time.clock.max(keepdims=True), time.clock.min(keepdims=True))[0]
+        days, step = (own / time.per_second / DAY for own in (span, time.step))
+        if step < 0.9 and days >= 2:
+            found["hour"] = Cycle("time.hour", 24)
+        if step < 100 and days >= 330:
+            found["season"] = Cycle(
+                "time.dayofyear", days_in_year(getattr(time.labels[0], "calendar", ""))
+            )
+        return found
+
+    def signal_of_cycle(self, cycle: Cycle) -> Signal:
+        if self.whole.feature is not None and self.whole.is_ragged:
+            times = xr.DataArray(wall_times(self.variable.time.labels).to_numpy())
+            parts = getattr(times.dt, cycle.label.removeprefix("time.")).values[self.steps]
+        else:
+            parts = self.pick(self.variable.numbers(cycle.label, "driver"))
+        return Signal(self.layout, parts / cycle.length, is_phase=True)
+
+
+def planes_of(container: LabelledContainer, target: Any) -> Iterator[Plane]:
+    chosen = container.targets(target)
+    for variable, features in chosen:
+        variable.time.require_order()
+        variable.check_codes()
+        parts = variable.by_feature()
+        if not parts:
+            raise ValueError(
+                "On an irregular axis, a feature without a row is not known to be missing. Put the "
+                "table on a regular grid with one column for each feature."
+            )
+        for place, label in enumerate(variable.features):
+            if variable.raw.size and (features is None or features.ravel()[place]):
+                yield Plane(
+                    variable,
+                    label,
+                    parts[place],
+                    container.many and (len(chosen) > 1 or not variable.is_ragged),
+                )

@@ -1,0 +1,88 @@
+"""Patches that hang together in space and time, as clouds do."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from xr_tsgap import _checks as checks
+from xr_tsgap._jit import kernel
+from xr_tsgap.gaps.kernels.fields import pieces
+from xr_tsgap.gaps.kernels.ranks import write_ranks
+from xr_tsgap.gaps.kernels.streams import UNIT
+from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, Tile, Tiles
+from xr_tsgap.gaps.patterns.base import Draw, Placed, Plan
+from xr_tsgap.gaps.patterns.selection import take_first
+
+MOST_AXES = 4
+_REACH, _PER_UNIT = 6, 256
+_NORMAL_CDF = np.array(
+    [math.erfc(-(i / _PER_UNIT - _REACH) / 2**0.5) / 2 for i in range(2 * _REACH * _PER_UNIT + 1)],
+    np.float32,
+)
+
+
+@dataclass
+class Patch(Placed):
+    name = "patch"
+    imitates = True
+    learns = "places"
+    needs_common_steps = False
+
+    patch_size: Any = None
+    patch_gain: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.patch_gain is not None:
+            self.patch_gain = checks.number("patch_gain", self.patch_gain, 0, 1)
+        sizes = self.patch_size
+        if sizes is not None and not (isinstance(sizes, Mapping) and 0 < len(sizes) <= MOST_AXES):
+            raise TypeError(
+                f"patch_size is {sizes!r}; give a size for each of 1 to {MOST_AXES} coordinates, "
+                'such as {"lat": 1.0, "lon": 1.5, "time": "2D"}.'
+            )
+
+    def draw(self, tiles: Tiles, run: Draw) -> Tiles:
+        return take_first(tiles, _rank, run.plan, in_stretches=run.shared)
+
+    def cut(self, tile: Tile, plan: Plan, n_folds: int) -> np.ndarray:
+        """Each fold has a field of its own, and takes the cells where that is the highest."""
+        folds = np.empty_like(tile.levels)
+        for cells, fields in pieces(tile, plan.example, plan.key, n_folds):
+            _number_highest(fields, tile.levels[cells], folds[cells])
+        return folds
+
+
+def _rank(tile: Tile, plan: Plan) -> np.ndarray:
+    """The field's CDF takes the place of a uniform number, which keeps the mechanism."""
+    ranks, chances = np.empty_like(tile.levels), (plan.chances.clip(1) / UNIT).astype(np.float32)
+    for cells, (field,) in pieces(tile, plan.example, plan.key, 1):
+        _over_chances(field, _NORMAL_CDF, chances, tile.levels[cells])
+        write_ranks(field, tile.levels[cells], ranks[cells])
+    return ranks
+
+
+@kernel
+def _number_highest(fields: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
+    highest = fields[0]
+    for i in range(out.size):
+        out[i] = 1
+    for number in range(1, len(fields)):
+        field = fields[number]
+        for i in range(out.size):
+            out[i] = number + 1 if field[i] > highest[i] else out[i]
+            highest[i] = field[i] if field[i] > highest[i] else highest[i]
+    for i in range(out.size):
+        out[i] *= levels[i] != INELIGIBLE
+
+
+@kernel
+def _over_chances(
+    field: np.ndarray, cdf: np.ndarray, chances: np.ndarray, levels: np.ndarray
+) -> None:
+    for i in range(field.size):
+        place: Any = np.int32((field[i] + np.float32(_REACH)) * np.float32(_PER_UNIT))
+        field[i] = cdf[np.uint32(min(max(place, 0), cdf.size - 1))] / chances[levels[i]]

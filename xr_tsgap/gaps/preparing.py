@@ -1,0 +1,204 @@
+"""Check a request for gaps against the data. Every container takes this path."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap import _checks as checks
+from xr_tsgap import _limits as limits
+from xr_tsgap._messages import listing, unknown
+from xr_tsgap.gaps import options, rates
+from xr_tsgap.gaps.containers import Container, Labelled, Variable, dtypes
+from xr_tsgap.gaps.containers.base import Held
+from xr_tsgap.gaps.containers.runs import Runs
+from xr_tsgap.gaps.containers.times.axis import TimeAxis
+from xr_tsgap.gaps.diagnostics.donors import give_donors
+from xr_tsgap.gaps.diagnostics.imitation import Example
+from xr_tsgap.gaps.diagnostics.patches import give_points, patch_shape
+from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.engine.survey import Target
+from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
+from xr_tsgap.gaps.patterns.base import Pattern
+from xr_tsgap.gaps.patterns.mechanisms import Mechanism
+from xr_tsgap.gaps.scenario import Choices, Part, Scenario
+
+
+def prepare(
+    container: Container[Held],
+    mechanism: Mechanism,
+    pattern: Pattern,
+    rate: Any,
+    choices: Choices,
+    pattern_on: Callable[[TimeAxis], Pattern] | None = None,
+) -> Scenario[Held]:
+    """Line the inputs up with each target. `pattern_on` measures durations on another axis."""
+    options.check_driver(type(mechanism), "driver", choices.driver)
+    options.check_like(type(pattern), choices.like)
+    rate = rates.by_label(rate) or rate
+    runs = rates.plan_runs(container, rate, choices.repeats, choices.folds, pattern)
+    choices = choices._replace(
+        target=_as_recorded(container, choices.target),
+        streams_version=checks.whole(
+            "streams_version", choices.streams_version, 1, STREAMS_VERSION
+        ),
+        shared=_as_recorded(container, choices.shared),
+        driver=choices.driver
+        if _is_signal(choices.driver)
+        else _as_recorded(container, choices.driver),
+    )
+    drivers = _weighted_drivers(container, choices.driver)
+    labels = [given for given, _ in drivers if isinstance(given, Hashable)]
+    if isinstance(rate, dict):
+        own_rates = rates.of_each_target(container, runs.rates[0], choices.target, labels)
+        chosen = [(variable, rates.union(parts)) for variable, parts in own_rates.items()]
+    else:
+        own_rates, chosen = {}, container.targets(choices.target, labels)
+    variables = [variable for variable, _ in chosen]
+    _check_size(variables, runs.runs)
+    shared = _shared_names(container, variables, choices.shared)
+    _check_sharing(mechanism, pattern, shared, bool(own_rates))
+
+    on_axis = cache(
+        lambda time: pattern if time is container.time or not pattern_on else pattern_on(time)
+    )
+    scenario = Scenario(container, mechanism, pattern, choices, *runs, "feature" in shared)
+    for variable, features in chosen:
+        if pattern.name != "pointwise":
+            variable.time.require_order()
+        allowed = _allowed(variable, features, choices.where)
+        own = scenario.targets[variable] = Target(variable.backend, variable.values, allowed)
+        aligned = [(_driver(container, variable, one), weight) for one, weight in drivers]
+        own.drivers = [(cells, weight) for cells, weight in aligned if weight]
+        scenario.patterns[variable] = on_axis(variable.time)
+        if variable.raw.size and pattern.follows_time:
+            own.ticks = variable.time.ticks
+        if variable.raw.size and shared and {*shared} & {*variable.keys, "feature"}:
+            own.groups = variable.shared(shared, pattern)
+    if pattern.imitates and (chosen := [pair for pair in chosen if pair[0].raw.size]):
+        _LEARNERS[pattern.learns](scenario, chosen, shared)
+    for variable, parts in own_rates.items():
+        for features, *own_rate in parts:
+            allowed = _allowed(variable, features, choices.where)
+            part = Part._make([replace(scenario.targets[variable], allowed=allowed), *own_rate])
+            scenario.parts.setdefault(variable, []).append(part)
+    return scenario
+
+
+Chosen = list[tuple[Any, Cells]]
+
+
+def _learn_lengths(scenario: Scenario, chosen: Chosen, _shared: list[Hashable]) -> None:
+    example = Example(scenario.choices.like, scenario.container)
+    for variable, features in chosen:
+        scenario.targets[variable].example = example.lengths_for(variable, features)
+
+
+def _learn_places(scenario: Scenario, chosen: Chosen, shared: list[Hashable]) -> None:
+    pattern: Any = scenario.pattern
+    variables = [variable for variable, _ in chosen]
+    scenario.recorded |= patch_shape(pattern, variables, scenario.choices.like, scenario.container)
+    scenario.recorded["like"] = None  # The fitted shape says it all.
+    for variable in variables:
+        give_points(variable, scenario.targets[variable], shared, scenario.recorded)
+
+
+def _learn_mask(scenario: Scenario, chosen: Chosen, _shared: list[Hashable]) -> None:
+    for time in dict.fromkeys(variable.time for variable, _ in chosen):
+        targets = {one: scenario.targets[one] for one, _ in chosen if one.time is time}
+        give_donors(targets, scenario.choices.like, scenario.container)
+
+
+_LEARNERS = {"lengths": _learn_lengths, "places": _learn_places, "mask": _learn_mask}
+
+
+def _check_sharing(
+    mechanism: Mechanism, pattern: Pattern, shared: list[Hashable], has_own_rates: bool
+) -> None:
+    if pattern.joins_targets and (shared or mechanism.signal is not None):
+        raise ValueError(
+            f"A real mask brings its own causes and shared outages, so {pattern.name} takes only "
+            '"mcar" and no shared=. To give all targets one mask, pass one variable as like=.'
+        )
+    if has_own_rates and "feature" in shared:
+        raise ValueError(
+            'Targets that share their outages have one rate. Leave out shared="feature".'
+        )
+
+
+def _check_size(variables: list[Held], runs: Runs) -> None:
+    n_runs = math.prod(runs.shape)
+    needed = sum(
+        limits.result_bytes(variable.raw.size, dtypes.working_dtype(variable.raw.dtype).itemsize)
+        for variable in variables
+        if not variable.lazy
+    )
+    remedy = "Ask for fewer rates, repeats or targets, or use a chunked DataArray."
+    limits.check_memory(needed * n_runs, remedy)
+
+
+def _as_recorded(container: Container, labels: Any) -> Any:
+    """Any collection of labels as a list, which a recipe can hold."""
+    kept = isinstance(labels, (Mapping, tuple)) or not pd.api.types.is_list_like(labels)
+    return labels if kept else container.listed(labels)
+
+
+def _is_signal(driver: Any) -> bool:
+    if isinstance(driver, np.ndarray):
+        return driver.dtype.kind in "biuf"
+    return isinstance(driver, Labelled)
+
+
+def _weighted_drivers(container: Container, driver: Any) -> list[tuple[Any, float]]:
+    if driver is None:
+        return []
+    if _is_signal(driver):
+        return [(driver, 1.0)]
+    if isinstance(driver, Mapping):
+        return list(zip(driver, options.check_weights(list(driver.values())), strict=True))
+    labels = container.listed(driver)
+    if not labels or not all(isinstance(label, Hashable) for label in labels):
+        raise TypeError(
+            "A list of drivers holds one or more labels. Combine arrays into one first."
+        )
+    return [(label, 1.0) for label in labels]
+
+
+def _driver(container: Container, variable: Variable, given: Any) -> Cells:
+    values = variable.numbers(given, "driver")
+    name = given if isinstance(given, Hashable) else None
+    if variable.trusted or container.codes.of(name) == ():
+        return values
+    return variable.without_surprises(values, "The driver" if name is None else repr(name))
+
+
+def _allowed(variable: Variable, features: Cells, where: Any) -> Cells:
+    if where is None:
+        return features
+    wanted = variable.booleans(where, "where")
+    if features is None:
+        return wanted
+    return variable.backend.elementwise(np.logical_and, np.bool_, wanted, features)
+
+
+def _shared_names(container: Container, variables: list[Held], shared: Any) -> list[Hashable]:
+    names = [] if shared is None else container.listed(shared)
+    known = list(dict.fromkeys(key for variable in variables for key in variable.keys))
+    if (container.many or variables[0].feature is not None) and "feature" not in known:
+        known.append("feature")
+    for name in names:
+        if name not in known:
+            raise ValueError(unknown("shared dimension", name, known))
+    if container.many and "feature" in names:
+        left = {(p.time, *(k for k in p.keys if k not in (*names, p.feature))) for p in variables}
+        pairs = ((a, b) for a in left for b in left if a[0] is b[0])
+        if differing := {key for a, b in pairs for key in a if key not in b}:
+            raise ValueError(
+                f"The targets cannot share outages, as only some have {listing(differing)}. Add "
+                "that to shared=, or choose targets with the same dimensions."
+            )
+    return names
