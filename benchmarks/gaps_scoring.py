@@ -49,7 +49,7 @@ def rows(quick: bool):
     da = series.standard(quick)
     for pattern in ("pointwise", "markov"):
         sim = call(da, "mcar", pattern)()
-        filled = sim.data.fillna(da.shift(time=1))
+        filled = sim.data.fillna(da.shift(time=1, fill_value=0))
         xr.testing.assert_allclose(sim.score(filled), score_by_hand(da, filled, sim.injected))
         assert (
             len(sim.data.tsgap.gaps())

@@ -153,3 +153,17 @@ def test_the_rates_choose_the_targets():
             data.tsgap.simulate("mcar", {"u": 0.1}, target="v")
         with pytest.raises(ValueError, match="have one rate"):
             data.tsgap.simulate("mcar", {"u": 0.1, "v": 0.2}, shared="feature")
+
+
+def test_one_folds_fill_cannot_pass_for_all():
+    folds = DA.tsgap.folds(3, seed=0)
+    filled = folds.data.fillna(0)
+    assert folds.stitch([filled.sel(fold=fold) for fold in (2, 0, 1)]).equals(DA * 0)
+    for method in folds.stitch, folds.score:
+        with pytest.raises(ValueError, match="holds the truth of the others"):
+            method(filled.sel(fold=0))
+
+
+def test_a_misspelled_variable_in_the_cells():
+    with pytest.raises(ValueError, match="Did you mean 'v'"):
+        DS.tsgap.remove(DS.rename(v="V") > 0)

@@ -96,7 +96,9 @@ class Diagnosis:
         if container.many or plane.whole.feature is not None:
             arguments["target"] = [target]
         arguments |= {k: v for k, v in container.reading._asdict().items() if v is not None}
-        own = self.table[[name == target for name, _ in self._findings]].droplevel("target")
+        own = self.table[np.array([name == target for name, _ in self._findings], bool)].droplevel(
+            "target"
+        )
         if driver is None:
             # A driver that fails together with the target explains only the rest of its gaps.
             seen = [self._findings[target, name].seen for name in own.index]
@@ -228,4 +230,9 @@ def diagnose(
             "absent "
             "rows, reindex the data to its expected times first."
         )
+    for name in cycles if driver is not None else ():
+        if not any(name in plane.cycles for plane in targets):
+            raise ValueError(
+                f"The times are too coarse or too short to show the {name}. Leave it out."
+            )
     return Diagnosis(container, targets, drivers, cycles)

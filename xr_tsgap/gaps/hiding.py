@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap import _checks as checks
-from xr_tsgap._messages import listing
+from xr_tsgap._messages import listing, unknown
 from xr_tsgap.gaps import options
 from xr_tsgap.gaps.containers import (
     Data,
@@ -138,12 +138,13 @@ def remove(
     [False, True, False, True]
     """
     reading = Reading(time, feature, sample, freq, na_values)
-    return run(*set_up_removal(obj, reading, cells, target), 0)
+    return run(*set_up_removal(obj, reading, cells, Choices(target)), 0)
 
 
 def set_up_removal(
-    obj: Labelled, reading: Reading, cells: Any, target: Any
+    obj: Labelled, reading: Reading, cells: Any, choices: Choices
 ) -> tuple[LabelledContainer, Scenario[LabelledVariable]]:
+    target = choices.target
     if cells is None or isinstance(cells, list):
         cells = np.asarray(cells)
     if (
@@ -152,8 +153,14 @@ def set_up_removal(
         and not isinstance(obj, xr.DataArray | pd.Series)
     ):
         held = paths_of(cells) if isinstance(cells, xr.DataTree) else cells
-        usual = [variable.name for variable, _ in open_container(obj, reading).targets(None)]
+        container = open_container(obj, reading)
+        for name in held:
+            if name not in container.names:
+                raise ValueError(unknown("name in cells:", name, container.names))
+        usual = [variable.name for variable, _ in container.targets(None)]
         root = "/" if isinstance(cells, xr.DataTree) else ""
         if not all(name in held for name in usual):
             target = [f"/{name}" if root else name for name in usual if name in held] or list(held)
-    return set_up(obj, reading, "mcar", 0.0, "pointwise", Choices(target, cells=cells), {})
+    return set_up(
+        obj, reading, "mcar", 0.0, "pointwise", choices._replace(target=target, cells=cells), {}
+    )

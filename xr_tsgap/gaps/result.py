@@ -1,7 +1,7 @@
 """What a simulation returns."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Any, Generic
 
@@ -14,6 +14,7 @@ from xr_tsgap.gaps.containers import Data, LabelledContainer, LabelledVariable, 
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.drawn import Drawn, Plotting
 from xr_tsgap.gaps.evaluation import scoring
+from xr_tsgap.gaps.evaluation.features import with_units
 from xr_tsgap.gaps.evaluation.metrics.base import Metrics
 from xr_tsgap.gaps.evaluation.tables import stack
 from xr_tsgap.gaps.kernels.tiles import add_up
@@ -133,6 +134,7 @@ class Simulation(Plotting, Generic[Data]):
         metrics: Metrics = None,
         unfilled: scoring.Unfilled = "mean",
         period: scoring.Period = None,
+        ensemble: Hashable = None,
     ) -> xr.Dataset:
         """Compare a filled copy of `data` with the truth, on the injected cells alone.
 
@@ -153,7 +155,12 @@ class Simulation(Plotting, Generic[Data]):
             Directions are known by their CF `standard_name` or a name such as `wind_dir`; None
             overrules that.
         metrics
-            Names of metrics, or your own functions of `(truth, fill)` by name.
+            Any of "mae", "mse", "rmse", "mre", "bias", "correlation" and "r2"; or a mapping from
+            names to those or to your own functions of `(truth, fill)`. Such a function gets all of
+            a group's injected cells at once, so for lazy data they are loaded into one task.
+        ensemble
+            The dimension or index level along which `filled` holds several fills. Their mean is
+            scored as usual, and `crps` and the `coverage` of their central 90% are added.
 
         Returns
         -------
@@ -168,12 +175,11 @@ class Simulation(Plotting, Generic[Data]):
         0.01
         """
         self.drawn.require_unchanged()
-        rules = scoring.Rules(self._container, by, weights, metrics, unfilled, period)
+        rules = scoring.Rules(self._container, by, weights, metrics, unfilled, period, ensemble)
         rules.by = [key for key in rules.by if not (isinstance(key, str) and key in self._runs)]
         scorers = [scoring.Scorer(cells, rules) for _, cells in self.drawn.each_run()]
-        return rules.to_dataset(
-            stack(scoring.score_runs(scorers, self._by_run(filled)), self._runs)
-        )
+        table = stack(scoring.score_runs(scorers, self._by_run(filled)), self._runs)
+        return with_units(table, rules.metrics, self._container, list(self._outcomes))
 
     def stitch(self, filled: Any) -> Data:
         """Join the fills of folds, so that each cell comes from the fold that hid it.
@@ -200,7 +206,7 @@ class Simulation(Plotting, Generic[Data]):
         self.drawn.require_unchanged()
         variables = list(self._outcomes)
         whole = [variable.values for variable in variables]
-        for (_, cells), own in zip(self.drawn.each_run(), self._by_run(filled), strict=True):
+        for (_, cells), own in zip(self.drawn.each_run(), self._by_run(filled, False), strict=True):
             fills = scoring.fills_of(self._container, variables, own)
             for place, ((variable, hidden), fill) in enumerate(zip(cells, fills, strict=True)):
                 dtype = dtypes.working_dtype(variable.raw.dtype)
@@ -213,16 +219,26 @@ class Simulation(Plotting, Generic[Data]):
         )
         return self._container.with_gaps(dict(zip(variables, arrays, strict=True)), Runs())
 
-    def _by_run(self, filled: Any) -> list[Any]:
+    def _by_run(self, filled: Any, may_be_stitched: bool = True) -> list[Any]:
         """Each run's fill. A stitched one serves every fold."""
         runs = list(self._runs.each())
         if self._runs and isinstance(filled, list):
             if len(filled) != len(runs):
                 raise ValueError(f"There are {len(filled)} fills for {len(runs)} runs.")
-            return filled
-        if not self._runs or ("fold" in self._runs and not _has_folds(filled)):
+            labels = [_fold_label(own) for own in filled]
+            if "fold" not in self._runs or None in labels:
+                return filled
+            if sorted(labels) != list(range(len(runs))):
+                raise ValueError(f"The fills are labelled as the folds {labels}; give each once.")
+            return [filled[labels.index(fold)] for fold in range(len(runs))]
+        if "fold" in self._runs and not _has_folds(filled):
+            if not may_be_stitched or _fold_label(filled) is not None:
+                raise ValueError(
+                    "filled lacks the fold dimension. One fold's fill holds the truth of the "
+                    "others, so fill every fold of data."
+                )
             return [filled] * len(runs)
-        return [self._container.select_run(filled, labels) for labels in runs]
+        return [self._container.select_run(filled, own) if own else filled for own in runs]
 
     def __repr__(self) -> str:
         asked, variables = self.recipe, list(self._outcomes)
@@ -258,6 +274,11 @@ class Simulation(Plotting, Generic[Data]):
 
 def _where(hidden: np.ndarray, fill: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.where(hidden, fill, others).astype(others.dtype, copy=False)
+
+
+def _fold_label(filled: Any) -> Any:
+    label = getattr(filled, "coords", {}).get("fold")
+    return None if label is None or label.ndim else int(label)
 
 
 def _has_folds(filled: Any) -> bool:

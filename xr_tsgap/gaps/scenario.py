@@ -1,9 +1,10 @@
 """A checked request for gaps in one container, and its drawing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, Generic, NamedTuple
+from itertools import chain
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from xr_tsgap.gaps.engine.survey import Target, survey
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Mechanism
+
+Result = TypeVar("Result")
 
 
 class Choices(NamedTuple):
@@ -73,27 +76,33 @@ class Scenario(Generic[Held]):
 
     def draw(self, seed: int) -> dict[Held, Removal]:
         """Every run of every target."""
-        if self.choices.cells is not None:
-            return self.impose({variable: [self._given(variable)] for variable in self.targets})
         if not self.runs:
             self.container.expect_results(list(self.targets))
+        return self._for_each(seed, self.blank)
+
+    def outcomes(self, seed: int) -> dict[Held, Outcome]:
+        """The same without the gappy copies."""
+        return self._for_each(seed, lambda _, outcome: outcome)
+
+    def _for_each(self, seed: int, finish: Callable[[Held, Outcome], Result]) -> dict[Held, Result]:
+        if self.choices.cells is not None:
+            return {
+                one: finish(one, self._imposed(one, [self._given(one)])) for one in self.targets
+            }
         by_group: dict[Any, list[Held]] = {}
         as_one = (self.together or self.pattern.joins_targets) and not self.parts
         for variable in self.targets:
             by_group.setdefault(variable.time if as_one else variable, []).append(variable)
         groups = list(by_group.values())
 
-        def draw_group(group: list[Held]) -> list[Removal]:
+        def draw_group(group: list[Held]) -> list[tuple[Held, Result]]:
             outcomes = self._in_parts(group[0], seed) if self.parts else self._whole(group, seed)
-            return list(map(self.blank, group, outcomes))
+            return list(zip(group, map(finish, group, outcomes), strict=True))
 
-        done = thread_map(draw_group, groups, _threads_for_groups(groups))
-        removals = {
-            one: removal
-            for group, own in zip(groups, done, strict=True)
-            for one, removal in zip(group, own, strict=True)
-        }
-        return {variable: removals[variable] for variable in self.targets}
+        done = dict(
+            chain.from_iterable(thread_map(draw_group, groups, _threads_for_groups(groups)))
+        )
+        return {variable: done[variable] for variable in self.targets}
 
     def _request(self, group: list[Held], targets: list[Target], rate: float, seed: int) -> Request:
         runs = [
@@ -147,14 +156,13 @@ class Scenario(Generic[Held]):
 
     def impose(self, cells: Mapping[Held, Sequence[Cells]]) -> dict[Held, Removal]:
         """Remove the given cells in each run, in place of drawn ones."""
-        removals = {}
-        for variable, target in self.targets.items():
-            counts = np.zeros(1, int)
-            if variable.raw.size:
-                counts = survey(target, Mechanism(), self.pattern).counts
-            injected = [variable.backend.array(own) for own in cells[variable]]
-            removals[variable] = self.blank(variable, Outcome(counts, injected))
-        return removals
+        return {one: self.blank(one, self._imposed(one, cells[one])) for one in self.targets}
+
+    def _imposed(self, variable: Held, cells: Sequence[Cells]) -> Outcome:
+        counts = np.zeros(1, int)
+        if variable.raw.size:
+            counts = survey(self.targets[variable], Mechanism(), self.pattern).counts
+        return Outcome(counts, [variable.backend.array(own) for own in cells])
 
     def probabilities(self, variable: Held) -> list[Any]:
         """For each rate, the mechanism's probability for each cell."""

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy.signal import lfilter
 from scipy.stats import mannwhitneyu
 
@@ -93,3 +94,18 @@ def test_refusals():
     for arguments, message in (["slow"], "target with gaps"), (["x", "fast"], "driver of 'x'"):
         with pytest.raises(ValueError, match=message):
             found.scenario(*arguments)
+
+
+def test_clouds_over_many_short_series_do_not_pass_for_a_season():
+    grid = xr.DataArray(
+        np.ones((120, 6, 6)),
+        {"time": pd.date_range("2000", periods=120, freq="MS")},
+        ["time", "y", "x"],
+    )
+    options = {"pattern": "patch", "patch_size": {"y": 9, "x": 9}}
+    gappy = (grid.tsgap.simulate("mcar", 0.3, **options, seed=seed).data for seed in range(40))
+    assert np.mean([one.tsgap.diagnose().table["p_value"].item() < 0.05 for one in gappy]) <= 0.075
+
+
+def test_without_any_driver_the_scenario_is_mcar():
+    assert pd.Series([1, np.nan, 3]).tsgap.diagnose().scenario()["mechanism"] == "mcar"

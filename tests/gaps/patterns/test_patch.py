@@ -158,3 +158,12 @@ def test_refusals(options, message):
 def test_nothing_is_fitted_without_coordinates():
     with pytest.raises(ValueError, match="no coordinates"):
         pd.Series([1, np.nan, 2]).tsgap.simulate("mcar", 0.3, pattern="patch")
+
+
+def test_the_gappiest_variable_sets_the_shape():
+    speckled, cloudy = grid().tsgap.simulate("mcar", 0.01, seed=0).data, patches(grid()).data
+    alone = patches(cloudy, patch_size=None).recipe["options"]
+    assert (
+        patches(xr.Dataset({"a": speckled, "b": cloudy}), patch_size=None).recipe["options"]
+        == alone
+    )

@@ -122,3 +122,10 @@ def test_refusals(like, options, message):
 def test_it_takes_no_mechanism():
     with pytest.raises(ValueError, match='only "mcar"'):
         donor().tsgap.simulate("mnar", 0.1, pattern="transplant")
+
+
+def test_one_year_keeps_its_season_in_another():
+    like = pd.Series(1.0, pd.date_range("2021", periods=365)).where(lambda x: x.index.month > 3)
+    data = pd.Series(1.0, pd.date_range("2022", periods=365))
+    for seed in range(5):
+        assert not transplant(data, 0.24, like, seed).injected["2022-05":"2022-11"].any()

@@ -155,6 +155,14 @@ class Column(LabelledVariable):
         found = self.container.table.features
         return [None] if found is None else found[1].tolist()
 
+    def in_table(self, series_as_columns: bool) -> tuple[np.ndarray, np.ndarray]:
+        if series_as_columns:
+            rows = self._merged([])[1]
+            if (rows.max() + 1) * self.n_series <= 2 * rows.size:  # The series share their times.
+                return rows, self.backend.per_cell(np.arange(self.n_series), self.raw)
+        rows = self._merged([name for name in self.keys if name != self.feature])[1]
+        return rows, self.backend.per_cell(self.pools, self.raw)
+
     def by_feature(self) -> Sequence[Variable]:
         if self.feature is None or not self.raw.size:
             return [self]

@@ -48,7 +48,7 @@ def matching_rows(
     ):
         index = index.reorder_levels(frame.index.names)
     by_index = index.equals(frame.index) or (places := _places(index, frame.index)) is not None
-    columns = other.dtypes if isinstance(other, pd.DataFrame) else {}
+    columns = other.dtypes if keys and isinstance(other, pd.DataFrame) else {}
     # A mask has flags in the key columns too.
     held = [name for name in keys if name in columns and columns[name].kind != "b"]
     differing = (

@@ -208,6 +208,13 @@ class LabelledVariable(Variable):
     def pick(self, cells: Cells, ids: np.ndarray) -> np.ndarray:
         """These series' cells in memory, end to end."""
 
+    def in_table(self, series_as_columns: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's row and column in a table of time steps by features, or by series."""
+        across = list(self.keys) if series_as_columns else [self.feature]
+        n_steps, down = self.raw.shape[-1], [key for key in self.keys if key not in across]
+        rows = self.numbered(down)[..., None] * n_steps + np.arange(n_steps)
+        return rows, self.numbered(across)[..., None]
+
     def by_feature(self) -> Sequence[Variable]:
         """One variable for each feature, all on the same series and times; none if they differ."""
         return [self]

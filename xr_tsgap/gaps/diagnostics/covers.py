@@ -13,6 +13,11 @@ from xr_tsgap.gaps.containers.times.rulers import apart
 from xr_tsgap.gaps.kernels.covers import pack
 from xr_tsgap.gaps.kernels.tiles import Summary, Tile, join
 
+WHAT_GAPS_ARE = (
+    "Gaps are NaN, not booleans, and a series without any value is taken for land, so one scene "
+    "alone shows none."
+)
+
 
 class Slots(NamedTuple):
     of_cells: np.ndarray | None

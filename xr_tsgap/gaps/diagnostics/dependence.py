@@ -14,19 +14,23 @@ _FEWEST_STRETCHES, _LONG_SERIES, _LAGS = 6, 200, 24
 
 
 class Layout(NamedTuple):
-    """For cells in the order of their series and times: each one's series and stretch."""
+    """For cells in the order of their series and times: each one's series and stretches."""
 
     series: np.ndarray
-    stretches: np.ndarray
+    splits: list[np.ndarray]
 
     @classmethod
     def of(cls, lengths: np.ndarray, clock: np.ndarray) -> "Layout":
-        """Series share their weather and outages, so stretches are of time if there is enough."""
+        """Series may share their weather and outages, and short ones are alike throughout.
+
+        So the cells are split by time, and many short series also into groups.
+        """
         series = np.repeat(np.arange(lengths.size), lengths)
-        if lengths.size >= N_STRETCHES and np.median(lengths) < _LONG_SERIES:
-            return cls(series, series * N_STRETCHES // lengths.size)
         cuts = np.quantile(clock, np.arange(1, N_STRETCHES) / N_STRETCHES, method="lower")
-        return cls(series, cuts.searchsorted(clock))
+        splits = [cuts.searchsorted(clock)]
+        if lengths.size >= N_STRETCHES and np.median(lengths) < _LONG_SERIES:
+            splits.append(series * N_STRETCHES // lengths.size)
+        return cls(series, splits)
 
     def centred(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
         """About each series' mean over the `known` cells, and 0 in the others."""
@@ -90,30 +94,36 @@ def score(signal: Signal, peak: float) -> np.ndarray:
 
 
 def examine(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
-    """Student's or Hotelling's test that the gaps and the signal do not covary."""
-    from scipy.special import fdtrc
-
+    """Test that the gaps and the signal do not covary. The most doubtful split decides."""
     layout, known = signal.layout, signal.known & alive
     gaps = layout.centred(missing, known)
-    filled = np.bincount(layout.stretches, known) > 0
-    terms = (gaps * layout.centred(column, known) for column in signal.columns)
-    sums = np.array([np.bincount(layout.stretches, own)[filled] for own in terms])
-    n_columns, count = sums.shape
-    if count < _FEWEST_STRETCHES or not abs(sums).max() > 1e-9:
-        return Finding(np.nan, np.nan)
-    # Rare gaps may all miss a rare signal such as rain, and then agree only too well. So the sums
-    # are taken to vary at least as much as the short memory of both would make them by chance.
+    terms = [gaps * layout.centred(column, known) for column in signal.columns]
+    # Rare gaps may all miss a rare signal such as rain, and then agree only too well. So the total
+    # is taken to vary at least as much as the short memory of both would make it by chance.
     tapered = 2 * (1 - np.arange(signal.memory.size) / _LAGS)
     tapered[0] = 1
-    least = missing.size * (tapered * _autocovariances(gaps)) @ signal.memory / count
-    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(sums)))
-    mean = sums.mean(axis=1)
-    squared = count * ((mean @ directions) ** 2 / np.maximum(variances, max(least, 1e-300))).sum()
-    ratio = squared * (count - n_columns) / (n_columns * (count - 1))
-    peak = float(np.arctan2(mean[-1], mean[0]) / (2 * np.pi)) % 1
+    least = missing.size * (tapered * _autocovariances(gaps)) @ signal.memory
+    p_values = []
+    for split in layout.splits:
+        sums = np.array([np.bincount(split, own)[np.bincount(split, known) > 0] for own in terms])
+        if sums.shape[1] >= _FEWEST_STRETCHES and abs(sums).max() > 1e-9:
+            p_values.append(_hotelling(sums, least / sums.shape[1]))
+    if not p_values:
+        return Finding(np.nan, np.nan)
+    peak = float(np.arctan2(terms[-1].sum(), terms[0].sum()) / (2 * np.pi)) % 1
     seen = (missing & known).sum() / (missing & alive).sum()
-    found = auc(missing[known], score(signal, peak)[known])
-    return Finding(found, float(fdtrc(n_columns, count - n_columns, ratio)), peak, seen)
+    return Finding(auc(missing[known], score(signal, peak)[known]), max(p_values), peak, seen)
+
+
+def _hotelling(sums: np.ndarray, least_variance: float) -> float:
+    """The p-value that the rows have a mean of zero. For one row, this is Student's test."""
+    from scipy.special import fdtrc
+
+    n_rows, count = sums.shape
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(sums)))
+    variances = np.maximum(variances, max(least_variance, 1e-300))
+    squared = count * ((sums.mean(axis=1) @ directions) ** 2 / variances).sum()
+    return float(fdtrc(n_rows, count - n_rows, squared * (count - n_rows) / (n_rows * (count - 1))))
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

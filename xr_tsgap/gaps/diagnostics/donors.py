@@ -13,7 +13,7 @@ from xr_tsgap.gaps.containers import Container, Variable
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.containers.times.parsing import wall_times
 from xr_tsgap.gaps.containers.times.rulers import DAY, days_in_year
-from xr_tsgap.gaps.diagnostics.covers import Cover, Slots, cover_of, slots_of
+from xr_tsgap.gaps.diagnostics.covers import WHAT_GAPS_ARE, Cover, Slots, cover_of, slots_of
 from xr_tsgap.gaps.diagnostics.imitation import donor_of
 from xr_tsgap.gaps.engine.survey import Target
 from xr_tsgap.gaps.patterns.transplant import Donor
@@ -36,27 +36,28 @@ def give_donors(targets: dict[Any, Target], like: Any, container: Container) -> 
     backend, covers = variables[0].backend, [cover_of(source, theirs) for source in sources]
     if not variables[0].lazy:
         covers = list(sources[0].backend.compute(*covers))
-    cover = backend.derive(partial(_joined, "The data" if like is None else "like"), *covers)
+    cover = backend.derive(_joined, *covers)
     for (variable, target), own in zip(targets.items(), rows, strict=True):
         in_doubt = like is not None and theirs.size < _SHORT
         ours_too = in_doubt and (variable.lazy or cover.alive.mean() <= 1 - _LEAST_LAND)
         target.ticks = ours.of_cells
         target.example = backend.derive(
-            partial(_donor, own, moves), cover, cover_of(variable, ours) if ours_too else None
+            partial(_donor, own, moves, "The data" if like is None else "like"),
+            cover,
+            cover_of(variable, ours) if ours_too else None,
         )
 
 
-def _joined(called: str, *covers: Cover) -> Cover:
-    cover = (
-        covers[0] if len(covers) == 1 else Cover(*map(np.concatenate, zip(*covers, strict=True)))
-    )
-    if not cover.has_gaps:
-        raise ValueError(f"{called} has no gaps to transplant. Pass like= with gappy data.")
-    return cover
+def _joined(*covers: Cover) -> Cover:
+    return covers[0] if len(covers) == 1 else Cover(*map(np.concatenate, zip(*covers, strict=True)))
 
 
 def _donor(
-    rows: np.ndarray, moves: tuple[int, np.ndarray, np.ndarray], cover: Cover, of_data: Cover | None
+    rows: np.ndarray,
+    moves: tuple[int, np.ndarray, np.ndarray],
+    called: str,
+    cover: Cover,
+    of_data: Cover | None,
 ) -> Donor:
     """A series that the donor never observes is land, and no gap.
 
@@ -66,6 +67,10 @@ def _donor(
     used = cover.alive[rows]
     if of_data is not None and (~used & ~of_data.alive).mean() >= _LEAST_LAND:
         used |= of_data.alive
+    elif not cover.has_gaps:
+        raise ValueError(
+            f"{called} has no gaps to transplant. Pass like= with some. {WHAT_GAPS_ARE}"
+        )
     return Donor(cover.packed, np.where(used, rows, -1).astype(np.int32), *moves)
 
 
@@ -164,15 +169,13 @@ def _moves(
         year = days_in_year(getattr(first, "calendar", "standard")) * DAY / step
     day = day if size >= day else 1
     n_years = int((size + day) / year) if year > 1.5 else 0
-    period = (
-        min(round(n_years * year / day) * day, size // day * day)
-        if n_years >= 3
-        else size // day * day
-    )
+    overlaps = donor is time or -ours.size < ahead < size
+    by_years, period = n_years >= 1 + overlaps, size // day * day
+    period = min(round(n_years * year / day) * day, period) if by_years else period
     shifts, tiers = np.arange(0, period, day), np.zeros(period // day, np.int64)
-    if n_years >= 3:  # After the whole years come those that are a month or less from one.
+    if by_years:  # Whole years go first if there is a choice of them, then those that come nearest.
         off = abs(shifts - np.rint(shifts / year) * year)
-        tiers = np.where(off <= day / 2, 0, 1 + off // (year / 12)).astype(np.int64)
-    if donor is time or -ours.size < ahead < size:  # Unmoved, it would fall on its own gaps.
+        tiers = np.where((off <= day / 2) & (n_years >= 3), 0, 1 + off // (year / 24)).astype(int)
+    if overlaps:  # Unmoved, it would fall on its own gaps.
         tiers[0] = 100
     return period, (shifts - ahead) % period, tiers

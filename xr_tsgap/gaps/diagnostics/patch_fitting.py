@@ -14,10 +14,11 @@ import pandas as pd
 from xr_tsgap._messages import listing
 from xr_tsgap.gaps.containers import Variable
 from xr_tsgap.gaps.containers.places import is_longitude, map_axes
-from xr_tsgap.gaps.diagnostics.covers import Cover, cover_of, slots_of
+from xr_tsgap.gaps.diagnostics.covers import WHAT_GAPS_ARE, Cover, cover_of, slots_of
 from xr_tsgap.gaps.kernels.fields import N_OCTAVES, amplitudes, correlations
 
 _MOST_CELLS, _MOST_SERIES, _KEPT_PAIRS = 2**21, 6000, 24
+_FEWEST_SERIES = 10
 _ADVICE = 'Pass patch_size=, such as {"lat": 1.0, "lon": 1.5}'
 
 
@@ -34,7 +35,7 @@ def fit_shape(
     variable: Variable, donors: Sequence[Variable], gain: float | None, is_own: bool
 ) -> tuple[dict[Hashable, Any], float]:
     """The sizes by the coordinates of `variable`, and the gain."""
-    donor, cover = _gappiest(variable, donors, "The data" if is_own else "like")
+    donor, cover = _gappiest(donors, "The data" if is_own else "like")
     names, theirs = _axes(variable), _axes(donor)
     if not names or len(theirs) != len(names):
         lacking = "like lacks the data's coordinates" if names else "The data has no coordinates"
@@ -43,6 +44,11 @@ def fit_shape(
             'pattern="empirical" for gaps in time alone.'
         )
     size, alive = slots_of(donor.time).size, np.flatnonzero(cover.alive)
+    if alive.size < _FEWEST_SERIES:
+        raise ValueError(
+            f"{alive.size} series are too few to show the size of patches. {_ADVICE}, or use "
+            'pattern="transplant".'
+        )
     places = np.stack([donor.at_series(donor.coordinate(name))[alive] for name in theirs], axis=1)
     for name, column in zip(theirs, places.T, strict=True):
         if is_longitude(name, donor.coordinates[name]):
@@ -86,21 +92,34 @@ def _as_time(steps: float, donor: Variable, variable: Variable) -> Any:
 
 def _axes(variable: Variable) -> list[Hashable]:
     known = variable.coordinates
-    varying = (key for key in variable.keys if key in known and key != variable.feature)
-    return map_axes(known) or ([] if variable.is_ragged else list(varying)[-2:])
+    # Numbers that are not evenly spaced are ids, unless they have the name of a place.
+    steps = {
+        key: np.diff(variable.labels(key))
+        for key in variable.keys
+        if key in known and not variable.is_ragged
+    }
+    varying = (key for key, own in steps.items() if own.size and np.allclose(own, own[0], 0.01))
+    return map_axes(known) or list(varying)[-2:]
 
 
-def _gappiest(
-    variable: Variable, donors: Sequence[Variable], called: str
-) -> tuple[Variable, Cover]:
-    """The donor with the variable's name if it has gaps, else the first that has."""
-    for donor in sorted(donors, key=lambda donor: donor.plain_name != variable.plain_name):
-        (cover,) = donor.backend.compute(cover_of(donor, slots_of(donor.time)))
-        if cover.has_gaps:
-            return donor, cover
+def _gappiest(donors: Sequence[Variable], called: str) -> tuple[Variable, Cover]:
+    """One shape serves all targets, and the most gaps show it best."""
+    covers = donors[0].backend.compute(*(cover_of(donor, slots_of(donor.time)) for donor in donors))
+    gappy = [(donor, cover) for donor, cover in zip(donors, covers, strict=True) if cover.has_gaps]
+    if len(gappy) > 1:
+        gappy.sort(
+            key=lambda own: (
+                -int(np.bitwise_count(own[1].packed[own[1].alive]).sum()),
+                str(own[0].name),
+            )
+        )
+    if gappy:
+        return gappy[0]
     names = [donor.name for donor in donors if donor.name is not None]
     within = f" in {listing(names)}" if names else ""
-    raise ValueError(f"{called} has no gaps{within} to fit patches to. {_ADVICE}, or like=.")
+    raise ValueError(
+        f"{called} has no gaps{within} to fit patches to. {_ADVICE}, or like=. {WHAT_GAPS_ARE}"
+    )
 
 
 def _resolutions(places: np.ndarray) -> np.ndarray:
@@ -125,9 +144,13 @@ def _lags_in_space(
     for axis in range(places.shape[1]):
         for lag in 2 ** np.arange(max(int(math.log2(spans[axis] + 1)), 1)):
             wanted = points[anchors] + lag * np.eye(points.shape[1])[axis]
-            partners = tree.query(wanted, eps=0.5, distance_upper_bound=max(lag / 8, 4))[1]
+            partners = tree.query(
+                wanted,
+                eps=0.5,
+                distance_upper_bound=max(lag / 8, 4) if len(points) > 1000 else np.inf,
+            )[1]
             paired = (partners < len(points)) & (partners != anchors)
-            if paired.any():
+            if paired.mean() > 0.02:  # A handful of pairs would only add noise.
                 one, other = anchors[paired], partners[paired]
                 share = np.bitwise_count(packed[one] ^ packed[other]).sum() / one.size / n_steps
                 some = np.linspace(0, one.size - 1, _KEPT_PAIRS).astype(int)

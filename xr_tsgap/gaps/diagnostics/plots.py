@@ -47,7 +47,7 @@ def choose(
         wanted = np.ones(ids.size, bool)
         for name in set(selection) - {"time", variable.time.name}:
             wanted &= (
-                _matches(labels[name], container.listed(selection[name]))
+                _matches(labels[name], _wanted(container, name, selection[name]))
                 if name in labels
                 else False
             )
@@ -61,6 +61,13 @@ def choose(
             f"No series has the labels {dict(selection)}. Check them against sim.data."
         )
     return chosen
+
+
+def _wanted(container: LabelledContainer, name: str, given: Any) -> list[Any]:
+    labels = container.listed(given)
+    if name != container.feature_name:
+        return labels
+    return [full for label in labels for full in container.named(label)]
 
 
 def _matches(labels: pd.Index, wanted: list[Any]) -> np.ndarray:

@@ -56,6 +56,8 @@ class Truths(NamedTuple):
     groups: np.ndarray
     rows: np.ndarray
     """Each cell's place in `groups`."""
+    weights_hold: bool
+    """All weights are finite and not negative."""
 
 
 class Tally(NamedTuple):
@@ -99,19 +101,21 @@ class Tallier:
             truth, groups = truth[scored], groups[scored]
         weight = pick(weights).astype(np.float64, copy=False)
         turns = None if periods is None else pick(periods)
-        return Truths(pick, truth, weight, turns, *_compact(groups))
+        hold = not weight.size or bool(0 <= weight.min() <= weight.max() < np.inf)
+        return Truths(pick, truth, weight, turns, *_compact(groups), hold)
 
     def tally(self, truths: Truths, fills: Sequence[Any], fallback: Callable[[], Any]) -> Tally:
         """`fills` are the members of an ensemble, or the one fill."""
         truth, weights = truths.values, truths.weights
-        members = np.array([truths.pick(fill) for fill in fills], np.float64)
+        picked = [truths.pick(fill) for fill in fills]
+        members = np.asarray(picked if len(picked) > 1 else picked[0][None], np.float64)
         finite = np.isfinite(members)
-        empty = ~finite.all(axis=0)
+        empty = ~(finite.all(axis=0) if len(picked) > 1 else finite[0])
         if empty.any():
             stand_in = truth if self.skip_unfilled else truths.pick(fallback())
             members = np.where(finite, members, stand_in)
             weights = np.where(empty, 0, weights) if self.skip_unfilled else weights
-        if weights.size and not 0 <= weights.min() <= weights.max() < np.inf:
+        if not truths.weights_hold and not 0 <= weights.min() <= weights.max() < np.inf:
             raise ValueError(
                 "weights is negative, infinite or missing at a scored cell. Use fillna(0) to leave "
                 "such cells out."
@@ -137,13 +141,13 @@ class Tallier:
         values = np.full((2 + len(self.metrics), math.prod(self.sizes)), np.nan)
         values[:2] = 0
         values[:2, tally.groups] = sums.n, sums.n_unfilled
-        for row, metric in zip(values[2:], self.metrics, strict=True):
-            if metric.of_all_cells:
-                _by_group(metric.of_all_cells, *tally.cells, out=row)
-                continue
-            with np.errstate(all="ignore"):
-                found = metric.of_sums(sums) if metric.of_sums else next(terms) / sums.weight
-            row[tally.groups] = found
+        with np.errstate(all="ignore"):
+            for row, metric in zip(values[2:], self.metrics, strict=True):
+                if metric.of_all_cells:
+                    _by_group(metric.of_all_cells, *tally.cells, out=row)
+                else:
+                    found = metric.of_sums(sums) if metric.of_sums else next(terms) / sums.weight
+                    row[tally.groups] = found
         return values
 
 

@@ -1,45 +1,125 @@
-"""The result of a benchmark: rankings and paired differences."""
+"""The result of a benchmark: rankings, tables and paired differences."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xr_tsgap import _checks as checks
-from xr_tsgap.gaps.evaluation import plots
+from xr_tsgap._files import FilePath
+from xr_tsgap._labels import read_label, write_label
+from xr_tsgap._messages import unknown
+from xr_tsgap.gaps.evaluation import files, plots
+from xr_tsgap.gaps.evaluation.contests import Contest, select
+from xr_tsgap.gaps.evaluation.contrasts import Repeats
+from xr_tsgap.gaps.evaluation.metrics.base import COUNTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Pool: TypeAlias = Hashable | Sequence[Hashable]
+RESERVED = ("imputer", "baseline", "scenario", "repeat", "sweep", "missing_rate")
+RESERVED += ("rank", "behind", "lower", "upper")  # type: ignore[assignment]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """The scores of several imputers on the same gaps."""
+    """The scores of several imputers on the same gaps.
 
-    scores: xr.Dataset
-    """The variables of `Simulation.score`, by imputer, scenario, repeat and feature."""
+    Where a method takes a `metric`, that may be any metric, the name of a statistic, or "seconds".
+    By default it is "rmse", or else the first that the benchmark was asked for.
+
+    Attributes
+    ----------
+    statistics
+        By name, each fill's statistic minus the truth's.
+    seconds
+        The time that each call of an imputer took.
+    errors
+        One row for each call that failed: `imputer`, `scenario`, `repeat` and `error`.
+    recipes
+        For each scenario and repeat, the recipe that `replay` turns into its gaps.
+    same_gaps
+        True for a scenario whose repeats are all one mask, which gives no interval.
+    spread
+        Each feature's standard deviation in the data, by which pooled errors are divided.
+    """
+
+    grouped: xr.Dataset
+    totals: xr.Dataset
+    shown: list[str]
+    statistics: dict[Hashable, xr.DataArray]
+    seconds: xr.DataArray
     errors: pd.DataFrame
-    """One row for each call that failed: `imputer`, `scenario`, `repeat` and `error`."""
     recipes: dict[tuple[Hashable, int], dict[str, Any]]
-    """For each scenario and repeat, the recipe that `replay` turns into its gaps."""
-
     same_gaps: xr.DataArray
-    """True for a scenario whose repeats are all one mask, which gives no interval."""
-
-    def _metric(self, metric: str) -> xr.DataArray:
-        values = self.scores[checks.choice("metric", metric, ("mae", "rmse"))]
-        return values.transpose("scenario", ..., "imputer", "repeat")
+    spread: xr.DataArray
+    rules: Mapping[str, tuple[float, float | None]]
+    # For each metric, its best value and the power of its unit.
 
     @property
-    def _scored(self) -> xr.DataArray:
-        """Whether a repeat removed any cell of a feature."""
-        return self.scores["n"].max("imputer") > 0
+    def scores(self) -> xr.Dataset:
+        """The variables of `Simulation.score`, by imputer, scenario, repeat, feature and group."""
+        return self.grouped[[*COUNTS, *self.shown]]
 
-    def ranking(self, metric: str = "rmse", confidence: float = 0.95) -> pd.DataFrame:
-        """The imputers from best to worst, in each scenario and feature.
+    def _contest(
+        self,
+        metric: Hashable,
+        pool: Pool,
+        selection: Mapping[Any, Any],
+        groups: bool,
+        ideal: float | None = None,
+    ) -> Contest:
+        metric = ("rmse" if "rmse" in self.shown else self.shown[0]) if metric is None else metric
+        metric = (
+            metric.lower() if isinstance(metric, str) and metric.lower() in self.rules else metric
+        )
+        pooled = [] if pool is None else list(pool) if isinstance(pool, (list, tuple)) else [pool]
+        by = set(self.grouped.dims) - set(self.totals.dims)
+        scores = (
+            self.grouped if (groups and not pooled) or by & {*selection, *pooled} else self.totals
+        )
+        rule: tuple[float, float | None] = (0, None)
+        if metric in self.rules:
+            values, rule = scores[metric], self.rules[str(metric)]
+        elif metric in self.statistics or metric == "seconds":
+            values, scores = self.statistics.get(metric, self.seconds), self.totals
+            rule = rule if metric in self.statistics else (-math.inf, 0)
+        else:
+            raise ValueError(unknown("metric", metric, [*self.rules, *self.statistics, "seconds"]))
+        counts = scores[list(COUNTS)].reset_coords(drop=True)
+        counts = counts.sum(
+            [
+                d
+                for d in counts.dims
+                if d not in values.dims or not values.get_index(d).equals(counts.get_index(d))
+            ]
+        )
+        values = values.rename(metric)
+        counts, values = (select(one, selection) for one in (counts.broadcast_like(values), values))
+        return Contest.of(
+            values,
+            counts,
+            rule[0] if ideal is None else ideal,
+            rule[1],
+            pooled,
+            self.spread,
+            self.same_gaps,
+        )
+
+    def ranking(
+        self,
+        metric: Hashable = None,
+        confidence: float = 0.95,
+        *,
+        pool: Pool = None,
+        ideal: float | None = None,
+        **selection: Any,
+    ) -> pd.DataFrame:
+        """The imputers from best to worst, in each scenario, feature and group.
 
         Beside the mean of `metric` over the repeats, `behind` is the distance to the best imputer,
         and `lower` and `upper` are its paired interval. That is widened for the number of pairs,
@@ -48,9 +128,16 @@ class Comparison:
         Parameters
         ----------
         metric
-            The score to compare.
+            What to compare.
         confidence
             The level of the intervals.
+        pool
+            "feature", "scenario" or both, to average over. Errors are first divided by their
+            feature's spread. Pooling also merges the groups of `by`, unless you select some.
+        ideal
+            The best value of a metric of your own, such as `numpy.inf`; by default the lowest wins.
+        **selection
+            Labels to keep, by dimension.
 
         Returns
         -------
@@ -59,33 +146,16 @@ class Comparison:
         Examples
         --------
         >>> data = pd.Series(np.sin(np.arange(200) / 9))
-        >>> fillers = {"line": lambda x: x.interpolate(), "zero": lambda x: x.fillna(0)}
-        >>> result = data.tsgap.benchmark(fillers, [dict(mechanism="mcar", missing_rate=0.2)])
-        >>> result.ranking("mae")["rank"].tolist()
-        [1, 2]
+        >>> points = dict(mechanism="mcar", missing_rate=0.2)
+        >>> result = data.tsgap.benchmark(["mean", "last"], [points])
+        >>> result.ranking("mae", pool="scenario")["rank"].to_dict()
+        {'last': 1, 'mean': 2}
         """
-        values, cells = self._metric(metric), self.scores["n"].max("imputer").sum("repeat")
-        mean = _mean(values, self._scored)
-        pairs = mean.count("imputer") * (mean.count("imputer") - 1) / 2
-        best = values.isel(imputer=mean.fillna(np.inf).argmin("imputer"), drop=True)
-        behind, lower, upper = _paired(
-            values - best.drop_vars("imputer", errors="ignore"),
-            self._scored,
-            self.same_gaps,
-            confidence,
-            pairs,
-        )
-        columns = {values.name: mean, "behind": behind, "lower": lower, "upper": upper}
-        columns["unfilled"] = self.scores["n_unfilled"].sum("repeat") / cells.clip(min=1)
-        table = xr.Dataset(columns).reset_coords(drop=True).to_dataframe(mean.dims)
-        contest = np.arange(len(table)) // mean.sizes["imputer"]
-        ranks = table[values.name].groupby(contest).rank(method="min")
-        table.insert(0, "rank", ranks.astype("Int64"))
-        order = np.lexsort((ranks, contest))
-        scored = cells.transpose(*mean.dims[:-1]).values.reshape(-1) > 0
-        return table.iloc[order[scored[contest]]]
+        return self._contest(metric, pool, selection, True, ideal).ranking(confidence)
 
-    def differences(self, metric: str = "rmse", confidence: float = 0.95) -> xr.Dataset:
+    def differences(
+        self, metric: Hashable = None, confidence: float = 0.95, *, pool: Pool = None
+    ) -> xr.Dataset:
         """The mean `difference` of each `imputer` minus each `baseline`, with `lower` and `upper`.
 
         The interval is Student's t on the differences within repeats. It covers the luck of the
@@ -93,10 +163,8 @@ class Comparison:
 
         Parameters
         ----------
-        metric
-            The score to compare.
-        confidence
-            The level of the intervals.
+        metric, confidence, pool
+            As for `ranking`.
 
         Returns
         -------
@@ -105,28 +173,76 @@ class Comparison:
         Examples
         --------
         >>> data = pd.Series(np.sin(np.arange(200) / 9))
-        >>> fillers = {"line": lambda x: x.interpolate(), "zero": lambda x: x.fillna(0)}
-        >>> result = data.tsgap.benchmark(fillers, [dict(mechanism="mcar", missing_rate=0.2)])
-        >>> bool(result.differences().upper.sel(imputer="line", baseline="zero") < 0)
+        >>> points = dict(mechanism="mcar", missing_rate=0.2)
+        >>> result = data.tsgap.benchmark(["mean", "last"], [points])
+        >>> bool(result.differences().upper.sel(imputer="last", baseline="mean") < 0)
         True
         """
-        values = self._metric(metric)
-        found = _paired(
-            values - values.rename(imputer="baseline"), self._scored, self.same_gaps, confidence
-        )
-        return xr.Dataset(dict(zip(("difference", "lower", "upper"), found, strict=True)))
+        return self._contest(metric, pool, {}, True).differences(confidence)
 
-    def plot(self, metric: str = "rmse", ax: "Axes | None" = None, **selection: Any) -> "Axes":
+    def _overall(self, metric: Hashable, selection: Mapping[str, Any]) -> Repeats:
+        """By scenario, imputer and repeat. Several features are pooled."""
+        contest = self._contest(metric, None, selection, False)
+        rest = [
+            dim for dim in contest.shown.values.dims if dim not in ("scenario", "imputer", "repeat")
+        ]
+        several = [dim for dim in rest if contest.shown.values.sizes[dim] > 1]
+        shown = (self._contest(metric, several, selection, False) if several else contest).shown
+        squeezed = (
+            part.squeeze([dim for dim in rest if dim not in several], drop=True) for part in shown
+        )
+        return Repeats(*(part.transpose("scenario", ..., "repeat") for part in squeezed))
+
+    def table(self, metric: Hashable = None, digits: int = 3, **selection: Any) -> pd.DataFrame:
+        """Imputers by scenarios, as text like "0.412 ± 0.013" that is ready for `to_latex`.
+
+        That is the mean and the standard deviation over the repeats. Several features are pooled as
+        in `ranking`.
+
+        Parameters
+        ----------
+        metric
+            What to show.
+        digits
+            The decimal places.
+        **selection
+            Labels to keep, by dimension.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> data = pd.Series(np.sin(np.arange(200) / 9))
+        >>> points = dict(mechanism="mcar", missing_rate=0.2)
+        >>> result = data.tsgap.benchmark(["mean", "last"], [points])
+        >>> result.table("mae").shape
+        (2, 1)
+        """
+        repeats = self._overall(metric, selection)
+
+        def text(mean: float, deviation: float) -> str:
+            shown = (f"{value:.{digits}f}" for value in (mean, deviation) if not np.isnan(value))
+            return " ± ".join(shown) or "--"
+
+        means, deviations = (
+            own.transpose("imputer", ...) for own in (repeats.mean(), repeats.variance() ** 0.5)
+        )
+        cells = np.vectorize(text, [object])(means.values, deviations.values)
+        return pd.DataFrame(cells, means.get_index("imputer"), means.get_index("scenario"))
+
+    def plot(self, metric: Hashable = None, ax: "Axes | None" = None, **selection: Any) -> "Axes":
         """Each imputer's error in each scenario, for the selected or the first feature.
 
         Parameters
         ----------
         metric
-            The score to draw.
+            What to draw.
         ax
             Where to draw; by default, on the current axes.
         **selection
-            Labels that narrow the picture, by dimension or key.
+            Labels to keep, by dimension.
 
         Returns
         -------
@@ -135,11 +251,70 @@ class Comparison:
         Examples
         --------
         >>> data = pd.Series(np.sin(np.arange(200) / 9))
-        >>> fillers = {"line": lambda x: x.interpolate(), "zero": lambda x: x.fillna(0)}
-        >>> result = data.tsgap.benchmark(fillers, [dict(mechanism="mcar", missing_rate=0.2)])
+        >>> points = dict(mechanism="mcar", missing_rate=0.2)
+        >>> result = data.tsgap.benchmark(["mean", "last"], [points])
         >>> ax = result.plot()
         """
-        return plots.comparison(self._metric(metric), selection, ax)
+        return plots.comparison(self._contest(metric, None, selection, False).shown, ax)
+
+    def plot_rates(
+        self, metric: Hashable = None, ax: "Axes | None" = None, **selection: Any
+    ) -> "Axes":
+        """Each imputer's error against the rate, with a band of one standard deviation.
+
+        Several features are pooled as in `ranking`.
+
+        Parameters
+        ----------
+        metric
+            What to draw.
+        ax
+            Where to draw; by default, on the current axes.
+        **selection
+            Labels to keep, by dimension; `sweep=` takes the name of a scenario with a list of
+            rates.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> data = pd.Series(np.sin(np.arange(200) / 9))
+        >>> sweep = dict(mechanism="mcar", missing_rate=[0.1, 0.3, 0.5])
+        >>> ax = data.tsgap.benchmark(["mean", "last"], [sweep]).plot_rates()
+        """
+        return plots.against_rate(self._overall(metric, selection), self.totals["scenario"], ax)
+
+    def save(self, path: FilePath) -> None:
+        """Write a NetCDF file that `load_comparison` reads back whole.
+
+        Parameters
+        ----------
+        path
+            The file to write. A save that fails leaves an earlier one as it was.
+
+        Examples
+        --------
+        >>> data = pd.Series(np.sin(np.arange(200) / 9))
+        >>> points = dict(mechanism="mcar", missing_rate=0.2)
+        >>> data.tsgap.benchmark(["mean"], [points]).save("result.nc")
+        """
+        arrays = {"seconds": self.seconds, "same_gaps": self.same_gaps, "spread": self.spread}
+        arrays |= {f"statistic{i}": own for i, own in enumerate(self.statistics.values())}
+        parts = {"grouped": self.grouped, "totals": self.totals}
+        notes = {
+            "shown": self.shown,
+            "rules": {name: [str(ideal), power] for name, (ideal, power) in self.rules.items()},
+            "statistics": [write_label(name) for name in self.statistics],
+            "errors": [write_label(tuple(row)) for row in self.errors.itertuples(index=False)],
+            "recipes": [[write_label(key), recipe] for key, recipe in self.recipes.items()],
+        }
+        files.write(
+            path,
+            parts | {name: own.to_dataset(name="values") for name, own in arrays.items()},
+            notes,
+        )
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{dim}: {size}" for dim, size in self.scores.sizes.items())
@@ -148,26 +323,46 @@ class Comparison:
         return f"<Comparison ({sizes})>\n{table}{failed}"
 
 
-def _mean(values: xr.DataArray, scored: xr.DataArray) -> xr.DataArray:
-    """Over the repeats that had cells. A failure in one of those leaves no mean."""
-    count = scored.sum("repeat")
-    return values.where(scored, 0).sum("repeat", skipna=False) / count.where(count > 0)
+def load_comparison(path: FilePath) -> Comparison:
+    """Read back the result of a benchmark.
 
+    Parameters
+    ----------
+    path
+        A file from `Comparison.save`, of this or any earlier release.
 
-def _paired(
-    differences: xr.DataArray,
-    scored: xr.DataArray,
-    same_gaps: xr.DataArray,
-    confidence: float,
-    n_pairs: Any = 1,
-) -> tuple[xr.DataArray, ...]:
-    """Student's interval. With Bonferroni's correction it holds for `n_pairs` at once."""
-    from scipy.special import stdtrit
+    Returns
+    -------
+    Comparison
 
-    risk = (1 - checks.number("confidence", confidence, 0, 1, "()")) / np.maximum(n_pairs, 1)
-    mean, count = _mean(differences, scored), scored.sum("repeat")
-    freedom = (count - 1).where((count > 1) & ~same_gaps)
-    half = (
-        stdtrit(freedom, 1 - risk / 2) * (_mean((differences - mean) ** 2, scored) / freedom) ** 0.5
+    Examples
+    --------
+    >>> data = pd.Series(np.sin(np.arange(200) / 9))
+    >>> points = dict(mechanism="mcar", missing_rate=0.2)
+    >>> data.tsgap.benchmark(["mean"], [points]).save("result.nc")
+    >>> load_comparison("result.nc").scores.sizes["repeat"]
+    5
+    """
+    parts, notes = files.read(path)
+    if "grouped" not in parts:
+        raise ValueError(
+            f"{path} is one run of a checkpoint. Pass its folder to benchmark instead."
+        )
+    arrays = {name: part["values"].rename(None) for name, part in parts.items() if "values" in part}
+    return Comparison(
+        grouped=parts["grouped"],
+        totals=parts["totals"],
+        shown=notes["shown"],
+        statistics={
+            read_label(name): arrays[f"statistic{i}"] for i, name in enumerate(notes["statistics"])
+        },
+        seconds=arrays["seconds"].rename("seconds"),
+        errors=pd.DataFrame(
+            list(map(read_label, notes["errors"])),
+            columns=["imputer", "scenario", "repeat", "error"],
+        ),
+        recipes={read_label(key): recipe for key, recipe in notes["recipes"]},  # type: ignore[misc]
+        same_gaps=arrays["same_gaps"],
+        spread=arrays["spread"],
+        rules={name: (float(ideal), power) for name, (ideal, power) in notes["rules"].items()},
     )
-    return mean, mean - half, mean + half

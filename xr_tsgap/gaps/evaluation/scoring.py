@@ -10,7 +10,7 @@ import xarray as xr
 
 from xr_tsgap import _checks as checks
 from xr_tsgap._messages import listing
-from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
+from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable, dtypes
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.evaluation.angles import Period, check_names, mean_angle, periods_of, sine
 from xr_tsgap.gaps.evaluation.cells import Tallier, Tally, Truths, merge_tallies
@@ -34,16 +34,17 @@ class Rules:
         metrics: Metrics = None,
         unfilled: Unfilled = "mean",
         period: Period = None,
+        ensemble: Hashable = None,
+        single_too: bool = False,
     ) -> None:
+        """With `single_too`, a fill without the `ensemble` dimension is its only member."""
+        self.ensemble, self.single_too = ensemble, single_too
         self.container, self.weights, self.period = container, weights, period
         is_list = isinstance(by, (list, tuple)) and not container.is_label(by)
         keys = [] if by is None else list(by) if is_list else [by]
         self.by = [k for k in keys if not (container.many and is_key(k, container.feature_name))]
-        self.metrics = chosen_metrics(metrics, False)
+        self.metrics = chosen_metrics(metrics, ensemble is not None)
         self.skip_unfilled = checks.choice("unfilled", unfilled, ("mean", "skip")) == "skip"
-
-    def to_dataset(self, table: ScoreTable) -> xr.Dataset:
-        return table.to_dataset(list(self.metrics))
 
 
 class VariableScorer:
@@ -75,10 +76,22 @@ class VariableScorer:
         return self.tallier.truths(*self._known, *self.codes)
 
     @cached_property
+    def seen(self) -> Any:
+        """What the filler saw, as floats."""
+        return self.variable.backend.blank(self.variable.values, self.injected)[0]
+
+    def completed(self, fill: Cells) -> Any:
+        """The truth with the fill in the injected cells, as it is scored."""
+        backend, values = self.variable.backend, self.variable.values
+        dtype = dtypes.working_dtype(self.variable.raw.dtype)
+        return backend.array(
+            backend.elementwise(_completed, dtype, values, self.injected, fill, self._fallback)
+        )
+
+    @cached_property
     def _fallback(self) -> Cells:
         """Each series' mean of what the filler saw, else that of its feature."""
-        backend, values = self.variable.backend, self.variable.values
-        seen = backend.blank(values, self.injected)[0]
+        backend, values, seen = self.variable.backend, self.variable.values, self.seen
 
         def mean_of(cells: Cells) -> Summary:
             return backend.derive(means, backend.moments(cells), self.variable.pools)
@@ -109,6 +122,11 @@ class VariableScorer:
         return ScoreTable(backend.result(values, shape), self.axes)
 
 
+def _completed(values: np.ndarray, injected: np.ndarray, fill: Any, fallback: Any) -> np.ndarray:
+    filled = np.where(injected, np.where(np.isfinite(fill), fill, fallback), values)
+    return filled.astype(values.dtype, copy=False)
+
+
 def _values(tallier: Tallier, angular: Any, tally: Tally, _checked: None) -> np.ndarray:
     values = tallier.values(tally)
     for row, metric in zip(values[len(COUNTS) :], tallier.metrics, strict=True):
@@ -122,14 +140,20 @@ class Scorer:
 
     def __init__(self, cells: Sequence[tuple[LabelledVariable, Cells]], rules: Rules) -> None:
         self.container, self.variables = rules.container, [variable for variable, _ in cells]
+        self.rules = rules
         if all(variable.raw.size == 0 for variable in self.variables):
             _require_cells()
         check_names(rules.period, self.variables, self.container)
         self.scorers = [VariableScorer(variable, injected, rules) for variable, injected in cells]
 
-    def tallies(self, filled: Any) -> list[Summary]:
-        fills = fills_of(self.container, self.variables, filled)
-        return [scorer.tally([fill]) for scorer, fill in zip(self.scorers, fills, strict=True)]
+    def members_of(self, filled: Any) -> list[list[Cells]]:
+        """For each target, its one fill or those of an ensemble."""
+        members = [filled] if self.rules.ensemble is None else _members(filled, self.rules)
+        by_member = [fills_of(self.container, self.variables, member) for member in members]
+        return list(map(list, zip(*by_member, strict=True)))
+
+    def tallies(self, members: Sequence[Sequence[Cells]]) -> list[Summary]:
+        return [scorer.tally(own) for scorer, own in zip(self.scorers, members, strict=True)]
 
     def table(self, tallies: Sequence[Summary], checked: Summary = None) -> ScoreTable:
         tables = [one.table(own, checked) for one, own in zip(self.scorers, tallies, strict=True)]
@@ -139,10 +163,26 @@ class Scorer:
 
 def score_runs(scorers: Sequence[Scorer], fills: Sequence[Any]) -> list[ScoreTable]:
     """A table for each run. Some may have removed nothing, but not all."""
-    tallies = [scorer.tallies(fill) for scorer, fill in zip(scorers, fills, strict=True)]
+    tallies = [
+        scorer.tallies(scorer.members_of(fill)) for scorer, fill in zip(scorers, fills, strict=True)
+    ]
     backend = scorers[0].variables[0].backend
     checked = backend.derive(_require_cells, *(tally for own in tallies for tally in own))
     return [scorer.table(own, checked) for scorer, own in zip(scorers, tallies, strict=True)]
+
+
+def _members(filled: Any, rules: Rules) -> list[Any]:
+    name = rules.ensemble
+    if isinstance(filled, (pd.Series, pd.DataFrame)) and name in filled.index.names:
+        return [own.droplevel(name) for _, own in filled.groupby(level=name, sort=False)]
+    parts = getattr(filled, "subtree", [filled])
+    if count := max(getattr(part, "sizes", {}).get(name, 0) for part in parts):
+        return [filled.isel({name: place}, drop=True) for place in range(count)]
+    if rules.single_too:
+        return [filled]
+    raise ValueError(
+        f"filled has no dimension or index level {name!r} for the members of an ensemble."
+    )
 
 
 def _require_cells(*tallies: Tally) -> None:

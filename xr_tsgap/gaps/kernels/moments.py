@@ -125,3 +125,10 @@ def means(sums: np.ndarray, pools: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         pooled = (np.bincount(pools, totals) / np.bincount(pools, counts))[pools]
         return np.where(counts > 0, totals / counts, pooled).reshape(sums.shape[:-1])
+
+
+def deviations(sums: np.ndarray, pools: np.ndarray) -> np.ndarray:
+    """Each pool's standard deviation, or NaN if it is constant."""
+    found = np.empty(pools.max() + 1)
+    found[pools] = standardize(sums, pools, False).scale.ravel()
+    return 1 / np.where(found == _CONSTANT, np.nan, found)

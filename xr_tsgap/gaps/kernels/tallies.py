@@ -41,33 +41,60 @@ def add_cells(
     sums: np.ndarray,
 ) -> None:
     """Fill the zeroed rows of `sums`, one for each group."""
-    for cell in range(truth.size):
-        group, weight = np.uint64(groups[cell]), weights[cell]
-        sums[group, _N] += 1
-        sums[group, _UNFILLED] += empty[cell]
-        if weight > 0:
-            if sums[group, _WEIGHT] == 0:  # Sums about the first cell do not cancel.
-                sums[group, _TRUTH2], sums[group, _FILL2] = truth[cell], fill[cell]
-            error = fill[cell] - truth[cell]
-            sums[group, _WEIGHT] += weight
-            sums[group, _ABSOLUTE] += weight * abs(error)
-            sums[group, _SQUARED] += weight * error * error
-            sums[group, _ERROR] += weight * error
-            sums[group, _MAGNITUDE] += weight * abs(truth[cell])
-            sums[group, _TRUTH] += weight * (truth[cell] - sums[group, _TRUTH2])
-            sums[group, _FILL] += weight * (fill[cell] - sums[group, _FILL2])
-    for row in range(len(sums)):
-        if sums[row, _WEIGHT] > 0:
-            sums[row, _TRUTH] = sums[row, _TRUTH2] + sums[row, _TRUTH] / sums[row, _WEIGHT]
-            sums[row, _FILL] = sums[row, _FILL2] + sums[row, _FILL] / sums[row, _WEIGHT]
-            sums[row, _TRUTH2] = sums[row, _FILL2] = 0
-    for cell in range(truth.size):
-        group, weight = np.uint64(groups[cell]), weights[cell]
-        if weight > 0:
-            truth_off, fill_off = truth[cell] - sums[group, _TRUTH], fill[cell] - sums[group, _FILL]
-            sums[group, _TRUTH2] += weight * truth_off * truth_off
-            sums[group, _FILL2] += weight * fill_off * fill_off
-            sums[group, _PRODUCTS] += weight * truth_off * fill_off
+    # Neighbours mostly share their group, so each stretch of them is summed before it is stored.
+    begin = 0
+    while begin < truth.size:
+        end, row = _end_of_stretch(groups, begin), np.uint64(groups[begin])
+        weight = absolute = squared = signed = magnitude = of_truth = of_fill = unfilled = 0.0
+        for cell in range(np.uint64(begin), np.uint64(end)):
+            own, error = weights[cell], fill[cell] - truth[cell]
+            unfilled += empty[cell]
+            if own > 0:
+                if weight == 0 and sums[row, _WEIGHT] == 0:  # Sums about the first do not cancel.
+                    sums[row, _TRUTH2], sums[row, _FILL2] = truth[cell], fill[cell]
+                weight, magnitude = weight + own, magnitude + own * abs(truth[cell])
+                absolute, signed = absolute + own * abs(error), signed + own * error
+                squared += own * error * error
+                of_truth += own * (truth[cell] - sums[row, _TRUTH2])
+                of_fill += own * (fill[cell] - sums[row, _FILL2])
+        counts, errors = (float(end - begin), unfilled, weight), (absolute, squared, signed)
+        for column, part in enumerate((*counts, *errors, magnitude, of_truth, of_fill)):
+            sums[row, column] += part
+        begin = end
+    for group in range(len(sums)):
+        if sums[group, _WEIGHT] > 0:
+            sums[group, _TRUTH] = sums[group, _TRUTH2] + sums[group, _TRUTH] / sums[group, _WEIGHT]
+            sums[group, _FILL] = sums[group, _FILL2] + sums[group, _FILL] / sums[group, _WEIGHT]
+            sums[group, _TRUTH2] = sums[group, _FILL2] = 0
+    _add_spreads(truth, fill, weights, groups, sums)
+
+
+@kernel
+def _add_spreads(
+    truth: np.ndarray, fill: np.ndarray, weights: np.ndarray, groups: np.ndarray, sums: np.ndarray
+) -> None:
+    begin = 0
+    while begin < truth.size:
+        end, row = _end_of_stretch(groups, begin), np.uint64(groups[begin])
+        of_truth = of_fill = of_both = 0.0
+        for cell in range(np.uint64(begin), np.uint64(end)):
+            if weights[cell] > 0:
+                truth_off, fill_off = truth[cell] - sums[row, _TRUTH], fill[cell] - sums[row, _FILL]
+                of_truth += weights[cell] * truth_off * truth_off
+                of_fill += weights[cell] * fill_off * fill_off
+                of_both += weights[cell] * truth_off * fill_off
+        sums[row, _TRUTH2] += of_truth
+        sums[row, _FILL2] += of_fill
+        sums[row, _PRODUCTS] += of_both
+        begin = end
+
+
+@kernel
+def _end_of_stretch(groups: np.ndarray, begin: int) -> int:
+    end = begin + 1
+    while end < groups.size and groups[np.uint64(end)] == groups[begin]:
+        end += 1
+    return end
 
 
 @kernel

@@ -1,14 +1,11 @@
-"""Versioned JSON files with a checksum, and the labels and tables in them."""
+"""Versioned JSON files with a checksum, and the tables in them."""
 
-import datetime
 import hashlib
 import json
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from xr_tsgap._files import FilePath, replacing
 from xr_tsgap.ks.core.patterns import MISSING
@@ -56,40 +53,3 @@ def write_rows(table: np.ndarray) -> list[str]:
 def read_rows(rows: list[str]) -> np.ndarray:
     symbols = np.frombuffer("".join(rows).encode(), np.uint8).reshape(len(rows), -1)
     return np.where(symbols == SYMBOLS[MISSING], MISSING, (symbols == SYMBOLS[1]).view(np.int8))
-
-
-def write_label(label: Any) -> Any:
-    if isinstance(label, np.number | np.bool_ | np.str_):
-        label = label.item()
-    if label is None or isinstance(label, str | int):
-        return label
-    if isinstance(label, float):
-        return {"float": repr(label)}
-    if isinstance(label, tuple | frozenset):
-        kind = "tuple" if isinstance(label, tuple) else "frozenset"
-        return {kind: [write_label(part) for part in label]}
-    if isinstance(label, bytes):
-        return {"bytes": label.hex()}
-    if isinstance(label, datetime.datetime | np.datetime64):
-        return {"timestamp": pd.Timestamp(label).isoformat()}
-    if isinstance(label, datetime.date):
-        return {"date": label.isoformat()}
-    raise TypeError(
-        f"The label {label!r} is a {type(label).__name__}, which JSON cannot hold; "
-        "use text, numbers, dates or tuples as labels."
-    )
-
-
-def read_label(saved: Any) -> Hashable:
-    if not isinstance(saved, dict):
-        return saved
-    ((kind, value),) = saved.items()
-    readers: dict[str, Any] = {
-        "float": float,
-        "tuple": lambda parts: tuple(map(read_label, parts)),
-        "frozenset": lambda parts: frozenset(map(read_label, parts)),
-        "bytes": bytes.fromhex,
-        "timestamp": pd.Timestamp,
-        "date": datetime.date.fromisoformat,
-    }
-    return readers[kind](value)

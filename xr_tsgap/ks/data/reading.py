@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
+from xr_tsgap._labels import read_label, write_label
 from xr_tsgap._messages import listing, unknown
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_na_values, as_table, decode_one
-from xr_tsgap.ks.data.documents import Document, read_label, write_label
+from xr_tsgap.ks.data.documents import Document
 from xr_tsgap.ks.data.labels import Items, respell
 from xr_tsgap.ks.data.people import People, column_named, is_label
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_responses

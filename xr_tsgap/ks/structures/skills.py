@@ -10,10 +10,11 @@ import pandas as pd
 
 from xr_tsgap import _checks as checks
 from xr_tsgap import _limits as limits
+from xr_tsgap._labels import read_label, write_label
 from xr_tsgap.ks.core import sets
 from xr_tsgap.ks.core.profiles import Delineation, delineate
 from xr_tsgap.ks.data.cells import decode
-from xr_tsgap.ks.data.documents import Document, read_label, read_rows, write_label, write_rows
+from xr_tsgap.ks.data.documents import Document, read_rows, write_rows
 from xr_tsgap.ks.data.labels import (
     Items,
     as_items,

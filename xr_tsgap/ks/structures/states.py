@@ -8,18 +8,12 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap._files import FilePath
+from xr_tsgap._labels import read_label, write_label
 from xr_tsgap._messages import unknown
 from xr_tsgap.ks.core import sets
 from xr_tsgap.ks.core.patterns import distinct_rows
 from xr_tsgap.ks.data.cells import decode
-from xr_tsgap.ks.data.documents import (
-    Document,
-    read_label,
-    read_rows,
-    write_document,
-    write_label,
-    write_rows,
-)
+from xr_tsgap.ks.data.documents import Document, read_rows, write_document, write_rows
 from xr_tsgap.ks.data.labels import (
     Items,
     as_floats,

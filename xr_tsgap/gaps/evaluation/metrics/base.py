@@ -65,9 +65,27 @@ def _name_of(given: Any) -> str:
 
 
 def _as_metric(given: Any, ensemble: bool) -> Metric:
+    if isinstance(given, Metric):
+        return given
     if callable(given):
         return Metric(of_all_cells=given, power=None)
     metric = METRICS[_name_of(given)]
     if metric.needs_ensemble and not ensemble:
         raise ValueError(f"{given!r} scores several fills together. Name them with ensemble=.")
     return metric
+
+
+def power_of(metric: Metric) -> float | None:
+    """That of the metric's unit. A function of the caller's shows it on rescaled values."""
+    if metric.of_all_cells is None or metric.power is not None:
+        return metric.power
+    truth, noise = np.random.default_rng(0).lognormal(size=(2, 200))
+    try:
+        with np.errstate(all="ignore"):
+            found = [
+                metric.of_all_cells(k * truth, k * (truth + noise - 1) ** 2) for k in (1, 4, 64)
+            ]
+            powers = np.log(np.divide(found[1:], found[0])) / np.log([4, 64])
+    except Exception:
+        return None
+    return round(float(powers[0]), 6) if abs(powers[0] - powers[1]) < 1e-6 else None

@@ -1,0 +1,129 @@
+"""Executors, checkpoints and saved results."""
+
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from distributed import Client
+from sklearn.impute import KNNImputer
+
+import xr_tsgap
+from tests.gaps.oracles import ar1
+
+DA = ar1(2, 90, 2, nan=0.05).assign_attrs(units="K")
+SCENARIOS = {
+    "blocks": {"mechanism": "mcar", "missing_rate": [0.1, 0.3], "pattern": "block"},
+    ("folds", 3): {"folds": 3},
+    "mine": lambda data, rng: data.copy(data=rng.random(data.shape) < 0.2),
+}
+IMPUTERS = {"linear": "linear", 2: KNNImputer(), "zero": lambda x: x.fillna(0)}
+OPTIONS = {"repeats": 2, "seed": 0, "by": ["gap_length", "time.day"], "progress": False}
+OPTIONS["statistics"] = {"total": lambda x: x.sum("time"), "peak": lambda x: float(x.max())}
+
+
+def study(data=DA, imputers=IMPUTERS, scenarios=SCENARIOS, **options):
+    return data.tsgap.benchmark(imputers, scenarios, **OPTIONS | options)
+
+
+@pytest.fixture(scope="module")
+def in_series():
+    return study()
+
+
+def assert_same(one, other):
+    xr.testing.assert_identical(one.scores, other.scores)
+    for name in one.statistics:
+        xr.testing.assert_identical(one.statistics[name], other.statistics[name])
+    pd.testing.assert_frame_equal(one.ranking(pool="feature"), other.ranking(pool="feature"))
+    assert one.recipes == other.recipes and one.errors.equals(other.errors)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        lambda: ThreadPoolExecutor(3),
+        lambda: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")),
+        lambda: Client(processes=False, n_workers=2, dashboard_address=None),
+    ],
+    ids=["threads", "processes", "dask"],
+)
+def test_an_executor_changes_nothing(start, in_series):
+    with start() as executor:
+        assert_same(study(executor=executor), in_series)
+
+
+def dying_study(folder):
+    calls = []
+
+    def zero(x):
+        calls.append(None)
+        return x.fillna(0) if len(calls) < 4 else os._exit(1)
+
+    study(imputers=IMPUTERS | {"zero": zero}, checkpoint=folder)
+
+
+def test_a_killed_study_does_only_what_is_missing(tmp_path, in_series):
+    process = multiprocessing.get_context("spawn").Process(target=dying_study, args=[tmp_path])
+    process.start()
+    process.join(120)
+    assert process.exitcode == 1
+    calls = []
+    counted = IMPUTERS | {"zero": lambda x: calls.append(None) or x.fillna(0)}
+    assert_same(study(imputers=counted, checkpoint=tmp_path, seed=None), in_series)
+    assert len(calls) == 9 - 3
+    assert_same(study(imputers=counted, checkpoint=tmp_path), in_series)
+    assert len(calls) == 9 - 3
+
+    changed = {2: KNNImputer(n_neighbors=1)}
+    assert_same(study(imputers=changed, checkpoint=tmp_path), study(imputers=changed))
+
+
+@pytest.mark.parametrize(
+    ("change", "what"),
+    [
+        ({"data": DA + 1e-9}, "data"),
+        ({"data": DA.assign_coords(sample=["x", "y"])}, "data"),
+        ({"seed": 1}, "seed"),
+        ({"scenarios": {"mine": lambda data, rng: data > 0}}, "scenarios"),
+        ({"by": None}, "scores"),
+        ({"statistics": {"total": lambda x: x.mean("time")}}, "statistics"),
+    ],
+)
+def test_a_checkpoint_of_another_study_is_refused(tmp_path, change, what):
+    small = {"imputers": ["mean"], "scenarios": {"mine": SCENARIOS["mine"]}, "checkpoint": tmp_path}
+    study(**small)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(ValueError, match=f"other {what}"):
+        study(**small | change)
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_result_comes_back_whole(tmp_path):
+    table = DA.to_dataset("feature").to_dataframe().rename(columns={"a": ("a", "µ/m"), "b": 7})
+    bands = pd.cut(np.arange(len(table)), 2)
+    options = {
+        "by": pd.Series(bands, table.index, name="a band"),
+        "statistics": {"sum": pd.DataFrame.sum},
+    }
+    with pytest.warns(UserWarning, match="failed"):
+        result = study(
+            table,
+            {"mean": "mean", "broken": lambda x: 1 / 0},
+            {1.5: SCENARIOS["blocks"]},
+            **options,
+        )
+    result.save(path := tmp_path / "result.nc")
+    loaded = xr_tsgap.load_comparison(path)
+    assert_same(loaded, result)
+    assert loaded.seconds.identical(result.seconds) and repr(loaded) == repr(result)
+    assert table.tsgap.replay(loaded.recipes[(1.5, 0.3), 1]).rate == pytest.approx(0.3, abs=0.01)
+
+    stored = xr.load_dataset(path)
+    assert stored["rmse"].shape == result.scores["rmse"].shape
+    stored.assign_attrs(tsgap_comparison_version=2).to_netcdf(path)
+    with pytest.raises(ValueError, match="Upgrade"):
+        xr_tsgap.load_comparison(path)

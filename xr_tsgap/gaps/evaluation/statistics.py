@@ -1,0 +1,85 @@
+"""Statistics of filled data, against those of the truth."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xr_tsgap.gaps.containers import LabelledContainer
+from xr_tsgap.gaps.containers.runs import Runs
+from xr_tsgap.gaps.containers.trees import paths_of
+from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.evaluation.scoring import Scorer
+
+Statistics = Mapping[Hashable, Callable[[Any], Any]]
+
+
+def evaluate(
+    name: Hashable, function: Callable[[Any], Any], data: Any, feature: str
+) -> xr.DataArray:
+    """What the function returns, as one array with variables and columns along `feature`."""
+    found = function(data)
+    if isinstance(found, xr.DataTree):
+        nodes = {path: node.to_dataset() for path, node in found.subtree_with_keys}
+        found = xr.Dataset(
+            {full: nodes[path][own] for full, (path, own) in paths_of(found).items()}
+        )
+    if isinstance(found, xr.Dataset):
+        found = found.to_dataarray(feature)
+    elif isinstance(found, (Mapping, pd.Series, pd.DataFrame)):
+        table = pd.Series(found) if isinstance(found, Mapping) else found
+        columns = getattr(data, "columns", pd.Index([]))
+        usual = (
+            feature if axis.isin(columns).all() else f"label_{i}"
+            for i, axis in enumerate(table.axes)
+        )
+        dims = [axis.name or own for axis, own in zip(table.axes, usual, strict=True)]
+        found = xr.DataArray(
+            table.to_numpy(), [axis.to_flat_index().rename(None) for axis in table.axes], dims
+        )
+    try:
+        return xr.DataArray(found).reset_coords(drop=True).astype(float).compute()
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"The statistic {name!r} must return numbers: {error}") from error
+
+
+def of_truth(statistics: Statistics, container: LabelledContainer) -> dict[Hashable, xr.DataArray]:
+    copies = (container.obj.copy(deep=True) for _ in statistics)
+    return {
+        name: evaluate(name, function, data, container.feature_name)
+        for (name, function), data in zip(statistics.items(), copies, strict=True)
+    }
+
+
+def errors_of(
+    statistics: Statistics,
+    truths: Mapping[Hashable, xr.DataArray],
+    scorer: Scorer,
+    members: Sequence[Sequence[Cells]],
+) -> dict[Hashable, np.ndarray]:
+    """Each statistic minus the truth's, in the mean over the members of an ensemble.
+
+    Only the injected cells are taken from a fill. Were old gaps filled too, a sum would cover more
+    cells than the truth's.
+    """
+    container, totals = (
+        scorer.container,
+        {name: np.zeros(truth.shape) for name, truth in truths.items()},
+    )
+    for fills in zip(*members, strict=True):
+        for name, function in statistics.items():
+            cells = {
+                own.variable: own.variable.for_container(own.completed(fill), np.nan)
+                for own, fill in zip(scorer.scorers, fills, strict=True)
+            }
+            found = evaluate(
+                name, function, container.with_gaps(cells, Runs()), container.feature_name
+            )
+            totals[name] += (
+                (found.reindex_like(truths[name]) - truths[name])
+                .transpose(*truths[name].dims)
+                .values
+            )
+    return {name: total / len(members[0]) for name, total in totals.items()}

@@ -1,0 +1,1 @@
+"""Benchmarks: several gap-fillers on the same gaps, in many runs."""

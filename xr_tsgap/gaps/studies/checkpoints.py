@@ -1,0 +1,120 @@
+"""A folder that keeps each finished run of a study."""
+
+import hashlib
+import json
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xr_tsgap._files import FilePath, replacing
+from xr_tsgap.gaps.evaluation import files
+from xr_tsgap.gaps.evaluation.tables import ScoreTable
+from xr_tsgap.gaps.studies.imputers import settings_of
+from xr_tsgap.gaps.studies.study import Key, Record, Study
+
+_MANIFEST, FORMAT_VERSION = "study.json", 1
+
+
+def stored_seed(folder: FilePath) -> int | None:
+    path = Path(folder, _MANIFEST)
+    return int(json.loads(path.read_bytes())["seed"]) if path.exists() else None
+
+
+class Checkpoint:
+    def __init__(self, folder: FilePath, study: Study, first_gaps: Mapping[Hashable, Any]) -> None:
+        """`first_gaps` tells each scenario from others: by its recipe and the cells of one draw."""
+        self.folder, self.study = Path(folder), study
+        ours = {
+            "format": FORMAT_VERSION,
+            "data": digest(study.obj),
+            "seed": str(study.seed),
+            "scenarios": digest({repr(name): own for name, own in first_gaps.items()}),
+            "scores": digest(study.scoring | {"metrics": list(study.scoring["metrics"])}),
+            "statistics": digest({repr(name): truth for name, truth in study.truths.items()}),
+        }
+        path = self.folder / _MANIFEST
+        if path.exists():
+            theirs = json.loads(path.read_bytes())
+            for name in ours:
+                if ours[name] != theirs.get(name):
+                    raise ValueError(
+                        f"The checkpoint {str(folder)!r} was made with other {name}. Pass the same "
+                        "as then, or choose another folder."
+                    )
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if any(self.folder.glob("run-*.nc")):
+            raise ValueError(
+                f"{str(folder)!r} holds runs but no {_MANIFEST}. Choose another folder."
+            )
+        with replacing(path) as draft:
+            draft.write_text(json.dumps(ours, indent=1), "utf-8")
+
+    def _path(self, key: Key) -> Path:
+        return (
+            self.folder / f"run-{digest([*key, settings_of(self.study.imputers[key.imputer])])}.nc"
+        )
+
+    def keep(self, key: Key, record: Record) -> None:
+        """A failed run is not kept, so that a later call tries it again."""
+        if record.error is not None:
+            return
+        parts = {
+            f"table{i}": xr.Dataset(
+                {"values": (["score", *axes], values)}, {n: ([n], own) for n, own in axes.items()}
+            )
+            for i, (values, axes) in enumerate(record.tables)
+        }
+        statistics = [
+            record.statistics[name].ravel().tolist() for name in sorted(record.statistics, key=repr)
+        ]
+        files.write(self._path(key), parts, [statistics, *record[2:]])
+
+    def find(self, key: Key) -> Record | None:
+        if not (path := self._path(key)).exists():
+            return None
+        parts, (statistics, *rest) = files.read(path)
+        arrays = (part["values"] for part in parts.values())
+        tables = [
+            ScoreTable(one.values, {dim: one.get_index(dim) for dim in one.dims[1:]})
+            for one in arrays
+        ]
+        truths = self.study.truths
+        named = zip(sorted(truths, key=repr), statistics, strict=True)
+        return Record(
+            tables, {name: np.reshape(own, truths[name].shape) for name, own in named}, *rest
+        )
+
+
+def digest(value: Any) -> str:
+    """Of nested settings and labelled data, by their contents. Functions count by their names."""
+    found = hashlib.blake2b(digest_size=12)
+    if isinstance(value, xr.DataTree):
+        value = {path: node.to_dataset() for path, node in value.subtree_with_keys}
+    elif isinstance(value, xr.DataArray):
+        value = [value.variable, dict(value.coords.variables)]
+    elif isinstance(value, xr.Dataset):
+        value = dict(value.variables)
+    elif isinstance(value, (pd.Series, pd.DataFrame)):
+        value = [list(getattr(value, "columns", ())), pd.util.hash_pandas_object(value).to_numpy()]
+    if isinstance(value, Mapping):
+        value = sorted(value.items(), key=lambda pair: repr(pair[0]))
+    if isinstance(value, (list, tuple)):
+        found.update("".join(map(digest, value)).encode())
+    elif isinstance(value, (xr.Variable, np.ndarray)):
+        found.update(repr((getattr(value, "dims", ()), value.shape)).encode())
+        rows = max(2**24 * len(value) // max(value.size, 1), 1) if value.ndim else 1
+        for begin in range(0, len(value) if value.ndim else 1, rows):  # Lazy data comes in parts.
+            part = np.asarray(value[begin : begin + rows] if value.ndim else value).ravel()
+            found.update(
+                pd.util.hash_array(
+                    part if part.dtype.kind in "biufmM" else part.astype(str).astype(object)
+                ).data
+            )
+    else:
+        found.update((getattr(value, "__name__", "") if callable(value) else repr(value)).encode())
+    return found.hexdigest()
