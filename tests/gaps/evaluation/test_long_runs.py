@@ -56,14 +56,34 @@ def test_an_executor_changes_nothing(start, in_series):
         assert_same(study(executor=executor), in_series)
 
 
-def dying_study(folder):
-    calls = []
-
+def zero_that_dies(calls, fatal):
     def zero(x):
         calls.append(None)
-        return x.fillna(0) if len(calls) < 4 else os._exit(1)
+        return os._exit(1) if len(calls) in fatal else x.fillna(0)
 
-    study(imputers=IMPUTERS | {"zero": zero}, checkpoint=folder)
+    return zero
+
+
+def dying_study(folder):
+    study(imputers=IMPUTERS | {"zero": zero_that_dies([], [4])}, checkpoint=folder)
+
+
+def filling_with(value):
+    return lambda x: x.fillna(value)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda x: x.fillna(0), lambda x: x.fillna(9)),
+        (filling_with(0), filling_with(9)),
+        (KNNImputer(n_neighbors=np.int64(1)), KNNImputer(n_neighbors=np.int64(9))),
+    ],
+)
+def test_an_edited_imputer_is_run_again(tmp_path, first, second):
+    study(imputers={"mine": first}, checkpoint=tmp_path)
+    edited = {"imputers": {"mine": second}}
+    assert_same(study(**edited, checkpoint=tmp_path), study(**edited))
 
 
 def test_a_killed_study_does_only_what_is_missing(tmp_path, in_series):
@@ -72,7 +92,7 @@ def test_a_killed_study_does_only_what_is_missing(tmp_path, in_series):
     process.join(120)
     assert process.exitcode == 1
     calls = []
-    counted = IMPUTERS | {"zero": lambda x: calls.append(None) or x.fillna(0)}
+    counted = IMPUTERS | {"zero": zero_that_dies(calls, [])}
     assert_same(study(imputers=counted, checkpoint=tmp_path, seed=None), in_series)
     assert len(calls) == 9 - 3
     assert_same(study(imputers=counted, checkpoint=tmp_path), in_series)

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 from tests.gaps.oracles import ar1
 
@@ -183,3 +183,45 @@ def test_ensembles_and_single_fills_compete_by_crps():
 def test_slips(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         DA.tsgap.benchmark(**{"imputers": [pytest.fail], "scenarios": [POINTS]} | options)
+
+
+WAVES = pd.DataFrame(np.exp(np.sin(np.arange(600)[:, None] / 9 + [0, 0.3])), columns=["u", "v"])
+FIFTH = {"points": {"mechanism": "mcar", "missing_rate": 0.2}}
+
+
+def test_a_metric_of_the_callers_ranks_in_its_own_direction():
+    metrics = {
+        "skill": lambda truth, fill: 1 - ((fill - truth) ** 2).mean() / truth.var(),
+        "offset": lambda truth, fill: (fill - truth).mean(),
+    }
+    imputers = {"low": lambda x: x.fillna(-5), "linear": "linear", "high": lambda x: x.fillna(9)}
+    result = WAVES.tsgap.benchmark(imputers, FIFTH, metrics=metrics, seed=0)
+    for name in metrics:
+        assert result.ranking(name, pool=["feature", "scenario"]).index[0] == "linear"
+
+
+def test_pooled_coverage_is_still_coverage():
+    data = WAVES.rename_axis("time").to_xarray()
+    result = data.tsgap.benchmark(["mean"], FIFTH, ensemble="member", seed=0)
+    assert result.ranking("coverage", pool="feature")["coverage"].item() == 0
+
+
+def test_the_errors_of_a_statistic_do_not_cancel_and_its_failure_keeps_the_scores():
+    shifts = iter([1, -1] * 2)
+    imputers = {
+        "wild": lambda x: x.fillna(WAVES + next(shifts)),
+        "close": lambda x: x.fillna(WAVES + 0.1),
+    }
+    statistics = {"total": lambda x: x["u"].sum(), "bad": lambda x: 1 / x.equals(WAVES)}
+    with pytest.warns(UserWarning, match="in the statistic 'bad'"):
+        result = WAVES.tsgap.benchmark(imputers, FIFTH, statistics=statistics, repeats=4, seed=0)
+    assert result.ranking("total", pool="scenario").index[0] == "close"
+    assert result.truths["total"] == WAVES["u"].sum()
+    assert result.scores["mae"].notnull().all()
+
+
+def test_a_pipeline_with_a_bent_scale_is_scored_in_the_units_of_the_data():
+    bent = make_pipeline(PowerTransformer(), KNNImputer())
+    result = (WAVES + 100).tsgap.benchmark({"bent": bent, "plain": KNNImputer()}, FIFTH, seed=0)
+    errors = result.scores["mae"].mean(["scenario", "repeat", "feature"])
+    assert errors.sel(imputer="bent") < 1.2 * errors.sel(imputer="plain")

@@ -36,6 +36,8 @@ class Comparison:
     ----------
     statistics
         By name, each fill's statistic minus the truth's.
+    truths
+        By name, the statistic of the truth.
     seconds
         The time that each call of an imputer took.
     errors
@@ -52,6 +54,7 @@ class Comparison:
     totals: xr.Dataset
     shown: list[str]
     statistics: dict[Hashable, xr.DataArray]
+    truths: dict[Hashable, xr.DataArray]
     seconds: xr.DataArray
     errors: pd.DataFrame
     recipes: dict[tuple[Hashable, int], dict[str, Any]]
@@ -108,6 +111,7 @@ class Comparison:
             pooled,
             self.spread,
             self.same_gaps,
+            metric in self.statistics,
         )
 
     def ranking(
@@ -135,7 +139,8 @@ class Comparison:
             "feature", "scenario" or both, to average over. Errors are first divided by their
             feature's spread. Pooling also merges the groups of `by`, unless you select some.
         ideal
-            The best value of a metric of your own, such as `numpy.inf`; by default the lowest wins.
+            The best value of a metric of your own. By default it is found by trying the metric on a
+            perfect fill and on poor ones.
         **selection
             Labels to keep, by dimension.
 
@@ -230,7 +235,8 @@ class Comparison:
             own.transpose("imputer", ...) for own in (repeats.mean(), repeats.variance() ** 0.5)
         )
         cells = np.vectorize(text, [object])(means.values, deviations.values)
-        return pd.DataFrame(cells, means.get_index("imputer"), means.get_index("scenario"))
+        scenarios = means.get_index("scenario").rename(plots.label_of(repeats.values))
+        return pd.DataFrame(cells, means.get_index("imputer"), scenarios)
 
     def plot(self, metric: Hashable = None, ax: "Axes | None" = None, **selection: Any) -> "Axes":
         """Each imputer's error in each scenario, for the selected or the first feature.
@@ -302,6 +308,7 @@ class Comparison:
         """
         arrays = {"seconds": self.seconds, "same_gaps": self.same_gaps, "spread": self.spread}
         arrays |= {f"statistic{i}": own for i, own in enumerate(self.statistics.values())}
+        arrays |= {f"truth{i}": own for i, own in enumerate(self.truths.values())}
         parts = {"grouped": self.grouped, "totals": self.totals}
         notes = {
             "shown": self.shown,
@@ -355,6 +362,9 @@ def load_comparison(path: FilePath) -> Comparison:
         shown=notes["shown"],
         statistics={
             read_label(name): arrays[f"statistic{i}"] for i, name in enumerate(notes["statistics"])
+        },
+        truths={
+            read_label(name): arrays[f"truth{i}"] for i, name in enumerate(notes["statistics"])
         },
         seconds=arrays["seconds"].rename("seconds"),
         errors=pd.DataFrame(

@@ -44,7 +44,9 @@ class Contest(NamedTuple):
         pool: list[Any],
         spread: xr.DataArray,
         same_gaps: xr.DataArray,
+        each_run: bool,
     ) -> "Contest":
+        """With `each_run`, errors of opposite sign do not cancel over the repeats."""
         name, units = values.name, values.attrs.get("units")
         values, counts = values.reset_coords(drop=True), counts.reset_coords(drop=True)
         dims = _pooled_dims(pool, values, spread)
@@ -63,13 +65,14 @@ class Contest(NamedTuple):
             values, scored, units = (
                 (values - centre) / scale + centre,
                 scored & scale.notnull(),
-                None,
+                ("SD" if power == 1 else f"SD^{power:g}") if power else None,
             )
         shown = Repeats(values, scored)
         sign = np.sign(shown.mean() - ideal) if math.isfinite(ideal) else -np.sign(ideal)
+        sign = xr.where(values < ideal, -1, 1) if each_run and math.isfinite(ideal) else sign
         loss = Repeats((values - centre) * sign, scored).pooled(dims)
         # Biases of opposite sign must not cancel.
-        shown = loss if math.isfinite(ideal) and pool else shown.pooled(dims)
+        shown = loss if ideal == 0 and pool else shown.pooled(dims)
         shown = shown._replace(
             values=shown.values.rename(name).assign_attrs({"units": units} if units else {})
         )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _label(values: xr.DataArray) -> str:
+def label_of(values: xr.DataArray) -> str:
     name = as_text(values.name)
     units = f" [{as_text(values.attrs['units'])}]" if values.attrs.get("units", "1") != "1" else ""
     return (
@@ -44,7 +44,7 @@ def against_rate(repeats: Repeats, scenarios: xr.DataArray, ax: "Axes | None") -
             ax.fill_between(
                 rates[places], mean - deviation, mean + deviation, color=color, alpha=0.15, lw=0
             )
-    ax.set(xlabel="missing rate", ylabel=_label(repeats.values))
+    ax.set(xlabel="missing rate", ylabel=label_of(repeats.values))
     legend_above(ax)
     return ax
 
@@ -77,6 +77,6 @@ def comparison(repeats: Repeats, ax: "Axes | None") -> "Axes":
     ax.set_yticks(rows, [as_text(name) for name in values["scenario"].values])
     ax.set(ylim=(rows.size - 0.5, -0.5), xlim=(None if (values < 0).any() else 0, None))
     of = f" of {', '.join(shown)}" if shown else ""
-    ax.set_xlabel(f"{_label(values)}{of} (dot: mean, ticks: repeats)")
+    ax.set_xlabel(f"{label_of(values)}{of} (dot: mean, ticks: repeats)")
     legend_above(ax)
     return ax

@@ -53,33 +53,24 @@ def of_truth(statistics: Statistics, container: LabelledContainer) -> dict[Hasha
     }
 
 
-def errors_of(
-    statistics: Statistics,
-    truths: Mapping[Hashable, xr.DataArray],
+def error_of(
+    name: Hashable,
+    function: Callable[[Any], Any],
+    truth: xr.DataArray,
     scorer: Scorer,
     members: Sequence[Sequence[Cells]],
-) -> dict[Hashable, np.ndarray]:
-    """Each statistic minus the truth's, in the mean over the members of an ensemble.
+) -> np.ndarray:
+    """The statistic minus the truth's, in the mean over the members of an ensemble.
 
     Only the injected cells are taken from a fill. Were old gaps filled too, a sum would cover more
     cells than the truth's.
     """
-    container, totals = (
-        scorer.container,
-        {name: np.zeros(truth.shape) for name, truth in truths.items()},
-    )
+    container, total = scorer.container, np.zeros(truth.shape)
     for fills in zip(*members, strict=True):
-        for name, function in statistics.items():
-            cells = {
-                own.variable: own.variable.for_container(own.completed(fill), np.nan)
-                for own, fill in zip(scorer.scorers, fills, strict=True)
-            }
-            found = evaluate(
-                name, function, container.with_gaps(cells, Runs()), container.feature_name
-            )
-            totals[name] += (
-                (found.reindex_like(truths[name]) - truths[name])
-                .transpose(*truths[name].dims)
-                .values
-            )
-    return {name: total / len(members[0]) for name, total in totals.items()}
+        cells = {
+            own.variable: own.variable.for_container(own.completed(fill), np.nan)
+            for own, fill in zip(scorer.scorers, fills, strict=True)
+        }
+        found = evaluate(name, function, container.with_gaps(cells, Runs()), container.feature_name)
+        total += (found.reindex_like(truth) - truth).transpose(*truth.dims).values
+    return total / len(members[0])

@@ -13,7 +13,7 @@ import xarray as xr
 from xr_tsgap._files import FilePath, replacing
 from xr_tsgap.gaps.evaluation import files
 from xr_tsgap.gaps.evaluation.tables import ScoreTable
-from xr_tsgap.gaps.studies.imputers import settings_of
+from xr_tsgap.gaps.studies.fingerprints import fingerprint
 from xr_tsgap.gaps.studies.study import Key, Record, Study
 
 _MANIFEST, FORMAT_VERSION = "study.json", 1
@@ -28,12 +28,16 @@ class Checkpoint:
     def __init__(self, folder: FilePath, study: Study, first_gaps: Mapping[Hashable, Any]) -> None:
         """`first_gaps` tells each scenario from others: by its recipe and the cells of one draw."""
         self.folder, self.study = Path(folder), study
+        self.imputers = {name: fingerprint(own) for name, own in study.imputers.items()}
+        metrics = [
+            (name, fingerprint(own.of_all_cells)) for name, own in study.scoring["metrics"].items()
+        ]
         ours = {
             "format": FORMAT_VERSION,
             "data": digest(study.obj),
             "seed": str(study.seed),
             "scenarios": digest({repr(name): own for name, own in first_gaps.items()}),
-            "scores": digest(study.scoring | {"metrics": list(study.scoring["metrics"])}),
+            "scores": digest(study.scoring | {"metrics": metrics}),
             "statistics": digest({repr(name): truth for name, truth in study.truths.items()}),
         }
         path = self.folder / _MANIFEST
@@ -55,9 +59,7 @@ class Checkpoint:
             draft.write_text(json.dumps(ours, indent=1), "utf-8")
 
     def _path(self, key: Key) -> Path:
-        return (
-            self.folder / f"run-{digest([*key, settings_of(self.study.imputers[key.imputer])])}.nc"
-        )
+        return self.folder / f"run-{digest([*key, self.imputers[key.imputer]])}.nc"
 
     def keep(self, key: Key, record: Record) -> None:
         """A failed run is not kept, so that a later call tries it again."""

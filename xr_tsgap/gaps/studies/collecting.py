@@ -11,7 +11,7 @@ import xarray as xr
 from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
 from xr_tsgap.gaps.evaluation.comparison import Comparison
 from xr_tsgap.gaps.evaluation.features import spreads_of, with_units
-from xr_tsgap.gaps.evaluation.metrics.base import COUNTS, power_of
+from xr_tsgap.gaps.evaluation.metrics.base import COUNTS, ideal_of, power_of
 from xr_tsgap.gaps.evaluation.tables import stack
 from xr_tsgap.gaps.studies.study import Key, Record, Study
 
@@ -78,6 +78,7 @@ def collect(
         totals=scores[-1],
         shown=shown,
         statistics=statistics,
+        truths={name: truth.rename(None) for name, truth in study.truths.items()},
         seconds=by_run([one.seconds for one in found], xr.DataArray(0)).rename("seconds"),
         errors=pd.DataFrame(failures, columns=["imputer", "scenario", "repeat", "error"]),
         recipes={key[:2]: records[key].recipe for key in keys if key in records},
@@ -88,7 +89,7 @@ def collect(
         ),
         spread=spread,
         rules={
-            name: (one.ideal, power_of(one) if spread.size > 1 else one.power)
+            name: (ideal_of(one), power_of(one) if spread.size > 1 else one.power)
             for name, one in metrics.items()
         },
     )

@@ -19,6 +19,7 @@ from xr_tsgap.gaps.kernels.baselines import fill_along_time
 
 Imputer: TypeAlias = Callable[[Any], Any] | Literal["mean", "last", "linear"] | Any
 BASELINES = ("mean", "last", "linear")
+_COMPILED: set[str] = set()
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
@@ -69,22 +70,14 @@ def name_of(imputer: Imputer) -> str:
     )
 
 
-def settings_of(imputer: Any) -> str:
-    """What an imputer declares about itself. A function's code cannot be compared."""
-    if hasattr(imputer, "get_params"):
-        given = imputer.get_params()
-    elif isinstance(imputer, partial):
-        given = dict(enumerate(imputer.args)) | imputer.keywords
-    else:
-        return imputer if isinstance(imputer, str) else ""
-    plain = {str(k): v for k, v in given.items() if isinstance(v, (str, int, float)) or v is None}
-    return f"{type(imputer).__name__}{sorted(plain.items())}"
-
-
 def call_of(imputer: Imputer, gappy: Gappy) -> Call:
     scorer = gappy.scorer
     if isinstance(imputer, str):
-        return Call(lambda: [_baseline(imputer, own) for own in scorer.scorers], _single)
+        call = Call(lambda: [_baseline(imputer, own) for own in scorer.scorers], _single)
+        if imputer not in _COMPILED:  # The first call would be timed with its compiler.
+            _COMPILED.add(imputer)
+            call.run()
+        return call
     if hasattr(imputer, "fit_transform"):
         return Call(partial(_transformed, imputer, scorer), _single)
     return Call(partial(imputer, gappy.own_copy()), scorer.members_of)
@@ -173,11 +166,13 @@ def _transformed_together(
 
 
 def _unscaled(filled: np.ndarray, table: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """A pipeline that standardizes before it imputes returns each column on another scale."""
+    """A pipeline that rescales before it imputes returns each column on another scale."""
     for ours, theirs, seen in zip(table.T, (filled := filled.copy()).T, known.T, strict=True):
         spread = theirs[seen].std()
         mapped = (theirs - theirs[seen].mean()) * (ours[seen].std() / spread if spread else 1)
         mapped += ours[seen].mean()
         if np.allclose(mapped[seen], ours[seen], 1e-5, 1e-5 * ours[seen].std()):
             theirs[:] = mapped
+        elif (np.diff(rising := theirs[seen][ours[seen].argsort()]) >= 0).all() and spread:
+            theirs[:] = np.interp(theirs, rising, np.sort(ours[seen]))
     return filled

@@ -83,15 +83,25 @@ class Study:
                 seconds = time.perf_counter() - start
                 members = call.members(result)
                 tables = [_in_memory(scorer, members) for scorer in scorers]
-                found = (
-                    statistics.errors_of(self.statistics, self.truths, scorers[0], members)
-                    if self.statistics
-                    else {}
-                )
-                record = Record(tables, found, seconds, None, digest, gaps.recipe)
+                found, failure = self._statistics(scorers[0], members)
+                record = Record(tables, found, seconds, failure, digest, gaps.recipe)
             except Exception as error:
                 record = self._failure(scorers, error)._replace(gaps=digest, recipe=gaps.recipe)
             yield Key(scenario, repeat, name), record
+
+    def _statistics(
+        self, scorer: Scorer, members: list[list[Cells]]
+    ) -> tuple[dict[Hashable, np.ndarray], str | None]:
+        """One that raises costs neither the scores nor the other statistics."""
+        found, failure = {}, None
+        for name, function in self.statistics.items():
+            truth = self.truths[name]
+            try:
+                found[name] = statistics.error_of(name, function, truth, scorer, members)
+            except Exception as error:
+                found[name] = np.full(truth.shape, np.nan)
+                failure = f"{type(error).__name__} in the statistic {name!r}: {error}"
+        return found, failure
 
     def _failure(self, scorers: list[Scorer], error: Exception) -> Record:
         """It keeps the counts, which tell it from a repeat without cells."""
