@@ -62,10 +62,14 @@ class Forwarded(Generic[Arguments, Result]):
 
 
 class ForwardedSecond(Forwarded[Arguments, Result]):
-    """The same for a function of a structure and `data`."""
+    """The same for a function of a structure and then the table."""
 
-    def __init__(self, find: Callable[[], Callable[Concatenate[Any, Any, Arguments], Result]]):
-        super().__init__(find, "data")  # type: ignore[arg-type]
+    def __init__(
+        self,
+        find: Callable[[], Callable[Concatenate[Any, Any, Arguments], Result]],
+        name: str = "data",
+    ):
+        super().__init__(find, name)  # type: ignore[arg-type]
 
     def __get__(  # type: ignore[override]
         self, accessor: Any, owner: Any = None

@@ -19,5 +19,7 @@ class KSAccessor(Accessor):
     fit_blim = ForwardedSecond(lambda: ks.fit_blim)
     fit_slm = ForwardedSecond(lambda: ks.fit_slm)
     compare_treatments = ForwardedSecond(lambda: ks.compare_treatments)
+    fit_change = ForwardedSecond(lambda: ks.fit_change, "pre")
+    choose_structure = ForwardedSecond(lambda: ks.choose_structure)
     iita = Forwarded(lambda: ks.iita, "data")
     from_long = Forwarded(lambda: ks.from_long, "log")

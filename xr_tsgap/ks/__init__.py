@@ -1,6 +1,7 @@
 """Knowledge-space models for response tables with missing cells."""
 
 from xr_tsgap.ks import datasets
+from xr_tsgap.ks.change import Change, fit_change
 from xr_tsgap.ks.core.exceptions import (
     ConvergenceWarning,
     ReversedItemWarning,
@@ -8,6 +9,7 @@ from xr_tsgap.ks.core.exceptions import (
 )
 from xr_tsgap.ks.data.logs import from_long
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, ResponseMatrix
+from xr_tsgap.ks.diagnostics.accuracy import ClassificationAccuracy
 from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap
 from xr_tsgap.ks.diagnostics.comparison import compare
 from xr_tsgap.ks.diagnostics.goodness import (
@@ -17,6 +19,7 @@ from xr_tsgap.ks.diagnostics.goodness import (
     independent_mask_pearson,
     saturated_incomplete,
 )
+from xr_tsgap.ks.diagnostics.groups import GroupTest
 from xr_tsgap.ks.diagnostics.identification import Identifiability, identifiability
 from xr_tsgap.ks.estimation.estimator import Estimate
 from xr_tsgap.ks.files import load, save
@@ -36,6 +39,7 @@ from xr_tsgap.ks.models.simulation import (
     simulate_blim_incomplete,
 )
 from xr_tsgap.ks.result import BLIMFit, predict_blim_incomplete
+from xr_tsgap.ks.selection import StructureChoice, choose_structure
 from xr_tsgap.ks.structures.iita import IITAResult, iita
 from xr_tsgap.ks.structures.states import KnowledgeStructure, space_from_prerequisites
 from xr_tsgap.ks.treatment_comparison import TreatmentComparison, compare_treatments
@@ -46,9 +50,12 @@ __all__ = [
     "BLIMConstraints",
     "BLIMFit",
     "Bootstrap",
+    "Change",
+    "ClassificationAccuracy",
     "ConvergenceWarning",
     "Estimate",
     "GoodnessOfFit",
+    "GroupTest",
     "IITAResult",
     "Identifiability",
     "IncompleteResponseMatrix",
@@ -57,14 +64,17 @@ __all__ = [
     "ResponseMatrix",
     "ReversedItemWarning",
     "SaturatedFit",
+    "StructureChoice",
     "TreatmentComparison",
     "UnobservedItemWarning",
     "bootstrap_blim_incomplete",
+    "choose_structure",
     "compare",
     "compare_treatments",
     "datasets",
     "estimate_blim_incomplete",
     "fit_blim",
+    "fit_change",
     "fit_slm",
     "from_long",
     "identifiability",

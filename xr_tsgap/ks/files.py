@@ -3,6 +3,7 @@
 from typing import Any
 
 from xr_tsgap._files import FilePath
+from xr_tsgap.ks.change import Change
 from xr_tsgap.ks.data.documents import read_document
 from xr_tsgap.ks.models.model import BLIM
 from xr_tsgap.ks.result import BLIMFit
@@ -15,7 +16,7 @@ _FIT_OF_VERSION_1 |= dict.fromkeys(
 """What a fit of version 1 lacks. It predicted from its maximum likelihood values."""
 
 
-def save(saved: BLIMFit | BLIM | KnowledgeStructure, path: FilePath) -> None:
+def save(saved: BLIMFit | BLIM | Change | KnowledgeStructure, path: FilePath) -> None:
     """Write a fit, a model or a structure as JSON.
 
     Labels may be text, numbers, booleans, None, bytes, dates, timestamps, and tuples or frozensets
@@ -32,7 +33,7 @@ def save(saved: BLIMFit | BLIM | KnowledgeStructure, path: FilePath) -> None:
     --------
     >>> ks.save(ks.space_from_prerequisites(["a", "b"], []), "structure.json")
     """
-    if not isinstance(saved, BLIMFit | BLIM | KnowledgeStructure):
+    if not isinstance(saved, BLIMFit | BLIM | Change | KnowledgeStructure):
         raise TypeError(
             f"Only a fit, a model or a structure can be saved, not a {type(saved).__name__}."
         )
@@ -49,7 +50,7 @@ def load(path: FilePath) -> Any:
 
     Returns
     -------
-    BLIMFit, BLIM or KnowledgeStructure
+    BLIMFit, BLIM, Change or KnowledgeStructure
 
     Examples
     --------
@@ -59,6 +60,8 @@ def load(path: FilePath) -> Any:
     """
     content = read_document(path)
     structure = KnowledgeStructure.from_document(content)
+    if "change" in content:
+        return Change.from_document(structure, content["change"])
     if "fit" in content:
         return BLIMFit.from_document(structure, _FIT_OF_VERSION_1 | content["fit"])
     return BLIM.from_document(structure, content["model"]) if "model" in content else structure

@@ -14,12 +14,13 @@ from xr_tsgap.ks.diagnostics import bootstrap, goodness, residuals, uncertainty
 from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap
 from xr_tsgap.ks.diagnostics.identification import Identifiability, report
 from xr_tsgap.ks.models.prediction import Prediction
+from xr_tsgap.ks.reports import Reporting
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class BLIMFit(uncertainty.Diagnosed):
+class BLIMFit(Reporting):
     """A fitted model, from `fit_blim` or `fit_slm`.
 
     Methods that take `data` reuse the fit's `na_values` and counts column, and apply its treatment

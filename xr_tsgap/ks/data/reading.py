@@ -11,7 +11,7 @@ from xr_tsgap._messages import listing, unknown
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_na_values, as_table, decode_one
 from xr_tsgap.ks.data.documents import Document
-from xr_tsgap.ks.data.labels import Items, respell
+from xr_tsgap.ks.data.labels import Items, item_index, respell
 from xr_tsgap.ks.data.people import People, column_named, is_label
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_responses
 
@@ -124,6 +124,12 @@ class Reading(NamedTuple):
             name: column_named(data, getattr(self, name), items) for name in ("counts", "weights")
         }
         return own | dict(given)
+
+    @property
+    def group_index(self) -> pd.Index:
+        if not self.group_labels:
+            raise AttributeError("There are no groups here; fit with groups=.")
+        return item_index(self.group_labels, str(self.groups or "group"))
 
     def group_numbers(self, responses: IncompleteResponseMatrix) -> np.ndarray | None:
         """Each row's place in `group_labels`."""

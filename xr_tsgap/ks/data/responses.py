@@ -167,6 +167,13 @@ class IncompleteResponseMatrix:
         codes, counts, _ = aggregate(self.codes, self._counts)
         return self.from_codes(self._items, codes, counts, None, self.designed)
 
+    def take(self, rows: np.ndarray, counts: np.ndarray) -> Self:
+        # Some rows, with other counts.
+        people = People(*(None if own is None else own[rows] for own in self.people))
+        return self.from_codes(
+            self._items, self.codes[rows], counts, self._index[rows], self.designed, people
+        )
+
     def to_complete(self) -> "ResponseMatrix":
         """The same rows as a `ResponseMatrix`. Any missing cell raises.
 

@@ -1,6 +1,6 @@
 """Responses as a likelihood takes them, with what their sampling means for standard errors."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,28 @@ class Sample(NamedTuple):
     design: Design | None
     n_effective: float
     """The number of plain people who would tell as much, leaving clusters aside."""
+
+    def by_cluster(self) -> Any:
+        """The weights as a sparse table of cluster by pattern, or None without clusters."""
+        from scipy import sparse
+
+        if self.design is None or self.design.clusters is None:
+            return None
+        _, rows, clusters, amounts = self.design
+        shape = self.design.clusters.max() + 1, len(self.patterns.weights)
+        return sparse.csc_array((amounts, (clusters, rows)), shape)
+
+    def design_effect_of(self, values: np.ndarray) -> float:
+        """By how much the design raises the variance of the mean of these values by pattern."""
+        weights = self.patterns.weights * self.patterns.is_informative()
+        centred = values - weights @ values / weights.sum()
+        plain = weights @ centred**2
+        if self.design is None or plain <= 0:
+            return 1.0
+        if (held := self.by_cluster()) is None:
+            return float(self.design.squares @ centred**2 / plain)
+        totals = held @ centred
+        return float(totals @ totals * len(totals) / (len(totals) - 1) / plain)
 
 
 def sample_of(

@@ -96,10 +96,8 @@ def _without_the_totals(fit: Fit, kept: np.ndarray, matrix: np.ndarray) -> np.nd
 
 def _spread_by_design(fit: Fit, likelihood: Likelihood) -> np.ndarray:
     """The covariance of the total score: the middle of the sandwich."""
-    from scipy import sparse
-
     assert fit.sample.design is not None
-    spec, (squares, rows, clusters, amounts) = fit.spec, fit.sample.design
+    spec, squares, held = fit.spec, fit.sample.design.squares, fit.sample.by_cluster()
     informative, size = fit.patterns.is_informative(), int(spec.free.sum())
     groups = likelihood.patterns.groups
 
@@ -110,7 +108,7 @@ def _spread_by_design(fit: Fit, likelihood: Likelihood) -> np.ndarray:
             scores[:, first : first + len(spec.prior.lower)] -= 1
         return scores
 
-    if rows is None or clusters is None:
+    if held is None:
         roots = np.sqrt(squares[informative])
 
         def products(own: slice, scores: np.ndarray) -> np.ndarray:
@@ -119,7 +117,6 @@ def _spread_by_design(fit: Fit, likelihood: Likelihood) -> np.ndarray:
 
         return sum(likelihood.map_scores(fit.vector, spec.free, products), np.zeros((size, size)))
 
-    held = sparse.csc_array((amounts, (clusters, rows)), (clusters.max() + 1, len(informative)))
     held = held[:, np.flatnonzero(informative)]
     by_cluster = likelihood.map_scores(
         fit.vector, spec.free, lambda own, s: held[:, own] @ centred(own, s)

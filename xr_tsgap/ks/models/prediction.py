@@ -1,16 +1,16 @@
 """What a model says about each person."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from xr_tsgap import _limits as limits
-from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.patterns import Patterns, distinct
+from xr_tsgap.ks.models.beliefs import Receiver, beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
+from xr_tsgap.ks.models.skills import Skills
 
 MOST_POSTERIOR_CELLS = 2**30
 
@@ -25,38 +25,32 @@ class Prediction:
     def __init__(
         self, model: Parameters, answers: np.ndarray, groups: np.ndarray | None, index: pd.Index
     ) -> None:
-        self._model, self._structure, self._index = model, model.structure, index
+        self._structure, self._index = model.structure, index
         if len(answers) == 1:
-            self._distinct, self._inverse = Patterns(answers, np.ones(1), groups), np.zeros(1, int)
+            patterns, self._inverse = Patterns(answers, np.ones(1), groups), np.zeros(1, int)
         else:
-            self._distinct, self._inverse = distinct(answers, groups)
+            patterns, self._inverse = distinct(answers, groups)
+        self._beliefs = beliefs_of(model, patterns)
 
     @cached_property
-    def _likeliest(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, its log probability and its likeliest state or -1."""
-        logs, states = (
-            np.empty(len(self._distinct.weights)),
-            np.empty(len(self._distinct.weights), int),
-        )
-
-        def keep(rows: slice, posterior: np.ndarray, log_probability: np.ndarray) -> None:
-            logs[rows], states[rows] = log_probability, posterior.argmax(axis=1)
-
-        self._for_each_block(keep)
-        informative = self._distinct.is_informative()
-        states[~informative | (logs == -np.inf)] = -1
-        logs[~informative] = 0  # Without rounding.
-        return logs[self._inverse], states[self._inverse]
+    def _states(self) -> np.ndarray:
+        """For each row, its likeliest state or -1."""
+        state, chance = self._beliefs.likeliest
+        known = self._beliefs.patterns.is_informative() & (chance == chance)
+        return np.where(known, state, -1)[self._inverse]
 
     @cached_property
     def log_probability(self) -> pd.Series:
         """Of the row's observed cells. Rows with different masks overlap: do not add them."""
-        return pd.Series(self._likeliest[0], self._index, name="log_probability")
+        logs = np.where(self._beliefs.patterns.is_informative(), self._beliefs.log_probability, 0)
+        return pd.Series(logs[self._inverse], self._index, name="log_probability")
 
     @cached_property
     def state(self) -> pd.Series:
         """The label of the likeliest state; in a tie, the first in the structure."""
-        labels = pd.Categorical.from_codes(self._likeliest[1], dtype=self._structure.label_type)
+        labels = pd.Categorical.from_codes(
+            self._states, dtype=self._beliefs.label_type, validate=False
+        )
         return pd.Series(labels, self._index, name="state", copy=False)
 
     @cached_property
@@ -68,20 +62,25 @@ class Prediction:
                 f"above the limit of {MOST_POSTERIOR_CELLS:,} cells. Use state or mastery, or "
                 "predict fewer rows at a time."
             )
-        return self._expected(self._structure.labels, None)
+        return self._by_row(
+            self._structure.labels,
+            lambda receive: self._beliefs.each_posterior(lambda rows, own, _: receive(rows, own)),
+        )
 
     @cached_property
     def mastery(self) -> pd.DataFrame:
         """Row by item, the probability that the item is mastered."""
-        mastered = self._model.spec.mastered[: self._structure.n_items]
-        return self._expected(self._structure.item_labels, mastered.T)
+        return self._by_row(self._structure.item_labels, self._beliefs.each_mastery)
+
+    @cached_property
+    def mastered(self) -> pd.DataFrame:
+        """Row by item, True for the items of the likeliest state."""
+        return self._of_state(self._structure.item_labels, self._beliefs.members)
 
     @cached_property
     def outer_fringe(self) -> pd.DataFrame:
         """Row by item, True where the likeliest state plus that one item is a state too."""
-        return self._of_state(
-            self._structure.item_labels, self._structure.outer_fringes.__getitem__
-        )
+        return self._of_state(self._structure.item_labels, self._beliefs.outer_fringes)
 
     @cached_property
     def ready(self) -> pd.DataFrame:
@@ -89,44 +88,59 @@ class Prediction:
 
         That is the outer fringe in a learning space, and also covers items learned in groups.
         """
-        return self._of_state(self._structure.item_labels, self._structure.next_items)
+        return self._of_state(self._structure.item_labels, self._beliefs.steps_up)
 
-    def _of_state(self, columns: pd.Index, flags_of: Callable[[int], np.ndarray]) -> pd.DataFrame:
-        states, places = np.unique(self._likeliest[1], return_inverse=True)
+    @cached_property
+    def readiness(self) -> pd.DataFrame:
+        """Row by item, the probability that the item is ready to learn, over all the states."""
+        return self._by_row(self._structure.item_labels, self._beliefs.each_readiness)
+
+    @cached_property
+    def skills(self) -> pd.DataFrame:
+        """Row by skill, its probability. Profiles that give one state split it evenly."""
+        skills = Skills.of(self._structure)
+        return self._by_row(skills.labels, partial(self._beliefs.each_mean, skills.shares))
+
+    @cached_property
+    def skill_bounds(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The least and the most that `skills` could be under any other split."""
+        skills = Skills.of(self._structure)
+        least, most = (
+            self._by_row(skills.labels, partial(self._beliefs.each_mean, by_state))
+            for by_state in (skills.certain, skills.possible)
+        )
+        return least, most
+
+    @cached_property
+    def next_skills(self) -> pd.DataFrame:
+        """Row by skill, True for the skills of the smallest steps up from the likeliest state."""
+        skills = Skills.of(self._structure)
+        return self._of_state(skills.labels, skills.steps_up)
+
+    def _of_state(
+        self, columns: pd.Index, flags_of: Callable[[np.ndarray], np.ndarray]
+    ) -> pd.DataFrame:
+        states, places = np.unique(self._states, return_inverse=True)
         flags = np.zeros((len(states), len(columns)), bool)
-        for row, state in zip(flags, states.tolist(), strict=True):
-            row[:] = state >= 0 and flags_of(state)
+        if (states >= 0).any():
+            flags[states >= 0] = flags_of(states[states >= 0])
         return pd.DataFrame(flags[places], self._index, columns, copy=False)
 
-    def _for_each_block(self, function: Callable[[slice, np.ndarray, np.ndarray], None]) -> None:
-        answers, _, groups = self._distinct
-        if len(answers) == 1:
-            function(
-                slice(0, 1), *self._model.weigh_one(answers[0], 0 if groups is None else groups[0])
-            )
-        elif len(answers):
-            with serial_blas:
-                list(
-                    self._model.likelihood(self._distinct).map_posteriors(
-                        self._model.vector, function
-                    )
-                )
-
-    def _expected(self, columns: pd.Index, by_state: Any) -> pd.DataFrame:
-        """The posterior, or its product with `by_state`, for every row."""
+    def _by_row(self, columns: pd.Index, each_block: Callable[[Receiver], None]) -> pd.DataFrame:
+        """The values of the distinct rows, given to all their copies."""
         limits.check_memory(8 * len(self._index) * len(columns), "Predict fewer rows at a time.")
         table = np.empty((len(self._index), len(columns)))
-        order = np.argsort(self._inverse)
+        order = self._inverse.argsort()
         ranks = self._inverse[order]
 
-        def fill(rows: slice, posterior: np.ndarray, _: np.ndarray) -> None:
-            values = posterior if by_state is None else np.minimum(posterior @ by_state, 1)
+        def fill(rows: slice, values: np.ndarray) -> None:
             first, last = ranks.searchsorted([rows.start, rows.stop])
             table[order[first:last]] = values[ranks[first:last] - rows.start]
 
-        self._for_each_block(fill)
+        each_block(table.__setitem__ if len(table) == 1 else fill)
         return pd.DataFrame(table, self._index, columns, copy=False)
 
     def __repr__(self) -> str:
-        fields = "state, mastery, ready, outer_fringe, posterior, log_probability"
+        fields = "state, mastery, ready, readiness, log_probability"
+        fields += ", skills, next_skills" if self._structure.skill_map else ""
         return f"<Prediction for {len(self._index):,} rows: {fields}>"

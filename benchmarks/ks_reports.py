@@ -1,0 +1,93 @@
+"""Whether the tests and intervals of a report hold their level, on simulated classes."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.measure import print_table
+from xr_tsgap import ks
+
+
+def structure_of(n_skills: int) -> ks.KnowledgeStructure:
+    single = np.eye(n_skills, dtype=int)
+    return ks.KnowledgeStructure.from_qmatrix(
+        pd.DataFrame(np.vstack([single, single, single | np.roll(single, 1, axis=0)]))
+    )
+
+
+def answers_of(structure, states, rng) -> pd.DataFrame:
+    return pd.DataFrame(
+        rng.random((len(states), structure.n_items)) < 0.15 + 0.75 * structure.table[states]
+    )
+
+
+def groups_differ(n_skills: int, n: int, share: float, design: str, rng) -> bool:
+    """The groups are alike, unless the design is "different"."""
+    structure, options = structure_of(n_skills), {}
+    groups, pi = rng.random(n) < share, rng.dirichlet(np.full(len(structure), 0.5))
+    states = rng.choice(len(pi), n, p=pi)
+    if design == "schools":
+        school = np.arange(n) // 15
+        states = np.where(rng.random(n) < 0.5, states[school * 15], states)
+        groups, options = (
+            groups[school * 15],
+            {"clusters": school, "weights": rng.lognormal(0, 0.5, n)},
+        )
+    if design == "different":
+        states[groups & (rng.random(n) < 0.25)] = len(pi) - 1
+    table = answers_of(structure, states, rng).astype(float)
+    if design == "booklets":
+        table.loc[groups, :n_skills] = np.nan
+    return (
+        table.ks.fit_blim(structure, groups=groups, **options).compare_groups(199, rng).p_value
+        <= 0.05
+    )
+
+
+def item_misfits(n_skills: int, n: int, rng) -> bool:
+    structure = structure_of(n_skills)
+    table = answers_of(structure, rng.choice(len(structure), n), rng)
+    table = table.astype(float).where(rng.random(table.shape) > 0.2)
+    return table.ks.fit_blim(structure).item_fit()["p_adjusted"].min() <= 0.05
+
+
+def gain_is_covered(structure, n: int, forgetting: bool, rng) -> bool:
+    """The weakest drop out the most."""
+    table = structure.table
+    reach = ~(table @ ~table.T) + np.eye(len(table)) * 3 + 0.1 * forgetting
+    moves, sizes = reach / reach.sum(axis=1, keepdims=True), table.sum(axis=1)
+    before = rng.choice(len(table), n)
+    after = (moves[before].cumsum(axis=1) < rng.random((n, 1))).sum(axis=1)
+    pre, post = (answers_of(structure, own, rng) for own in (before, after))
+    post = post[rng.random(n) < 0.3 + 0.7 * pre.mean(axis=1)].astype(float).reindex(pre.index)
+    lower, upper = ks.fit_change(structure, pre, post, forgetting=forgetting).gain_interval()
+    return lower <= (moves @ sizes - sizes).mean() <= upper
+
+
+CHAIN = ks.space_from_prerequisites(range(6), [(i, i + 1) for i in range(5)])
+STUDIES = {
+    "Alike groups differ: 8 states, 300 people": (groups_differ, 3, 300, 0.5, "plain"),
+    "The same: 64 states, one group a tenth": (groups_differ, 6, 300, 0.1, "plain"),
+    "The same: a booklet for each group": (groups_differ, 3, 300, 0.5, "booklets"),
+    "The same: weights, 30 schools": (groups_differ, 3, 450, 0.5, "schools"),
+    "A quarter of one group knows all": (groups_differ, 3, 300, 0.5, "different"),
+    "Some sound item misfits: 8 states, 300 people": (item_misfits, 3, 300),
+    "Gain covered: 8 states, 400 people": (gain_is_covered, structure_of(3), 400, True),
+    "The same without forgetting": (gain_is_covered, structure_of(3), 400, False),
+    "The same on a chain, not identified": (gain_is_covered, CHAIN, 400, True),
+}
+
+
+def share_of(name: str, n_samples: int) -> float:
+    study, *arguments = STUDIES[name]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return float(
+            np.mean([study(*arguments, np.random.default_rng(i)) for i in range(n_samples)])
+        )
+
+
+def run(quick: bool) -> None:
+    rows = ([name, 100 * share_of(name, 1 if quick else 400)] for name in STUDIES)
+    print_table("At the 5% level, over 400 samples", ["Outcome", "%"], rows)

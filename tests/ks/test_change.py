@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from benchmarks import ks_reports
+from tests.ks import oracles
+from xr_tsgap import ks
+
+CHAIN = ks.KnowledgeStructure(list("abcdef"), [[], list("abc"), list("abcdef")])
+MOVES = np.array([[0.2, 0.4, 0.4], [0, 0.7, 0.3], [0, 0, 1]])
+
+
+def pre_and_post(n, seed=0):
+    """Those who did badly drop out. The true gain is 1.5 items."""
+    rng = np.random.default_rng(seed)
+    before = rng.choice(3, n)
+    after = (MOVES[before].cumsum(axis=1) < rng.random((n, 1))).sum(axis=1)
+    ids = [f"s{i}" for i in range(n)]
+    pre, post = (
+        ks_reports.answers_of(CHAIN, own, rng).set_axis(ids).set_axis(CHAIN.items, axis=1)
+        for own in (before, after)
+    )
+    return pre, post[rng.random(n) < 0.2 + 0.8 * pre.mean(axis=1)]
+
+
+@pytest.mark.parametrize("forgetting", [True, False])
+@pytest.mark.parametrize("missing", ["ignore", "wrong"])
+def test_the_gain_is_unbiased_under_dropout(forgetting, missing):
+    pre, post = pre_and_post(20_000)
+    change = pre.ks.fit_change(CHAIN, post, forgetting=forgetting, missing=missing)
+    assert_allclose(change.gain, 1.5, atol=0.06)
+    assert_allclose(change.transition, MOVES, atol=0.03)
+    assert_allclose(change.pi_before @ change.transition.to_numpy(), change.pi_after)
+    assert forgetting or not np.tril(change.transition, -1).any()
+    assert ks.fit_change(CHAIN, pre.loc[post.index], post).gain < 1.2
+
+
+def test_the_likelihood_is_that_of_both_tests_in_any_row_order(tmp_path):
+    pre, post = pre_and_post(300)
+    pre = pre[5:].assign(school=np.arange(295) % 2)
+    shared = ks.BLIMConstraints(beta_fixed={"a": 0.2}, eta_equal=[["a", "b"]])
+    ks.fit_change(CHAIN, pre, post[::-1], constraints=shared).save(tmp_path / "change.json")
+    change = ks.load(tmp_path / "change.json")
+    first, second = (
+        oracles.conditionals(own, CHAIN.table, change.beta, change.eta)
+        for own in pre[list(CHAIN.items)].astype(float).align(post.astype(float))
+    )
+    joint = change.transition.to_numpy() * change.pi_before.to_numpy()[:, None]
+    assert_allclose(change.log_likelihood, np.log(((first @ joint) * second).sum(axis=1)).sum())
+    assert change.beta["a"] == 0.2
+    assert change.eta["a"] == change.eta["b"]
+
+
+def test_without_errors_the_interval_is_that_of_a_mean():
+    rng = np.random.default_rng(0)
+    pre, post = (ks.simulate_blim(CHAIN, 3000, beta=0, eta=0, seed=rng) for _ in range(2))
+    gains, exact = (post - pre).sum(axis=1), ks.BLIMConstraints(0, 0)
+    half = 1.96 * gains.sem() * np.array([-1, 1])
+    interval = ks.fit_change(CHAIN, pre, post, constraints=exact).gain_interval()
+    assert_allclose(interval, gains.mean() + half, atol=0.002)
+
+    # Four copies of a person in one cluster tell no more than the person.
+    rows = np.arange(3000).repeat(4)
+    copies = [own.iloc[rows].reset_index(drop=True) for own in (pre, post)]
+    change = ks.fit_change(CHAIN, *copies, constraints=exact, clusters=rows, weights=rows * 0 + 7)
+    assert_allclose(change.gain_interval(), interval, atol=0.002)
+
+    change = ks.fit_change(
+        CHAIN, pre.assign(odd=pre.index % 2), post, constraints=exact, groups="odd"
+    )
+    assert_allclose(change.gain_by_group, gains.groupby(gains.index % 2).mean(), atol=1e-6)
+    assert_allclose(np.ptp(change.gain_interval(group=1)), 2 * 1.96 * gains[1::2].sem(), 0.02)
+
+
+def test_the_interval_covers():
+    assert ks_reports.share_of("Gain covered: 8 states, 400 people", 30) >= 0.86
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (
+            lambda pre, post: (pre.reset_index(drop=True), post.reset_index(drop=True)),
+            "only numbered",
+        ),
+        (lambda pre, post: (pre.reset_index(), pre[::-1].reset_index()), "set_index\\('index'\\)"),
+        (lambda pre, post: (pre, post.rename(index=str.upper)), "differ only in case"),
+        (lambda pre, post: (pre, post.rename(index="x{}".format)), "Nobody has answers in both"),
+        (lambda pre, post: (pre, pd.concat([post, post])), "repeated or blank"),
+    ],
+)
+def test_rows_that_cannot_be_paired_raise(spoil, message):
+    with pytest.raises(ValueError, match=message):
+        ks.fit_change(CHAIN, *spoil(*pre_and_post(60)))
+
+
+def test_the_probability_study(real_data):
+    study = ks.datasets.load_probability(real_data / "responses/probability.rda")
+    structure = ks.KnowledgeStructure.from_qmatrix(study.qmatrix)
+    stayed = study.posttest.dropna()
+    completers = ks.fit_change(structure, study.pretest.loc[stayed.index], stayed)
+    assert_allclose(completers.gain, 0.51, atol=0.02)
+    everyone = ks.fit_change(structure, study.pretest, study.posttest)
+    lower, upper = everyone.gain_interval()
+    assert 0 < lower < everyone.gain < upper

@@ -1,0 +1,296 @@
+"""A pretest and a posttest in one model, whose states are the pairs of a state before and after."""
+
+from dataclasses import dataclass
+from typing import Any, Self, TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+
+from xr_tsgap import _checks as checks
+from xr_tsgap import _limits as limits
+from xr_tsgap._files import FilePath
+from xr_tsgap._signatures import spell_out
+from xr_tsgap.ks.core.sets import check_size
+from xr_tsgap.ks.data.documents import Document, write_document
+from xr_tsgap.ks.data.labels import item_index, locate, per_item
+from xr_tsgap.ks.data.pairing import OCCASIONS, paired, paired_items
+from xr_tsgap.ks.data.reading import ReadingOptions
+from xr_tsgap.ks.data.treatments import Missing
+from xr_tsgap.ks.diagnostics.profiles import profile_interval
+from xr_tsgap.ks.fitting import fit_blim
+from xr_tsgap.ks.models.constraints import BLIMConstraints, specify
+from xr_tsgap.ks.models.skills import Skills
+from xr_tsgap.ks.result import BLIMFit
+from xr_tsgap.ks.structures.states import KnowledgeStructure, Structure, as_structure
+
+MOST_PAIRS = 250_000
+
+
+class _Fitting(TypedDict, total=False):
+    missing: Missing
+    n_restarts: int
+    seed: checks.Seed
+    tol: float
+    max_iter: int
+
+
+class ChangeOptions(ReadingOptions, _Fitting, total=False):
+    clusters: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Change:
+    """How people moved between the states from a pretest to a posttest.
+
+    Attributes
+    ----------
+    structure, forgetting
+        As given.
+    joint
+        The fit of both tests, whose items are `("before", item)` and `("after", item)`.
+    """
+
+    structure: KnowledgeStructure
+    forgetting: bool
+    joint: BLIMFit
+
+    @property
+    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        return _pairs_of(self.structure, self.forgetting)
+
+    @property
+    def _masses(self) -> np.ndarray:
+        """State before by state after."""
+        table = np.zeros((len(self.structure),) * 2)
+        table[self._pairs] = self.joint.spec.masses(self.joint.vector)
+        return table
+
+    @property
+    def pi_before(self) -> pd.Series:
+        """By state, its probability at the pretest."""
+        return pd.Series(self._masses.sum(axis=1), self.structure.labels, name="pi_before")
+
+    @property
+    def pi_after(self) -> pd.Series:
+        """By state, its probability at the posttest, had everyone taken it."""
+        return pd.Series(self._masses.sum(axis=0), self.structure.labels, name="pi_after")
+
+    @property
+    def transition(self) -> pd.DataFrame:
+        """From each state before, the chance of each state after. NaN if nobody started there."""
+        masses, labels = self._masses, self.structure.labels
+        before = masses.sum(axis=1, keepdims=True)
+        before[before * self.joint.n_informative < 1e-3] = np.nan
+        return pd.DataFrame(masses / before, *(labels.rename(name) for name in OCCASIONS))
+
+    @property
+    def beta(self) -> pd.Series:
+        """By item, the careless errors of both tests."""
+        return self._by_item(self.joint.beta.to_numpy(), "beta")
+
+    @property
+    def eta(self) -> pd.Series:
+        """By item, the lucky guesses of both tests."""
+        return self._by_item(self.joint.eta.to_numpy(), "eta")
+
+    @property
+    def log_likelihood(self) -> float:
+        """Of both tests together."""
+        return self.joint.log_likelihood
+
+    @property
+    def gain(self) -> float:
+        """The mean number of items mastered after, minus that before."""
+        return float(self.gain_by_item.sum())
+
+    @property
+    def gain_by_item(self) -> pd.Series:
+        """By item, the rise in the share of people who master it."""
+        return self._by_item(self._shift @ self.structure.table, "gain")
+
+    @property
+    def gain_by_skill(self) -> pd.Series:
+        """By skill, the rise in its prevalence."""
+        skills = Skills.of(self.structure)
+        return pd.Series(self._shift @ skills.shares, skills.labels, name="gain")
+
+    @property
+    def gain_by_group(self) -> pd.Series:
+        """The `gain` of each group. Only from a fit with `groups`."""
+        groups = self.joint.reading.group_index
+        masses = self.joint.spec.masses_by_group(self.joint.vector)
+        return pd.Series(masses @ self._gains, groups, name="gain")
+
+    def gain_interval(self, level: float = 0.95, group: Any = None) -> tuple[float, float]:
+        """The profile likelihood interval of `gain`, which follows any weights and clusters.
+
+        Where the model is not identified, it covers all the gains that fit equally well.
+
+        Parameters
+        ----------
+        level
+            The confidence.
+        group
+            Give that of one group's gain.
+
+        Returns
+        -------
+        tuple of float
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b"], [("a", "b")])
+        >>> pre = ks.simulate_blim(structure, 300, pi=[0.6, 0.3, 0.1], seed=0)
+        >>> post = ks.simulate_blim(structure, 300, pi=[0.1, 0.3, 0.6], seed=1)
+        >>> ks.fit_change(structure, pre, post).gain_interval()[0] > 0
+        True
+        """
+        fit, gains = self.joint, self._gains
+        fit.require_people("An interval")
+        shares, inside = np.array(fit.spec.group_shares), np.ones(len(fit.patterns.weights))
+        if group is not None:
+            (number,) = locate([group], fit.reading.group_index, "group")
+            shares, inside = np.eye(len(shares))[number], inside * (fit.patterns.groups == number)
+        expected = np.concatenate(
+            list(
+                fit.likelihood(fit.patterns).map_posteriors(fit.vector, lambda _, p, __: p @ gains)
+            )
+        )
+        mean = shares @ fit.spec.masses_by_group(fit.vector) @ gains
+        z = (
+            fit.critical_value(level)
+            * max(fit.sample.design_effect_of((expected - mean) * inside), 1) ** 0.5
+        )
+        likelihood = fit.likelihood(fit.patterns.informative())
+        return profile_interval(likelihood, fit.vector, np.outer(shares, gains), z)
+
+    @property
+    def _gains(self) -> np.ndarray:
+        (before, after), sizes = self._pairs, self.structure.table.sum(axis=1, dtype=float)
+        return sizes[after] - sizes[before]
+
+    @property
+    def _shift(self) -> np.ndarray:
+        return (self.pi_after - self.pi_before).to_numpy()
+
+    def _by_item(self, values: np.ndarray, name: str) -> pd.Series:
+        return pd.Series(
+            values[: self.structure.n_items], item_index(self.structure.items), name=name
+        )
+
+    def save(self, path: FilePath) -> None:
+        """Write a JSON file that `ks.load` reads back. It includes the distinct response rows.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+
+        Examples
+        --------
+        >>> structure = ks.space_from_prerequisites(["a", "b"], [("a", "b")])
+        >>> df = ks.simulate_blim(structure, 300, seed=0)
+        >>> ks.fit_change(structure, df, df).save("change.json")
+        """
+        saved = {"forgetting": self.forgetting, "joint": self.joint.to_document()["fit"]}
+        write_document(self.structure.to_document() | {"change": saved}, path)
+
+    @classmethod
+    def from_document(cls, structure: KnowledgeStructure, saved: Document) -> Self:
+        both = _both_tests(structure, saved["forgetting"])
+        return cls(structure, saved["forgetting"], BLIMFit.from_document(both, saved["joint"]))
+
+    def __repr__(self) -> str:
+        before = self.pi_before @ self.structure.table.sum(axis=1)
+        return (
+            f"<Change of {self.joint.n_informative:,.10g} people: from {before:.2f} to "
+            f"{before + self.gain:.2f} of {self.structure.n_items} items, a gain of "
+            f"{self.gain:.2f}>"
+        )
+
+
+@spell_out(fit_blim)
+def fit_change(
+    structure: Structure,
+    pre: Any,
+    post: Any,
+    *,
+    forgetting: bool = True,
+    constraints: BLIMConstraints | None = None,
+    **options: Unpack[ChangeOptions],
+) -> Change:
+    """Fit a pretest and a posttest together, with the same error rates in both.
+
+    The rows are paired by their index. Someone without a row or without any answer in one test did
+    not take it. Their other test still counts, so dropout may depend on the pretest. Columns of
+    counts, weights, clusters or groups are read from the pretest, or else from the posttest.
+    `presented` may be a tuple, with one table for each test.
+
+    Parameters
+    ----------
+    structure, constraints
+        As for `fit_blim`, but without `pi_fixed`.
+    pre
+        The pretest, as a DataFrame or a response matrix.
+    post
+        The posttest, with the same item labels.
+    forgetting
+        False allows only the moves in which no item is lost.
+
+    Returns
+    -------
+    Change
+
+    References
+    ----------
+    Stefanutti, Anselmi and Robusto (2011), Applied Psychological Measurement 35.
+
+    Examples
+    --------
+    >>> structure = ks.space_from_prerequisites(["a", "b"], [("a", "b")])
+    >>> pre = pd.DataFrame({"a": [0, 1, 1], "b": [0, 0, 0]}, ["Ann", "Bo", "Cy"])
+    >>> post = pd.DataFrame({"a": [1, 1], "b": [0, 1]}, ["Ann", "Cy"])
+    >>> exact = ks.BLIMConstraints(beta_fixed=0, eta_fixed=0)
+    >>> round(ks.fit_change(structure, pre, post, constraints=exact).gain, 3)
+    1.0
+    """
+    structure, forgetting = as_structure(structure), checks.flag("forgetting", forgetting)
+    if unknown := options.keys() - ChangeOptions.__annotations__:
+        raise TypeError(f"fit_change takes no {', '.join(sorted(unknown))}.")
+    both, shared = _both_tests(structure, forgetting), _shared(structure, constraints)
+    responses = paired(pre, post, structure.items, options)
+    fitting: dict[str, Any] = {k: v for k, v in options.items() if k in _Fitting.__annotations__}
+    return Change(structure, forgetting, fit_blim(both, responses, constraints=shared, **fitting))
+
+
+def _pairs_of(structure: KnowledgeStructure, forgetting: bool) -> tuple[np.ndarray, np.ndarray]:
+    table = structure.table
+    limits.check_at_most(
+        "pairs of states", len(table) ** 2, MOST_PAIRS, "Use fewer items or skills."
+    )
+    before, after = np.nonzero(~(table @ ~table.T) | forgetting)
+    return before, after
+
+
+def _both_tests(structure: KnowledgeStructure, forgetting: bool) -> KnowledgeStructure:
+    pairs = _pairs_of(structure, forgetting)
+    check_size(len(pairs[0]), 2 * structure.n_items)
+    table = np.hstack([structure.table[own] for own in pairs])
+    return KnowledgeStructure.from_array(paired_items(structure.items), table)
+
+
+def _shared(structure: KnowledgeStructure, given: BLIMConstraints | None) -> BLIMConstraints:
+    """The caller's constraints on the pretest, and each item's rates equal in the posttest."""
+    specify(structure, given, "ignore")  # Any error then names the caller's own items.
+    given, items, first = given or BLIMConstraints(), structure.items, OCCASIONS[0]
+    if given.pi_fixed is not None:
+        raise ValueError("fit_change estimates the states' probabilities; leave pi_fixed out.")
+    rules: dict[str, Any] = {}
+    for name in "beta", "eta":
+        fixed, groups = getattr(given, f"{name}_fixed"), getattr(given, f"{name}_equal")
+        values = per_item({} if fixed is None else fixed, items, name, np.nan)
+        rules[f"{name}_fixed"] = {
+            (first, q): v for q, v in zip(items, values, strict=True) if v >= 0
+        }
+        rules[f"{name}_equal"] = [paired_items(group) for group in (*groups, *zip(items))]
+    return BLIMConstraints(**rules)

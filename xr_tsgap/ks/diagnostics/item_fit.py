@@ -1,0 +1,56 @@
+"""How well each item's answers follow from a person's other answers."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from xr_tsgap.ks.core.patterns import Patterns, row_blocks
+from xr_tsgap.ks.core.specification import ERROR_BOUND
+from xr_tsgap.ks.models.beliefs import beliefs_of
+from xr_tsgap.ks.models.parameters import Parameters
+
+
+def item_fit(fit: Parameters, patterns: Patterns, design_effect: float) -> pd.DataFrame:
+    """`z` is a score test of whether the rest of the test matters beyond the item's mastery."""
+    spec, x, n_items = fit.spec, fit.vector.copy(), len(fit.items)
+    # An exact zero would make an answer decide the mastery, so that it could not be taken out.
+    x[: spec.n_rates] = x[: spec.n_rates].clip(ERROR_BOUND, 1 - ERROR_BOUND)
+    beta, eta = x[spec.places["beta"]], x[spec.places["eta"]]
+    answers, weights, _ = patterns
+    n, right = totals = np.zeros((2, n_items))
+    for rows in row_blocks(*answers.shape):
+        totals += weights[rows] @ (answers[rows][:, :n_items] >= [[[0]], [[1]]])
+    observed = right / np.where(n > 0, n, np.inf)
+
+    def sums(rows: slice, mastery: np.ndarray) -> np.ndarray:
+        cells = answers[rows][:, :n_items]
+        seen, correct = cells >= 0, cells > 0
+        known = mastery / np.where(correct, 1 - beta, beta)
+        known /= known + (1 - mastery) / np.where(correct, eta, 1 - eta)
+        expected = eta + known * (1 - beta - eta)
+        spread, above = expected * (1 - expected), seen * (correct - observed)
+        rest = above.sum(axis=1, keepdims=True) - above
+        rest /= np.sqrt(np.maximum(seen.sum(axis=1, keepdims=True) - 1, 1))
+        # The first two are the directions in which the item's own rates can follow its answers.
+        terms = np.array([known / spread, (1 - known) / spread, rest])
+        weighed = terms * (weights[rows, None] * seen)
+        products = np.einsum("arq,brq->qab", weighed * spread, terms).reshape(n_items, 9)
+        scores = np.einsum("arq,rq->qa", weighed, correct - expected)
+        return np.column_stack([products, scores, weights[rows] @ (seen * expected)])
+
+    totals = beliefs_of(Parameters(fit.structure, spec, x), patterns).each_mastery(sums)
+    products, scores = totals[:, :9].reshape(-1, 3, 3), totals[:, 9:12]
+    slopes = (np.linalg.pinv(products[:, :2, :2], 1e-10) @ products[:, :2, 2:])[..., 0]
+    variance = products[:, 2, 2] - (slopes * products[:, :2, 2]).sum(axis=1)
+    variance[variance <= 1e-9 * products[:, 2, 2]] = np.nan
+    z = (scores[:, 2] - (slopes * scores[:, :2]).sum(axis=1)) / np.sqrt(design_effect * variance)
+    answered = np.where(n > 0, n, np.nan)
+    columns = {
+        "n": n,
+        "observed": right / answered,
+        "expected": totals[:, 12] / answered,
+        "discrimination": np.where(n > 0, 1 - beta - eta, np.nan),
+        "z": z,
+        "p_adjusted": np.minimum(2 * ndtr(-abs(z)) * np.isfinite(z).sum(), 1),
+    }
+    return pd.DataFrame(columns, fit.structure.item_labels)
