@@ -41,6 +41,7 @@ from xr_tsgap.ks.models.simulation import (
 from xr_tsgap.ks.result import BLIMFit, predict_blim_incomplete
 from xr_tsgap.ks.selection import StructureChoice, choose_structure
 from xr_tsgap.ks.structures.iita import IITAResult, iita
+from xr_tsgap.ks.structures.reading import read_structure
 from xr_tsgap.ks.structures.states import KnowledgeStructure, space_from_prerequisites
 from xr_tsgap.ks.treatment_comparison import TreatmentComparison, compare_treatments
 
@@ -84,6 +85,7 @@ __all__ = [
     "load",
     "mechanism_mask",
     "predict_blim_incomplete",
+    "read_structure",
     "sample_observation_masks",
     "saturated_incomplete",
     "save",

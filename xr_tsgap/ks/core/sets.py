@@ -1,11 +1,21 @@
-"""Families of sets, each set a Python integer whose bit `q` stands for element `q`."""
+"""Families of sets: as boolean tables, as Python integers and as rows of 64-bit words.
 
-from collections.abc import Iterable, Sequence
+In the last two, bit `q` stands for element `q`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 
 from xr_tsgap._jit import kernel
+from xr_tsgap.ks.core.patterns import row_blocks
 
+Clauses: TypeAlias = list[list[tuple[int, ...]]]
+"""For each item, its alternatives: sorted positions of other items. `[()]` needs nothing."""
+
+WORD = np.dtype("<u8")
 MOST_STATES = 2**20
 MOST_CELLS = 2**25
 
@@ -28,18 +38,67 @@ def check_size(n_states: int, n_items: int) -> None:
     if n_states > most:
         raise ValueError(
             f"The structure has more than {most:,} states, the limit for {n_items:,} items. "
-            "Add prerequisites, merge skills, or split the items into separate structures."
+            "Add prerequisites, merge skills, or split the items into separate structures. "
+            "For prerequisites, ks.Course with fit_slm needs no list of states."
         )
+
+
+class _Span:
+    """The empty set and every union of the sets that were added."""
+
+    def __init__(self, n_elements: int) -> None:
+        self.sets = {0}
+        self.ranked = np.zeros(1, np.uint64) if n_elements <= 64 else None
+
+    def add(self, new: int) -> None:
+        if self.ranked is None:
+            # Nested sets give nothing new, and in long chains their hashes collide.
+            self.sets.update([union for old in self.sets if old != (union := old | new) != new])
+            self.sets.add(new)
+            return
+        # For sets of one word, sorting is several times faster than Python's hashing.
+        grown = np.sort(self.ranked | np.uint64(new))
+        grown = grown[np.append(True, grown[1:] != grown[:-1])]
+        places = self.ranked.searchsorted(grown)
+        fresh = self.ranked[places % len(self.ranked)] != grown
+        self.ranked = np.insert(self.ranked, places[fresh], grown[fresh])
+        self.sets.update(grown[fresh].tolist())
 
 
 def unions(generators: Iterable[int], n_items: int) -> set[int]:
     """The empty set and every union of the generators."""
-    family = {0}
+    span = _Span(n_items)
     for generator in sorted(set(generators), key=int.bit_count):
-        if generator not in family:
-            family.update([member | generator for member in family])
-            check_size(len(family), n_items)
-    return family
+        if generator not in span.sets:
+            span.add(generator)
+            check_size(len(span.sets), n_items)
+    return span.sets
+
+
+def basis(table: np.ndarray) -> np.ndarray | None:
+    """The positions of the sets that are no union of others, from small to large.
+
+    None if the family lacks the empty set or some union of its sets.
+    """
+    sets, span, found = to_sets(table), _Span(table.shape[1]), []
+    for position in size_order(table).tolist():
+        if sets[position] not in span.sets:
+            found.append(position)
+            span.add(sets[position])
+            if len(span.sets) > len(sets):
+                return None
+    return np.array(found, np.intp)
+
+
+def minimal_for(table: np.ndarray) -> np.ndarray:
+    """Set by element: whether the set holds the element and no smaller set within it does."""
+    words = to_words(table)
+    own = words.copy()
+    for position, row in enumerate(words):
+        within = ~(words & ~row).any(axis=1)
+        within[position] = False
+        own[position] &= ~np.bitwise_or.reduce(words[within], axis=0)
+    return from_words(own, table.shape[1])
 
 
 def transitive_closure(relation: np.ndarray) -> np.ndarray:
@@ -50,11 +109,106 @@ def transitive_closure(relation: np.ndarray) -> np.ndarray:
     return closure
 
 
-def downsets(requires: np.ndarray) -> np.ndarray:
-    """The states in which item `i` is mastered only together with each `j` of `requires[i, j]`."""
-    n_items = len(requires)
-    family = unions(to_sets(transitive_closure(requires)), n_items)
-    return to_table(list(family), n_items)
+def satisfying(clauses: Clauses) -> np.ndarray:
+    """The sets in which each item has one of its alternatives, in no particular order.
+
+    The items are decided one at a time. For each way to decide them so far there is one row: the
+    largest state that agrees with it. So every row is a state, and no work is spent on dead ends.
+    """
+    n_items = len(clauses)
+    users: list[list[int]] = [[] for _ in clauses]
+    bound: list[list[int]] = [[] for _ in clauses]  # The users that have no way around the item.
+    for user, alternatives in enumerate(clauses):
+        for item in set().union(*alternatives):
+            users[item].append(user)
+        for item in set(alternatives[0]).intersection(*alternatives[1:]):
+            bound[item].append(user)
+    decided = np.zeros(n_items, bool)
+
+    @cache
+    def needs(item: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [_mask(alternative) for alternative in clauses[item]]
+
+    def without(rows: np.ndarray, item: int) -> np.ndarray:
+        # What rests on the item goes too. A row that would lose a decided item is dropped.
+        rows[:, item // 64] ^= _bit(item)
+        lost = [item]
+        while lost and len(rows):
+            held = from_words(np.bitwise_or.reduce(rows, keepdims=True), n_items)[0]
+            suspects = np.array(list({user for q in lost for user in users[q]}), np.intp)
+            rows, lost, broken = np.asfortranarray(rows), [], np.zeros(len(rows), bool)
+            for user in suspects[held[suspects]].tolist():
+                fails = _holds(rows, user)
+                for columns, bits in needs(user):
+                    fails &= (~rows[:, columns] & bits).any(axis=1)
+                if decided[user]:
+                    broken |= fails
+                elif fails.any():
+                    rows[:, user // 64] ^= fails * _bit(user)
+                    lost.append(user)
+            rows = rows[~broken]
+        return rows
+
+    words, count = to_words(np.ones((1, n_items), bool)), 1
+    cycles = _cycles(bound)
+    # With an item's users decided before it, its loss seldom spreads.
+    for item in _depth_first(users, range(n_items), [False] * n_items):
+        if decided[item]:
+            continue
+        listed = words[:count]
+        columns, bits = _mask([user for user in bound[item] if decided[user]])
+        may_lack = _holds(listed, item) & ~(listed[:, columns] & bits).any(axis=1)
+        new = without(listed[may_lack], item)
+        check_size(count + len(new), n_items)
+        if count + len(new) > len(words):
+            words = np.concatenate([words, np.empty_like(words)])
+        words[count : count + len(new)] = new
+        count += len(new)
+        decided[cycles[item]] = True
+    return from_words(words[:count], n_items)
+
+
+def _depth_first(links: list[list[int]], starts: Iterable[int], seen: list[bool]) -> Iterator[int]:
+    """The unseen items that the starts lead to, each after its links as far as cycles allow."""
+    path = [(-1, iter(starts))]
+    while path:
+        item, rest = path[-1]
+        if (linked := next((q for q in rest if not seen[q]), None)) is not None:
+            seen[linked] = True
+            path.append((linked, iter(links[linked])))
+        else:
+            path.pop()
+            if path:
+                yield item
+
+
+def _cycles(links: list[list[int]]) -> dict[int, list[int]]:
+    """For each item, those that it both leads to and is led to from, by Kosaraju's two passes."""
+    back: list[list[int]] = [[] for _ in links]
+    for item, linked in enumerate(links):
+        for other in linked:
+            back[other].append(item)
+    order = list(_depth_first(links, range(len(links)), [False] * len(links)))
+    seen = [False] * len(links)
+    groups = [list(_depth_first(back, [item], seen)) for item in reversed(order)]
+    return {item: group for group in groups for item in group}
+
+
+def _bit(element: int) -> np.uint64:
+    return np.uint64(1 << element % 64)
+
+
+def _holds(words: np.ndarray, element: int) -> np.ndarray:
+    return words[:, element // 64] & _bit(element) != 0
+
+
+def _mask(elements: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The words that hold the elements, and the elements' bits in each."""
+    row = np.zeros((1, max(elements, default=0) + 1), bool)
+    row[0, list(elements)] = True
+    (words,) = to_words(row)
+    (columns,) = words.nonzero()
+    return columns, words[columns]
 
 
 def by_size(table: np.ndarray) -> np.ndarray:
@@ -69,8 +223,13 @@ def size_order(table: np.ndarray) -> np.ndarray:
 def to_words(table: np.ndarray) -> np.ndarray:
     """The rows of a boolean table as 64-bit words."""
     padded = np.zeros((len(table), -(-table.shape[1] // 64) * 8), np.uint8)
-    padded[:, : -(-table.shape[1] // 8)] = np.packbits(table, axis=1)
-    return padded.view(np.uint64)
+    padded[:, : -(-table.shape[1] // 8)] = np.packbits(table, axis=1, bitorder="little")
+    return padded.view(WORD)
+
+
+def from_words(words: np.ndarray, n_elements: int) -> np.ndarray:
+    packed = np.ascontiguousarray(words, WORD).view(np.uint8)
+    return np.unpackbits(packed, 1, n_elements, "little").view(bool)
 
 
 def just_above(words: np.ndarray, order: np.ndarray, position: int) -> np.ndarray:
@@ -101,23 +260,58 @@ def _just_above(words: np.ndarray, order: np.ndarray, position: int, found: np.n
     return count
 
 
+def single_steps(table: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """For each element, the positions of the sets that differ by it alone: smaller, larger."""
+    words, sizes = to_words(table), table.sum(axis=1)
+    keys, hashes = _hashes(table)
+    order = hashes.argsort()
+    ranked = hashes[order]
+    # Only an element of some set of the next size can be added. In a chain that leaves one.
+    in_size = np.zeros((sizes.max() + 2, words.shape[1]), WORD)
+    np.bitwise_or.at(in_size, sizes, words)
+    addable = np.asfortranarray((in_size[sizes + 1] & ~words)[order])
+    for element, key in enumerate(keys):
+        tried = _holds(addable, element)
+        wanted = ranked[tried] + key
+        places = ranked.searchsorted(wanted) % len(ranked)
+        found = ranked[places] == wanted
+        lower, upper = order[tried][found], order[places[found]]
+        grown = words[lower]
+        grown[:, element // 64] |= _bit(element)
+        exact = (grown == words[upper]).all(axis=1)
+        yield element, lower[exact], upper[exact]
+
+
+def _hashes(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A key for each element, such that the sets, which must differ, have different sums."""
+    rng = np.random.default_rng(0)
+    while True:
+        keys = np.frombuffer(rng.bytes(8 * table.shape[1]), np.uint64)
+        hashes = np.concatenate([table[rows] @ keys for rows in row_blocks(*table.shape)])
+        if np.diff(np.sort(hashes)).all():
+            return keys, hashes
+
+
 def neighbours(table: np.ndarray) -> np.ndarray:
     """Set by element: whether adding or removing that element gives another set of the family."""
-    sets = to_sets(table)
-    family = set(sets)
-    bits = [1 << q for q in range(table.shape[1])]
-    return np.array([[s ^ bit in family for s in sets] for bit in bits]).T
+    found = np.zeros(table.shape, bool)
+    for element, lower, upper in single_steps(table):
+        found[lower, element] = found[upper, element] = True
+    return found
 
 
-def is_union_closed(table: np.ndarray) -> bool:
-    """Whether the family holds the empty set and all unions of its sets."""
-    family, span = set(to_sets(table)), {0}
-    for member in sorted(family, key=int.bit_count):
-        if member not in span:
-            span.update([other | member for other in span])
-            if len(span) > len(family):
-                return False
-    return span == family
+def steps_stay_open(table: np.ndarray, addable: np.ndarray) -> bool:
+    """Whether what can be added to a set can still be added after any other single step.
+
+    If each set is reached one element at a time, this is the same as being closed under union.
+    """
+    words = to_words(addable)
+    for element, lower, upper in single_steps(table):
+        closed = words[lower] & ~words[upper]
+        closed[:, element // 64] &= ~_bit(element)
+        if closed.any():
+            return False
+    return True
 
 
 def covers(table: np.ndarray) -> np.ndarray:

@@ -88,17 +88,6 @@ def refuse_respellings(
             )
 
 
-def as_relation(pairs: Iterable[Sequence[Hashable]], labels: Items, kind: str) -> np.ndarray:
-    """Label by label, True where the first needs the second, from pairs (needed, needing)."""
-    pairs, requires = list(pairs), np.zeros((len(labels), len(labels)), bool)
-    for pair in pairs:
-        if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
-            raise ValueError(f"{pair!r} is not a pair; give pairs (prerequisite, {kind}).")
-    positions = locate([label for pair in pairs for label in pair], labels, kind)
-    requires[positions[1::2], positions[::2]] = True
-    return requires
-
-
 def match_columns(items: Items, columns: Sequence[Hashable]) -> list[int]:
     """The column of each item, which may be spelled as `respell` allows."""
     items, present = respell(items, columns), set(columns)

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_STATES = 5000
-MOST_LABELS, LABELS_IF_CROWDED, WIDEST_LABEL = 24, 5, 26
+MOST_LABELS, LABELS_IF_CROWDED = 24, 5
+WIDEST_LABEL, WIDEST_LINE = 40, 26
 
 
 def plot_hasse(
@@ -45,9 +46,10 @@ def plot_hasse(
     if len(points) > MOST_LABELS:
         labelled = labelled[:0] if masses is None else np.argsort(-masses)[:LABELS_IF_CROWDED]
     for k in labelled.tolist():
+        label = label_of(k, WIDEST_LABEL)
+        most_lines = 2 if len(label) > WIDEST_LABEL else None  # A label that fits is never cut.
         ax.annotate(
-            textwrap.fill(label_of(k, WIDEST_LABEL), WIDEST_LABEL, max_lines=2)
-            + (notes[k] if notes else ""),
+            textwrap.fill(label, WIDEST_LINE, max_lines=most_lines) + (notes[k] if notes else ""),
             tuple(points[k]),
             (np.sqrt(areas[k]) / 2 + 3, 0),
             textcoords="offset points",

@@ -1,6 +1,6 @@
 """Q-matrices: which skills each item needs, and the skills behind each state."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
@@ -18,11 +18,11 @@ from xr_tsgap.ks.data.documents import Document, read_rows, write_rows
 from xr_tsgap.ks.data.labels import (
     Items,
     as_items,
-    as_relation,
     locate,
     refuse_respellings,
     respell,
 )
+from xr_tsgap.ks.structures.prerequisites import Prerequisites, read_prerequisites
 
 Rule = Literal["all", "any"]
 MOST_SKILLS, MOST_WAYS = 2_000, 20_000
@@ -55,6 +55,31 @@ class SkillMap:
         limits.check_memory(5 * 8 * len(order) * len(self.skills), "Use fewer skills.")
         return found.skill_shares()[order]
 
+    @cached_property
+    def _presence(self) -> np.ndarray:
+        # Packed flags of whether some profile has each skill, and whether some profile lacks it.
+        # `shares` cannot tell, since it rounds one profile in a billion away.
+        found, order = self._delineation
+        flags = np.zeros((1, 2, -(-len(self.skills) // 8)), np.uint8)
+        for skill, parents, has_skill, children in found.steps:
+            grown = flags[parents]
+            grown[np.arange(len(grown)), has_skill.astype(int), skill // 8] |= 128 >> skill % 8
+            flags = np.zeros((children.max() + 1, *flags.shape[1:]), np.uint8)
+            np.bitwise_or.at(flags, children, grown)
+        return flags[order]
+
+    def skills_of(self, position: int) -> tuple[np.ndarray, np.ndarray]:
+        """The skills that all profiles behind a state have, and those that only some have."""
+        lacked, had = np.unpackbits(self._presence[position], 1, len(self.skills)).view(bool)
+        return np.flatnonzero(had & ~lacked), np.flatnonzero(had & lacked)
+
+    def project(self, items: Sequence[int]) -> "SkillMap":
+        """The same skills behind the items at these positions."""
+        places = np.full(self.item_of.max() + 1, -1)
+        places[list(items)] = np.arange(len(items))
+        kept = places[self.item_of] >= 0
+        return SkillMap(self.skills, self.ways[kept], places[self.item_of[kept]], self.requires)
+
     def to_document(self) -> Document:
         return {
             "skills": [write_label(skill) for skill in self.skills],
@@ -75,7 +100,7 @@ def read_qmatrix(
     qmatrix: pd.DataFrame,
     item: Hashable | None,
     rule: Rule,
-    hierarchy: Iterable[Sequence[Hashable]],
+    hierarchy: Prerequisites,
 ) -> tuple[Items, SkillMap]:
     if not isinstance(qmatrix, pd.DataFrame):
         raise TypeError("Give the Q-matrix as a DataFrame, with the items as its index.")
@@ -98,5 +123,16 @@ def read_qmatrix(
         free = np.flatnonzero(~ways.any(axis=1))
         ways = np.concatenate([np.eye(len(skills), dtype=bool)[needed], ways[free]])
         item_of = item_of[np.append(rows, free)]
-    requires = sets.transitive_closure(as_relation(hierarchy, skills, "skill"))
-    return items, SkillMap(skills, ways, item_of, requires)
+    return items, SkillMap(skills, ways, item_of, _read_hierarchy(skills, hierarchy))
+
+
+def _read_hierarchy(skills: Items, hierarchy: Prerequisites) -> np.ndarray:
+    requires = np.zeros((len(skills),) * 2, bool)
+    for skill, (needed, *others) in enumerate(read_prerequisites(skills, hierarchy, "skill")):
+        if others:
+            raise ValueError(
+                f"The hierarchy gives alternatives for {skills[skill]!r}; a skill can have only "
+                "one set of prerequisites."
+            )
+        requires[skill, list(needed)] = True
+    return sets.transitive_closure(requires)
