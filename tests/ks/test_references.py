@@ -143,6 +143,8 @@ def test_the_probability_example_from_a_filled_cache(real_data, tmp_path, monkey
     )
     output = capsys.readouterr().out
     assert "345 completers" in output and "Largest difference between the two fits: 0\n" in output
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "ks_change.py"), None, "__main__")
+    assert "everyone: a gain of 0.89 items" in capsys.readouterr().out
 
 
 def test_another_file_is_not_taken_for_the_study(tmp_path):

@@ -77,10 +77,12 @@ def test_accuracy_is_the_share_of_right_calls(skills):
     assert_allclose(accuracy.skills, accuracy.items[["a", "c", "e"]])
 
 
-def test_item_fit_finds_the_item_that_lacks_a_skill(skills):
-    df = ks.simulate_blim(skills, 1500, pi=np.r_[6, [1] * 6, 6] / 18, seed=0)
-    df["a"] = df["g"].where(np.random.default_rng(0).random(1500) < 0.5, df["i"])
-    table = df.drop(columns=["g", "i"]).ks.fit_blim(skills.project(list("abcdefh"))).item_fit()
+def test_item_fit_finds_the_item_that_lacks_a_skill():
+    q = pd.DataFrame(np.eye(3, dtype=int).repeat(4, axis=0), list("abcdefghijkl"))
+    true = q.copy()
+    true.loc["a"] = 1
+    df = ks.simulate_blim(ks.KnowledgeStructure.from_qmatrix(true), 1500, seed=0)
+    table = df.ks.fit_blim(ks.KnowledgeStructure.from_qmatrix(q)).item_fit()
     assert table["z"].idxmax() == "a"
     assert table.loc["a", "p_adjusted"] < 1e-3
 
