@@ -104,3 +104,30 @@ def test_the_probability_study(real_data):
     everyone = ks.fit_change(structure, study.pretest, study.posttest)
     lower, upper = everyone.gain_interval()
     assert 0 < lower < everyone.gain < upper
+
+
+def test_an_id_column_is_heeded_whatever_the_row_numbers():
+    pre, post = (own.rename_axis("id").reset_index() for own in pre_and_post(60))
+    with pytest.raises(ValueError, match="pairs the rows otherwise"):
+        ks.fit_change(CHAIN, pre, post.drop(5).rename(columns={"id": "ID"}))
+
+
+def test_counts_that_differ_are_not_the_same_people():
+    pre, _ = pre_and_post(60)
+    with pytest.raises(ValueError, match="different counts"):
+        ks.fit_change(CHAIN, pre.assign(n=1), pre.assign(n=2), counts="n")
+
+
+def test_a_skill_that_a_state_leaves_open_is_not_lost():
+    q = pd.DataFrame({"add": [1] * 6, "carry": [0, 0, 0, 1, 1, 1]}, CHAIN.items)
+    pre, post = (
+        CHAIN.to_frame().iloc[own].reset_index(drop=True) for own in ([0, 0, 2, 2], [0, 1, 2, 2])
+    )
+    change = ks.fit_change(
+        ks.KnowledgeStructure.from_qmatrix(q),
+        pre,
+        post,
+        forgetting=False,
+        constraints=ks.BLIMConstraints(0, 0),
+    )
+    assert_allclose(change.gain_by_skill, [[0.25, 0.25, 0.25], [0, 0, 0.25]], atol=1e-9)

@@ -193,3 +193,18 @@ def test_leaving_one_out_equals_a_loop_and_splits_counts(k3, table):
         [k3], counts="n", folds=len(people)
     )
     assert_allclose(choice.table["log_loss"], -sum(logs) / people.notna().sum().sum())
+
+
+def test_too_few_clusters_in_a_group_raise(skills, gappy):
+    school = gappy.index % 4
+    with pytest.raises(ValueError, match="lies in a single cluster"):
+        gappy.ks.fit_blim(skills, groups=school, clusters=school)
+    with pytest.raises(ValueError, match="fewer than 6 clusters"):
+        gappy.ks.fit_blim(skills, groups=school % 2, clusters=school).compare_groups()
+
+
+def test_long_lists_of_items_give_way_to_skills():
+    q = pd.DataFrame({"add": 1, "carry": np.arange(40) % 2}, [f"item {i}" for i in range(40)])
+    structure = ks.KnowledgeStructure.from_qmatrix(q)
+    model = ks.BLIM(structure, pi={"{}": 0.5, "add + carry": 0.5})
+    assert model.pi.to_dict() == {"no skills, maybe carry": 0.5, "add": 0, "add + carry": 0.5}

@@ -40,6 +40,7 @@ from xr_tsgap.ks.models.simulation import (
 )
 from xr_tsgap.ks.result import BLIMFit, predict_blim_incomplete
 from xr_tsgap.ks.selection import StructureChoice, choose_structure
+from xr_tsgap.ks.structures.course import Course
 from xr_tsgap.ks.structures.iita import IITAResult, iita
 from xr_tsgap.ks.structures.reading import read_structure
 from xr_tsgap.ks.structures.states import KnowledgeStructure, space_from_prerequisites
@@ -54,6 +55,7 @@ __all__ = [
     "Change",
     "ClassificationAccuracy",
     "ConvergenceWarning",
+    "Course",
     "Estimate",
     "GoodnessOfFit",
     "GroupTest",

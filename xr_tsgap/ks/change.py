@@ -109,10 +109,21 @@ class Change:
         return self._by_item(self._shift @ self.structure.table, "gain")
 
     @property
-    def gain_by_skill(self) -> pd.Series:
-        """By skill, the rise in its prevalence."""
-        skills = Skills.of(self.structure)
-        return pd.Series(self._shift @ skills.shares, skills.labels, name="gain")
+    def gain_by_skill(self) -> pd.DataFrame:
+        """By skill, the `gain` in the share of people whose state shows that they have it.
+
+        Where a state leaves a skill open, the true rise lies between `least` and `most`.
+        """
+        skills, (before, after) = Skills.of(self.structure), self._pairs
+        certain, possible = skills.certain, skills.possible
+        least = (certain[after] - possible[before]).clip(-1 if self.forgetting else 0)
+        moves = {
+            "gain": certain[after] - certain[before],
+            "least": least,
+            "most": possible[after] - certain[before],
+        }
+        masses = self.joint.spec.masses(self.joint.vector)
+        return pd.DataFrame({name: masses @ own for name, own in moves.items()}, skills.labels)
 
     @property
     def gain_by_group(self) -> pd.Series:
@@ -158,7 +169,7 @@ class Change:
         )
         mean = shares @ fit.spec.masses_by_group(fit.vector) @ gains
         z = (
-            fit.critical_value(level)
+            fit.critical_value(level, shares)
             * max(fit.sample.design_effect_of((expected - mean) * inside), 1) ** 0.5
         )
         likelihood = fit.likelihood(fit.patterns.informative())

@@ -7,6 +7,7 @@ import pandas as pd
 
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS
 from xr_tsgap.ks.diagnostics.uncertainty import BOUNDARY, FIXED, UNIDENTIFIED, Diagnosed
+from xr_tsgap.ks.structures.course import count_in_words
 
 MOST_ITEMS, MOST_STATES, WIDEST_LABEL = 30, 10, 48
 MARKS = {FIXED: "=", BOUNDARY: "^", UNIDENTIFIED: "?"}
@@ -28,7 +29,7 @@ def as_html(fit: Diagnosed) -> str:
 
 
 def _parts(fit: Diagnosed) -> tuple[list[str], list[pd.DataFrame], list[str]]:
-    values, n_items, n_states = fit.named_values(), len(fit.items), len(fit.structure)
+    values, n_items, n_states = fit.named_values(), len(fit.items), fit.structure.n_states
     checked = has_quick_errors(fit)
     marked: set[int] = set()
 
@@ -40,23 +41,33 @@ def _parts(fit: Diagnosed) -> tuple[list[str], list[pd.DataFrame], list[str]]:
         return list(map(_cell, values[name][rows], status, std_error))
 
     items = np.arange(min(n_items, MOST_ITEMS))
-    states = np.argsort(-values["pi"], kind="stable")[:MOST_STATES]
-    names = [_short(fit.structure.short_label(k, WIDEST_LABEL)) for k in states.tolist()]
+    n_levels = fit.spec.prior.n_levels
     by_item = {name: column(name, items) for name in values if _is_by_item(fit, name)}
-    tables = [
-        pd.DataFrame({"item": [_short(fit.items[q]) for q in items], **by_item}),
-        pd.DataFrame({"state": names, "pi": column("pi", states)}),
-    ]
-    for name in [name for name in values if name != "pi" and name not in by_item]:
-        labels = fit.spec.prior.labels[:MOST_ITEMS]
-        cells = column(name, np.arange(len(labels)))
-        tables.append(pd.DataFrame({"label": list(map(_short, labels)), name: cells}))
+    others = []
+    if "pi" in values:
+        states = np.argsort(-values["pi"], kind="stable")[:MOST_STATES]
+        names = [_short(fit.structure.short_label(k, WIDEST_LABEL)) for k in states.tolist()]
+        others.append({"state": names, "pi": column("pi", states)})
+    if n_levels > 1:
+        by_item |= {f"g {k + 1}": column("g", k * n_items + items) for k in range(n_levels)}
+        shares = fit.level_shares
+        others.append(
+            {"level": list(map(str, shares.index)), "share": [f"{s:.3f}" for s in shares]}
+        )
+    elif (name := fit.spec.prior.parameter) not in ("pi", *by_item):
+        labels = fit.spec.prior.labels_of(name)[:MOST_ITEMS]
+        others.append(
+            {"label": list(map(_short, labels)), name: column(name, np.arange(len(labels)))}
+        )
+    tables = list(
+        map(pd.DataFrame, [{"item": [_short(fit.items[q]) for q in items], **by_item}, *others])
+    )
     notes = [", ".join(text for status, text in LEGEND.items() if status in marked)]
     if not checked:
         notes.append(_why_no_errors(fit))
     if n_items > MOST_ITEMS:
         notes.append(f"The first {MOST_ITEMS} items are shown; see beta and eta for all.")
-    if n_states > MOST_STATES:
+    if "pi" in values and n_states > MOST_STATES:
         notes.append(f"The {MOST_STATES} likeliest states are shown; see pi for all.")
     return _heading(fit), tables, [note for note in notes if note]
 
@@ -66,8 +77,9 @@ def has_quick_errors(fit: Diagnosed) -> bool:
     if "precision" in vars(fit):
         return True
     size, (n_rows, n_columns) = fit.spec.size, fit.patterns.answers.shape
-    work = (n_rows + 6 * size) * (size**2 + n_columns**2 * len(fit.structure) / 4)
-    return fit.whole_counts and size <= 500 and len(fit.structure) <= 2000 and work < 3e9
+    n_states = len(fit.structure) if fit.spec.prior.is_listed else 0
+    work = (n_rows + 6 * size) * (size**2 + n_columns**2 * n_states / 4)
+    return fit.whole_counts and size <= 500 and n_states <= 2000 and work < 3e9
 
 
 def _why_no_errors(fit: Diagnosed) -> str:
@@ -80,7 +92,7 @@ def _why_no_errors(fit: Diagnosed) -> str:
 
 def _is_by_item(fit: Diagnosed, name: str) -> bool:
     return name != "pi" and (
-        name != fit.spec.prior.parameter or tuple(fit.spec.prior.labels) == fit.items
+        name not in fit.spec.prior.places or tuple(fit.spec.prior.labels_of(name)) == fit.items
     )
 
 
@@ -92,7 +104,8 @@ def _heading(fit: Diagnosed) -> list[str]:
     return [
         f"{fit.family} by {fit.method}, blanks {fit.spec.treatment.in_words}: "
         f"{ending} after {fit.n_iterations} iteration{'s' * (fit.n_iterations != 1)}",
-        f"{people}, {len(fit.items)} items, {len(fit.structure):,} states, {fit.npar:,} parameters",
+        f"{people}, {len(fit.items)} items, {count_in_words(fit.structure.n_states)} states, "
+        f"{fit.npar:,} parameters",
         f"log likelihood {fit.log_likelihood:.2f}, AIC {fit.aic:.1f}, BIC {fit.bic:.1f}",
     ]
 

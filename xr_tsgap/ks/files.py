@@ -7,16 +7,22 @@ from xr_tsgap.ks.change import Change
 from xr_tsgap.ks.data.documents import read_document
 from xr_tsgap.ks.models.model import BLIM
 from xr_tsgap.ks.result import BLIMFit
+from xr_tsgap.ks.structures.course import Course
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
-_FIT_OF_VERSION_1: dict[str, Any] = {"smoothing": False, "shares": [1.0], "group_labels": []}
+_FIT_OF_VERSION_1: dict[str, Any] = {
+    "smoothing": False,
+    "shares": [1.0],
+    "levels": 1,
+    "group_labels": [],
+}
 _FIT_OF_VERSION_1 |= dict.fromkeys(
     ["groups", "design", "weights_column", "groups_column", "n_effective"]
 )
 """What a fit of version 1 lacks. It predicted from its maximum likelihood values."""
 
 
-def save(saved: BLIMFit | BLIM | Change | KnowledgeStructure, path: FilePath) -> None:
+def save(saved: BLIMFit | BLIM | Change | Course | KnowledgeStructure, path: FilePath) -> None:
     """Write a fit, a model or a structure as JSON.
 
     Labels may be text, numbers, booleans, None, bytes, dates, timestamps, and tuples or frozensets
@@ -33,7 +39,7 @@ def save(saved: BLIMFit | BLIM | Change | KnowledgeStructure, path: FilePath) ->
     --------
     >>> ks.save(ks.space_from_prerequisites(["a", "b"], []), "structure.json")
     """
-    if not isinstance(saved, BLIMFit | BLIM | Change | KnowledgeStructure):
+    if not isinstance(saved, BLIMFit | BLIM | Change | Course | KnowledgeStructure):
         raise TypeError(
             f"Only a fit, a model or a structure can be saved, not a {type(saved).__name__}."
         )
@@ -50,7 +56,7 @@ def load(path: FilePath) -> Any:
 
     Returns
     -------
-    BLIMFit, BLIM, Change or KnowledgeStructure
+    BLIMFit, BLIM, Change, Course or KnowledgeStructure
 
     Examples
     --------
@@ -59,7 +65,7 @@ def load(path: FilePath) -> Any:
     <KnowledgeStructure: 2 items, 4 states>
     """
     content = read_document(path)
-    structure = KnowledgeStructure.from_document(content)
+    structure: Any = (Course if "course" in content else KnowledgeStructure).from_document(content)
     if "change" in content:
         return Change.from_document(structure, content["change"])
     if "fit" in content:

@@ -1,29 +1,26 @@
 """The functions that fit a model to the caller's data."""
 
-from typing import Any, Literal, TypeAlias, Unpack
+from functools import partial
+from typing import Any, Literal, TypeAlias, Unpack, cast
 
 import numpy as np
 import pandas as pd
 
 from xr_tsgap import _checks as checks
 from xr_tsgap import _limits as limits
-from xr_tsgap._messages import listing, warn
 from xr_tsgap._signatures import spell_out
-from xr_tsgap.ks.core.exceptions import (
-    ConvergenceWarning,
-    ReversedItemWarning,
-    UnobservedItemWarning,
-)
-from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, Patterns
+from xr_tsgap.ks.core.patterns import NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_na_values, as_table
 from xr_tsgap.ks.data.labels import Items, PerItem, refuse_respellings
 from xr_tsgap.ks.data.people import column_named
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_sample
-from xr_tsgap.ks.data.samples import sample_of
+from xr_tsgap.ks.data.samples import Sample, sample_of
 from xr_tsgap.ks.data.treatments import IGNORED, Missing
 from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap, MaskModel, Statistic
 from xr_tsgap.ks.estimation.estimator import Estimator, check_stopping
+from xr_tsgap.ks.estimation.levels import best_levels
+from xr_tsgap.ks.estimation.notices import warn_about
 from xr_tsgap.ks.estimation.starts import START, first_start
 from xr_tsgap.ks.models.constraints import UNCONSTRAINED, BLIMConstraints, specify
 from xr_tsgap.ks.models.model import informative_rows
@@ -35,6 +32,7 @@ from xr_tsgap.ks.structures.states import (
 )
 
 Method: TypeAlias = Literal["ML", "MD", "MDML"]
+Levels: TypeAlias = int | Literal["auto"]
 METHODS: tuple[Method, ...] = ("ML", "MD", "MDML")
 MOST_RESTARTS, MOST_GROUPS = 100_000, 1000
 
@@ -46,6 +44,7 @@ class FitOptions(ReadingOptions, total=False):
     smoothing: bool
     missing: Missing
     method: Method
+    levels: Levels
     constraints: BLIMConstraints | None
     beta_init: PerItem
     eta_init: PerItem
@@ -81,6 +80,7 @@ def fit_blim(
     missing: Missing = "ignore",
     method: Method = "ML",
     family: str = "BLIM",
+    levels: Levels = 1,
     constraints: BLIMConstraints | None = None,
     smoothing: bool = True,
     beta_init: PerItem = START,
@@ -125,6 +125,9 @@ def fit_blim(
         2013).
     family
         `"BLIM"`, or `"SLM"`, which `fit_slm` passes; or the `family` of a prior of your own.
+    levels
+        For the SLM on a `Course`: the number of `g` vectors to mix. "auto" adds levels for as long
+        as they clearly lower the log loss of a held-out fifth of the people.
     constraints
         Fixed and equal parameters.
     smoothing
@@ -141,7 +144,8 @@ def fit_blim(
     seed
         For the random starts: anything that `numpy.random.default_rng` takes.
     tol
-        Stop once a plain EM step moves no parameter by more than this.
+        Stop once a plain EM step moves no parameter by more than this. On a course, also once the
+        log likelihood rises by less than this share of itself in an iteration, on average over 20.
     max_iter
         The most iterations for each start.
 
@@ -168,13 +172,20 @@ def fit_blim(
     {'{}': 0.2, '{a}': 0.457, '{a, b}': 0.343}
     """
     structure, method = as_structure(structure), checks.choice("method", method, METHODS)
-    spec, data = specify(structure, constraints, missing, family), as_table(data)
+    is_auto = isinstance(levels, str) and bool(checks.choice("levels", levels, ["auto"]))
+    spec = specify(structure, constraints, missing, family, 2 if is_auto else cast(int, levels))
+    data = as_table(data)
     people = {"weights": weights, "clusters": clusters, "groups": groups}
     responses = as_sample(data, structure.items, counts, na_values, presented, **people)
+    if is_auto:
+        trial = partial(
+            fit_blim, structure, missing=missing, family=family, constraints=constraints
+        )
+        spec = specify(structure, constraints, missing, family, best_levels(trial, responses, seed))
     numbers, labels = _number_groups(responses)
-    sample = sample_of(responses, spec.treatment, numbers)
+    sample = sample_of(responses, responses.answers_for(spec), numbers)
     if labels:
-        spec = spec.for_groups(_group_shares(informative_rows(sample.patterns), labels))
+        spec = spec.for_groups(_group_shares(sample, labels))
     estimator = Estimator(
         structure,
         constraints or UNCONSTRAINED,
@@ -187,19 +198,19 @@ def fit_blim(
     )
     restarts = estimator.run(sample.patterns, checks.generator(seed) if n_restarts > 1 else None)
     columns = [column_named(data, given, structure.items) for given in (counts, weights, groups)]
-    needs_presented = spec.treatment is not IGNORED and (responses.codes == NOT_PRESENTED).any()
+    needs_presented = spec.treatment is not IGNORED and responses.count_of(NOT_PRESENTED)
     reading = Reading(
         columns[0], as_na_values(na_values), bool(needs_presented), columns[1], columns[2], labels
     )
     flags = not (responses.counts % 1).any(), checks.flag("smoothing", smoothing)
     fit = BLIMFit.from_restarts(restarts, estimator, sample, reading, *flags)
-    _warn_about(fit, responses)
+    warn_about(fit, responses)
     return fit
 
 
 @spell_out(fit_blim)
 def fit_slm(structure: Structure, data: Any, **options: Unpack[SeededFitOptions]) -> BLIMFit:
-    r"""Fit the simple learning model (Doignon and Falmagne, 1999) on a learning space.
+    r"""Fit the simple learning model on a learning space or a `Course`.
 
     It is the BLIM with :math:`\pi_K = \prod_{q \in K} g_q \prod_{q \in K^O} (1 - g_q)`, where
     :math:`K^O` is the outer fringe. The options are those of `fit_blim`, without `pi_init` and
@@ -317,12 +328,18 @@ def _number_groups(responses: IncompleteResponseMatrix) -> tuple[np.ndarray | No
     return np.array([*map(ordered.index, labels), 0])[numbers], tuple(ordered)
 
 
-def _group_shares(patterns: Patterns, labels: Items) -> list[float]:
+def _group_shares(sample: Sample, labels: Items) -> list[float]:
+    patterns = informative_rows(sample.patterns)
     assert patterns.groups is not None
     totals = np.bincount(patterns.groups, patterns.weights, len(labels))
     if not totals.all():
         raise ValueError(
             f"Nobody in the group {labels[totals.argmin()]!r} has an answer; drop its rows."
+        )
+    for group in np.flatnonzero(sample.clusters_by_group() == 1)[:1]:
+        raise ValueError(
+            f"The group {labels[group]!r} lies in a single cluster, so nothing shows how its "
+            "clusters vary. Merge it with another, or leave clusters= out to compare these people."
         )
     return (totals / totals.sum()).tolist()
 
@@ -331,35 +348,3 @@ def _check_range(init_range: Any) -> tuple[float, float]:
     if not (np.shape(init_range) == (2,) and 0 <= init_range[0] <= init_range[1] <= 1):
         raise ValueError(f"init_range is {init_range!r}; give (low, high) between 0 and 1.")
     return float(init_range[0]), float(init_range[1])
-
-
-def _warn_about(fit: BLIMFit, responses: IncompleteResponseMatrix) -> None:
-    items, table = fit.items, fit.structure.table
-    if fit.missing != "ignore" and not responses.designed:
-        blank = responses.counts[(responses.codes == MISSING).all(axis=1)].sum()
-        if blank:
-            warn(
-                f"{blank:,.0f} rows are wholly blank, and missing={fit.missing!r} counts them as "
-                "people who omitted every item. Drop them if they are absentees or empty lines, "
-                "or confirm them with presented=True."
-            )
-    observed = (fit.patterns.answers[:, : len(items)] >= 0).any(axis=0)
-    if not observed.all():
-        warn(
-            f"Nobody answered {listing(items[q] for q in np.flatnonzero(~observed))}. Their error "
-            "rates keep their starting values, unless shared with an item that was answered.",
-            UnobservedItemWarning,
-        )
-    if not fit.converged:
-        warn(
-            f"The fit has not converged after {fit.n_iterations} iterations; raise max_iter.",
-            ConvergenceWarning,
-        )
-    values = fit.named_values()
-    reverse = (values["beta"] + values["eta"] >= 1) & observed
-    if reverse.any() and (reverse := reverse & table.any(axis=0) & ~table.all(axis=0)).any():
-        warn(
-            f"beta + eta >= 1 for {listing(items[q] for q in np.flatnonzero(reverse))}: masters do "
-            "no better there than others. Check the scoring and the structure, or try n_restarts.",
-            ReversedItemWarning,
-        )

@@ -17,6 +17,7 @@ MARKERS = {"fixed": "s", "boundary": "D", "unidentified": "x", "no standard erro
 
 def plot_states(fit: Diagnosed, ax: "Axes | None") -> "Axes":
     """The Hasse diagram of a fit. A mass that is not identified has a question mark."""
+    fit.spec.require_states("A Hasse diagram")
     masses, loose = fit.pi.to_numpy(), np.zeros(len(fit.structure), bool)
     if len(fit.structure) <= MOST_STATES and has_quick_errors(fit):
         loose = fit.precision["pi"].status == UNIDENTIFIED

@@ -8,10 +8,12 @@ import pandas as pd
 
 from xr_tsgap import _checks as checks
 from xr_tsgap._signatures import spell_out
+from xr_tsgap.ks.core.exceptions import UnlistedError
 from xr_tsgap.ks.data.treatments import TREATMENTS, Missing
 from xr_tsgap.ks.diagnostics.omissions import bootstrap_p_value, informative_items, likelihood_ratio
 from xr_tsgap.ks.fitting import SeededFitOptions, fit_blim
 from xr_tsgap.ks.result import BLIMFit
+from xr_tsgap.ks.structures.course import Course
 from xr_tsgap.ks.structures.states import Structure, as_structure
 
 
@@ -99,6 +101,8 @@ def compare_treatments(
             "compare_treatments fits every treatment by ML; drop missing= and method=."
         )
     structure = as_structure(structure)
+    if isinstance(structure, Course):
+        raise UnlistedError.of("compare_treatments")
     given: dict[str, Any] = dict(options)
     fits = {
         missing: fit_blim(structure, data, **given, missing=cast(Missing, missing))

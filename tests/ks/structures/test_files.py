@@ -24,7 +24,8 @@ def path(tmp_path_factory):
 def test_states_come_back_in_order(path, format, states):
     structure = ks.KnowledgeStructure(ITEMS, states)
     structure.write(path, format=format)
-    assert ks.read_structure(path).states == structure.states
+    kind = None if set() in states else "structure"
+    assert ks.read_structure(path, kind=kind).states == structure.states
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -48,7 +49,7 @@ def test_counts_are_told_from_rows(path, format, n_items):
     chain = ks.space_from_prerequisites(range(n_items), pairwise(range(n_items)))
     for states in chain.states, chain.states[:0:-1]:
         ks.KnowledgeStructure(chain.items, states).write(path, format=format)
-        assert ks.read_structure(path, items=chain.items).states == states
+        assert ks.read_structure(path, items=chain.items, kind="structure").states == states
 
 
 @pytest.mark.parametrize(
@@ -171,3 +172,11 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
 def test_a_real_basis(real_data):
     path = real_data / "responses" / "basis_cad_2261.csv"
     assert len(ks.read_structure(path, kind="basis")) == 2261
+
+
+def test_rows_without_the_empty_state_are_not_taken_for_states(tmp_path):
+    space = ks.space_from_prerequisites(list("abc"), [("a", "b")])
+    space.write(tmp_path / "rows.csv", kind="basis")
+    with pytest.raises(ValueError, match="kind='basis'"):
+        ks.read_structure(tmp_path / "rows.csv")
+    assert ks.read_structure(tmp_path / "rows.csv", kind="basis") == space

@@ -1,5 +1,7 @@
 """Random responses and masks."""
 
+from typing import Any
+
 import numpy as np
 
 from xr_tsgap.ks.core.patterns import row_blocks
@@ -11,20 +13,34 @@ def draw_positions(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.
     return rng.choice(len(weights), n, p=weights / weights.sum())
 
 
-def draw_answers(
+def draw_states(spec: Specification, x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Person by item, True where it is mastered."""
+    prior: Any = spec.prior
+    if prior.is_listed:
+        return prior.states[draw_positions(spec.masses(x), n, rng)]
+    sizes, by_group = (
+        rng.multinomial(n, spec.group_shares),
+        x[spec.n_rates :].reshape(spec.n_groups, -1),
+    )
+    parts = [prior.draw(own, size, rng) for own, size in zip(by_group, sizes, strict=True)]
+    return parts[0] if len(parts) == 1 else rng.permutation(np.concatenate(parts))
+
+
+def draw_codes_of(
     spec: Specification, x: np.ndarray, states: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """An answer in every column of the model, for people in the given states."""
-    p_correct = np.ascontiguousarray(spec.p_correct(x).T)
-    answers = np.empty((len(states), p_correct.shape[1]), np.int8)
-    for rows in row_blocks(*answers.shape):
-        answers[rows] = rng.random(answers[rows].shape) < p_correct[states[rows]]
-    return answers
+    """The coded cells of people in these states who see every item."""
+    beta, eta = x[spec.slots].reshape(2, -1, states.shape[1])
+    answers = np.empty((len(states), *beta.shape), np.int8)
+    for rows in row_blocks(len(states), beta.size):
+        draws, mastered = rng.random(answers[rows].shape), states[rows, None]
+        answers[rows] = (draws < 1 - beta) & mastered | (draws < eta) & ~mastered
+    return spec.treatment.codes(answers.reshape(len(states), beta.size))
 
 
 def draw_codes(spec: Specification, x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-    """The coded cells of `n` people who see every item."""
-    return spec.treatment.codes(draw_answers(spec, x, draw_positions(spec.masses(x), n, rng), rng))
+    """The same for `n` new people."""
+    return draw_codes_of(spec, x, draw_states(spec, x, n, rng), rng)
 
 
 def draw_codes_by_group(

@@ -53,8 +53,12 @@ class Ascent(NamedTuple):
 
 
 @serial_blas
-def maximize(problem: Problem, point: Point, tol: float, max_iter: int) -> Ascent:
-    """Climb from `point` until its residual is at most `tol`."""
+def maximize(problem: Problem, point: Point, tol: float, max_iter: int, window: int = 0) -> Ascent:
+    """Climb from `point` until its residual is at most `tol`.
+
+    With a `window`, it is also enough that so many iterations gain a share `tol` of the objective
+    each.
+    """
     history = [point.value]
     reach, damping, patience = 4.0, DAMPING, PATIENCE
     n_cycles, next_review, use_newton = 0, 0, False
@@ -74,6 +78,9 @@ def maximize(problem: Problem, point: Point, tol: float, max_iter: int) -> Ascen
                 due = patience * _cycles_per_newton_step(problem, point)
                 use_newton, next_review = n_cycles >= due, math.ceil(min(due, n_cycles + 10))
         history.append(point.value)
+        is_late = 0 < window < len(history) - PLAIN_STEPS
+        if is_late and point.value - history[-1 - window] < window * tol * abs(point.value):
+            return Ascent(point.x, np.array(history), True)
     return Ascent(point.x, np.array(history), bool(point.residual <= tol))
 
 

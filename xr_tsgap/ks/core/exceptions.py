@@ -19,3 +19,19 @@ class UnobservedItemWarning(UserWarning):
 
 class ReversedItemWarning(UserWarning):
     """An item has `beta + eta >= 1`: mastering it does not raise the chance of solving it."""
+
+
+class TooWideError(ValueError):
+    """The units in `args[0]` depend on each other too closely for exact inference."""
+
+
+class UnlistedError(ValueError, AttributeError):
+    """Something needs a list of the states, and the structure is a course."""
+
+    @classmethod
+    def of(cls, what: str) -> "UnlistedError":
+        return cls(
+            f"{what} needs a list of the states, which a Course never makes. Use fit_slm, and then "
+            "g, predict(...).mastery, log_loss or item_fit; or list the states of a small part "
+            "with space_from_prerequisites."
+        )

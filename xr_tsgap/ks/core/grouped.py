@@ -30,6 +30,13 @@ class _Part(NamedTuple):
         return (chosen.cumsum() - 1)[self.slots[chosen[self.slots]]]
 
 
+def parts_of(likelihood: Likelihood) -> list[_Part]:
+    """One for each group that has rows."""
+    if isinstance(likelihood, GroupedLikelihood):
+        return likelihood.parts
+    return [_Part(likelihood, np.arange(len(likelihood.lower)), 0)]
+
+
 class GroupedLikelihood(Likelihood):
     def __init__(self, spec: Specification, patterns: Patterns) -> None:
         super().__init__(spec, patterns)
@@ -76,6 +83,11 @@ class GroupedLikelihood(Likelihood):
                 return function(part.shifted(rows), *found)
 
             yield from part.likelihood.map_posteriors(x[part.slots], shifted)
+
+    def log_probabilities(self, x: np.ndarray) -> np.ndarray:
+        return np.concatenate(
+            [[], *(own.log_probabilities(x[slots]) for own, slots, _ in self.parts)]
+        )
 
     def map_scores(
         self, x: np.ndarray, chosen: np.ndarray, function: Callable[[slice, np.ndarray], Result]

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from xr_tsgap.ks.core.sparse_rows import SparseRows
+
 MISSING = -1
 NOT_PRESENTED = -2
 BLOCK_CELLS = 2**20
@@ -13,7 +15,8 @@ BLOCK_CELLS = 2**20
 class Patterns(NamedTuple):
     """Distinct rows of answers, each with its positive weight."""
 
-    answers: np.ndarray
+    answers: Any
+    """An array, or `SparseRows` for the log of a course."""
     weights: np.ndarray
     groups: np.ndarray | None = None
     """The group of each row, in rising order."""
@@ -23,12 +26,31 @@ class Patterns(NamedTuple):
         return Patterns(self.answers[rows], self.weights[rows], groups)
 
     def is_informative(self) -> np.ndarray:
-        return self.answers.max(axis=1, initial=MISSING) >= 0
+        return has_answer(self.answers)
 
     def informative(self) -> "Patterns":
         """Without the rows that have no answer at all."""
         keep = self.is_informative()
         return self if keep.all() else self.take(keep)
+
+
+def has_answer(table: np.ndarray | SparseRows) -> np.ndarray:
+    """By row."""
+    if isinstance(table, SparseRows):
+        return table.sum_by_row(table.values.max(axis=1) >= 0) > 0
+    return table.max(axis=1, initial=MISSING) >= 0
+
+
+def answered_items(table: np.ndarray | SparseRows, n_items: int) -> np.ndarray:
+    if isinstance(table, SparseRows):
+        found = np.zeros(n_items, bool)
+        found[table.items[table.values[:, 0] >= 0]] = True
+        return found
+    return table[:, :n_items].max(axis=0, initial=MISSING) >= 0
+
+
+def dense(table: np.ndarray | SparseRows) -> np.ndarray:
+    return table.dense() if isinstance(table, SparseRows) else table
 
 
 def row_blocks(n_rows: int, row_cells: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
@@ -52,8 +74,10 @@ def distinct_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return positions, inverse
 
 
-def distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct_rows(table: np.ndarray | SparseRows) -> tuple[np.ndarray, np.ndarray]:
     """`distinct_bytes` for a table of answers or flags, in an order set by the values alone."""
+    if isinstance(table, SparseRows):
+        return distinct_bytes(table.hashes().view(np.uint8).reshape(-1, 8))
     if table.dtype == bool:
         return distinct_bytes(np.packbits(table, axis=1))
     planes = [np.packbits(table < 0, axis=1), np.packbits(table & 1, axis=1)]

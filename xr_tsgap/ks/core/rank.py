@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtrs
 
 from xr_tsgap.ks.core.blas import serial_blas
-from xr_tsgap.ks.core.draws import draw_answers, draw_positions
+from xr_tsgap.ks.core.draws import draw_codes_of, draw_positions
 from xr_tsgap.ks.core.grouped import likelihood_of
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, distinct, distinct_rows
 from xr_tsgap.ks.core.specification import Specification
@@ -101,6 +101,14 @@ def dependence(
         rank = len(factor.basis)
 
 
+@serial_blas
+def dependence_in(spec: Specification, patterns: Patterns) -> Dependence:
+    """From a sample's own rows. Simulated ones would seldom reach the end of a deep course."""
+    x = spec.random_point(np.random.default_rng(0), 0.08, 0.3)
+    products = likelihood_of(spec, patterns).score_products(x, spec.free)
+    return Dependence(products, factorize(products, products.diagonal()))
+
+
 class _Sampler:
     """Distinct rows that the model can give under some masks."""
 
@@ -116,7 +124,7 @@ class _Sampler:
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
         states, treatment = np.resize(rng.permutation(self.possible), n_rows), self.spec.treatment
-        codes = treatment.codes(draw_answers(self.spec, self.x, states, rng))
+        codes = draw_codes_of(self.spec, self.x, self.spec.prior.states[states], rng)
         if self.masks is not None:
             shown = self.masks[draw_positions(self.chances, n_rows, rng)]
             codes = np.where(shown, codes, NOT_PRESENTED)

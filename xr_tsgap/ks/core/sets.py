@@ -150,7 +150,7 @@ def satisfying(clauses: Clauses) -> np.ndarray:
         return rows
 
     words, count = to_words(np.ones((1, n_items), bool)), 1
-    cycles = _cycles(bound)
+    cycles = cycles_of(bound)
     # With an item's users decided before it, its loss seldom spreads.
     for item in _depth_first(users, range(n_items), [False] * n_items):
         if decided[item]:
@@ -182,8 +182,11 @@ def _depth_first(links: list[list[int]], starts: Iterable[int], seen: list[bool]
                 yield item
 
 
-def _cycles(links: list[list[int]]) -> dict[int, list[int]]:
-    """For each item, those that it both leads to and is led to from, by Kosaraju's two passes."""
+def cycles_of(links: list[list[int]]) -> dict[int, list[int]]:
+    """For each item, those that it both leads to and is led to from, by Kosaraju's two passes.
+
+    An item comes before all others that it leads to.
+    """
     back: list[list[int]] = [[] for _ in links]
     for item, linked in enumerate(links):
         for other in linked:

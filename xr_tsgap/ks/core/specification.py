@@ -10,6 +10,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from xr_tsgap.ks.core.exceptions import UnlistedError
+
 ERROR_BOUND = 1e-6
 # A free state keeps a mass too small to matter, since EM could never revive an exact zero.
 LEAST_MASS = 1e-16
@@ -23,6 +25,9 @@ class Prior(Protocol):
     """What its parameters are called."""
     are_masses: bool
     """They are the states' probabilities themselves."""
+    is_listed: bool
+    """If not, it has `draw` in place of `states` and what is given by state."""
+    n_levels: int
     states: np.ndarray
     """State by item."""
     lower: np.ndarray
@@ -31,8 +36,11 @@ class Prior(Protocol):
     """The kind of `Likelihood` that does its E-step."""
 
     @property
-    def labels(self) -> Any:
-        """Of its parameters."""
+    def places(self) -> dict[str, np.ndarray]:
+        """For each named parameter, its slots among the prior's own."""
+
+    def labels_of(self, name: str) -> Any:
+        """The index of a named parameter."""
 
     def masses(self, values: np.ndarray) -> np.ndarray:
         """The probability of each state."""
@@ -135,7 +143,8 @@ class Specification:
         places: dict[str, np.ndarray] = {}
         for names, *slots in zip(self.treatment.rates, slips, guesses, strict=True):
             places.update(zip(names, slots, strict=True))
-        return places | {self.prior.parameter: np.arange(self.n_rates, len(self.lower))}
+        firsts = self.n_rates + len(self.prior.lower) * np.arange(self.n_groups)[:, None]
+        return places | {name: (firsts + own).ravel() for name, own in self.prior.places.items()}
 
     def pack(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         """The vector for named parameters. Rates that share a slot give it their mean."""
@@ -170,6 +179,10 @@ class Specification:
     def size(self) -> int:
         """The rows of the information matrix, before equal and fixed rates are taken out."""
         return len(self.slots) + int(self.free[self.n_rates :].sum())
+
+    def require_states(self, job: str) -> None:
+        if not self.prior.is_listed:
+            raise UnlistedError.of(job)
 
     def masses(self, x: np.ndarray) -> np.ndarray:
         """The probability of each state, over all groups."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
+from xr_tsgap.ks.data.treatments import n_explained
 
 
 class Losses(NamedTuple):
@@ -22,7 +23,11 @@ class Folds:
     """A row of several people is split among the folds, and a cluster is kept whole."""
 
     def __init__(
-        self, responses: IncompleteResponseMatrix, n: int, rng: np.random.Generator
+        self,
+        responses: IncompleteResponseMatrix,
+        n: int,
+        rng: np.random.Generator,
+        n_used: int | None = None,
     ) -> None:
         counts, (weights, clusters, _) = responses.counts, responses.people
         if (counts % 1).any():
@@ -44,7 +49,7 @@ class Folds:
         # Shuffled rows take their turns around the folds, so that those come out even.
         order, first = rng.permutation(len(sizes)), np.empty(len(sizes), np.int64)
         first[order] = sizes[order].cumsum() - sizes[order]
-        held = (sizes // n + ((fold - first) % n < sizes % n) for fold in range(n))
+        held = (sizes // n + ((fold - first) % n < sizes % n) for fold in range(n_used or n))
         by_row = (own if self.clusters is None else own[self.clusters] * counts for own in held)
         self.parts = [(rows := np.flatnonzero(own), own[rows]) for own in by_row]
         self.rows, self.counts = map(np.concatenate, zip(*self.parts, strict=True))
@@ -57,9 +62,17 @@ class Folds:
             rest = self.responses.counts.copy()
             rest[rows] -= held
             model = train(self.responses.take(np.flatnonzero(rest), rest[rest > 0]))
-            test, treatment = self.responses.take(rows, held.astype(float)), model.spec.treatment
+            test = self.responses.take(rows, held.astype(float))
+            known = model.reading.group_labels
+            for group in (
+                set(pd.Series(test.people.groups).dropna()).difference(known) if known else ()
+            ):
+                raise ValueError(
+                    f"The group {group!r} falls into a single fold, so the others cannot predict "
+                    "it. Merge small groups, or leave groups= out."
+                )
             logs.append(model.predict(test).log_probability.to_numpy())
-            cells.append(treatment.masks(treatment.answers(test.codes)).sum(axis=1))
+            cells.append(n_explained(test.answers_for(model.spec), model.spec.treatment))
         amounts, losses = self.counts * self.weights, -np.concatenate(logs)
         n_cells = float(amounts @ np.concatenate(cells))
         return Losses(losses, n_cells, float(amounts[amounts > 0] @ losses[amounts > 0] / n_cells))

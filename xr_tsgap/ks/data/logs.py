@@ -7,17 +7,21 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap import _checks as checks
-from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
+from xr_tsgap import _limits as limits
+from xr_tsgap.ks.core.patterns import MISSING, has_answer
+from xr_tsgap.ks.core.sparse_rows import BEST, FIRST, LAST, SparseRows
 from xr_tsgap.ks.data.cells import as_na_values, decode
 from xr_tsgap.ks.data.labels import (
     as_items,
-    check_table_size,
     locate,
     refuse_respellings,
     respell,
 )
 from xr_tsgap.ks.data.people import RowReader
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
+
+_CATALOGUE = 100
+"""Among so many items, some differ in case alone. The structure will tell whether they are two."""
 
 
 def from_long(
@@ -74,15 +78,18 @@ def from_long(
     keys = person if isinstance(person, list) else [person]
     named = (*keys, item, response, order, weights, clusters, groups)
     *keys, item, response, order, weights, clusters, groups = _columns(log, named)
+    limits.check_memory(30 * len(log), "Take fewer people at a time.")
     rows, people = _people(log, keys)
-    columns, seen = pd.factorize(log[item])
+    columns, seen = _numbered(log[item])
     listed = () if items is None else as_items(items)
-    refuse_respellings(seen, listed, "Spell them alike, or list both in items= if they are two.")
+    if listed or len(seen) < _CATALOGUE:
+        refuse_respellings(
+            seen, listed, "Spell them alike, or list both in items= if they are two."
+        )
     items = listed or as_items(seen)
-    check_table_size(len(people), len(items))
     column_of = {label: position for position, label in enumerate(items)}
     no_item = columns < 0
-    columns = np.array([*(column_of.get(label, -1) for label in seen), -1])[columns]
+    columns = np.array([*(column_of.get(label, -1) for label in seen), -1], np.int16)[columns]
     read = (columns >= 0) | no_item  # Items that are left out may be scored in any way.
     answers = np.full(len(log), MISSING, np.int8)
     scores = log if read.all() else log[[response]][read]
@@ -91,27 +98,25 @@ def from_long(
     for label, blank in *((key, log[key].isna().to_numpy()) for key in keys), (item, no_item):
         _refuse_blanks(log, label, blank & ~empty)
 
-    used = np.flatnonzero(columns >= 0)
-    if len(used) == 0:
+    used = columns >= 0
+    if not used.any():
         locate(items, seen, "item")
     if order is not None:
-        used = _in_time_order(log, order, used)
-    cells, answers = rows[used] * len(items) + columns[used], answers[used]
-
-    codes = np.full(len(people) * len(items), NOT_PRESENTED, np.int8)
-    np.maximum.at(codes, cells, answers)
-    if attempts == "error" and np.count_nonzero(codes != NOT_PRESENTED) < len(cells):
-        row, column = divmod(cells[pd.Index(cells).duplicated().argmax()], len(items))
+        used = _in_time_order(log, order, np.flatnonzero(used))
+    cells = rows[used], columns[used]
+    keep = {"first": FIRST, "last": LAST}.get(attempts, BEST)
+    table = SparseRows.of_log(*cells, answers[used], (len(people), len(items)), keep)
+    if attempts == "error" and len(table.items) < len(cells[0]):
+        repeated = (
+            cells[0]
+            == (np.bincount(cells[0], minlength=len(people)) > np.diff(table.starts)).argmax()
+        )
+        person, own = people[cells[0][repeated][:1]].tolist()[0], pd.Index(cells[1][repeated])
         raise ValueError(
-            f"Person {people[[row]].tolist()[0]!r} has several rows for item {items[column]!r}. "
+            f"Person {person!r} has several rows for item {items[own[own.duplicated()][0]]!r}. "
             "Say which counts: attempts='first', 'last' or 'best'."
         )
-    if attempts in ("first", "last"):
-        cells, answers = cells[answers >= 0], answers[answers >= 0]
-        chosen = ~pd.Index(cells).duplicated(keep=attempts)
-        codes[cells[chosen]] = answers[chosen]
-    table = codes.reshape(len(people), len(items))
-    reader = RowReader(None, people, items, False, lambda: table.max(axis=1) < 0)
+    reader = RowReader(None, people, items, False, lambda: ~has_answer(table))
     about = reader.people(
         *(_by_person(log, label, rows, people) for label in (weights, clusters, groups))
     )
@@ -126,15 +131,20 @@ def _columns(log: pd.DataFrame, named: tuple[Hashable, ...]) -> list[Hashable]:
     return [spelled.get(label) for label in named]
 
 
+def _numbered(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    numbers, labels = pd.factorize(column)
+    return numbers.astype(np.int32), labels
+
+
 def _people(log: pd.DataFrame, keys: list[Hashable]) -> tuple[np.ndarray, pd.Index]:
     """Each row's person, or -1; and the people in order of first appearance."""
-    codes, levels = zip(*(pd.factorize(log[key]) for key in keys), strict=True)
+    codes, levels = zip(*(_numbered(log[key]) for key in keys), strict=True)
     for level in levels:
         _refuse_split_people(level)
     if len(keys) == 1:
         return codes[0], levels[0].rename(keys[0])
     known = np.flatnonzero(np.min(codes, axis=0) >= 0)
-    rows = np.full(len(log), -1)
+    rows = np.full(len(log), -1, np.int32)
     rows[known], people = pd.MultiIndex(levels, [own[known] for own in codes]).factorize()
     return rows, people.set_names(keys)
 

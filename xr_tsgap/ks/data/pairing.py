@@ -8,7 +8,7 @@ import pandas as pd
 
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_table
-from xr_tsgap.ks.data.labels import Items, locate, plain
+from xr_tsgap.ks.data.labels import Items, locate, plain, respell
 from xr_tsgap.ks.data.people import People, RowReader, column_named, is_label
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_responses, check_counted
 
@@ -79,6 +79,14 @@ def _about(name: str, given: Any, tables: list[Any], tests: list[Any], kept: lis
         for part, test, own in zip(parts, tests, kept, strict=True)
         if part is not None
     ]
+    if (
+        name == "counts"
+        and not known[0].combine_first(known[-1])[known[-1].index].eq(known[-1]).all()
+    ):
+        raise ValueError(
+            "The tests give different counts for the same row, so their rows are not the same "
+            "people. Count each pair of a pretest and a posttest row together."
+        )
     return known[0].combine_first(known[-1]) if known else None
 
 
@@ -112,14 +120,17 @@ def _is_numbering(index: pd.Index) -> bool:
 
 
 def _check_no_other_key(tables: list[Any], items: Items) -> None:
-    """Two files in different orders would silently pair strangers."""
-    if not all(isinstance(own, pd.DataFrame) and _is_numbering(own.index) for own in tables):
+    """Two files with their rows merely numbered would silently pair strangers."""
+    if not all(isinstance(own, pd.DataFrame) and own.index.dtype.kind in "iu" for own in tables):
         return
     pre, post = tables
-    for label in pre.columns.intersection(post.columns).difference(pd.Index(items), sort=False):
-        first, second = pre[label].dropna(), post[label].dropna()
+    others = tuple(label for label in pre.columns if label not in respell(items, list(pre.columns)))
+    for label, spelled in zip(others, respell(others, list(post.columns)), strict=True):
+        if spelled not in post.columns or pre.index.name is not None:
+            continue
+        first, second = pre[label].dropna(), post[spelled].dropna()
         is_key = first.is_unique and second.is_unique and second.isin(first).mean() > 0.5
-        if is_key and not first.reindex(second.index).eq(second).all():
+        if is_key and not first.reindex(second.index).eq(second)[second.isin(first)].all():
             raise ValueError(
                 f"The column {label!r} pairs the rows otherwise than their numbers do. If it holds "
                 f"the people's ids, pass both tables with set_index({label!r})."

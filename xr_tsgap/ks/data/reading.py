@@ -62,7 +62,7 @@ class Reading(NamedTuple):
             responses = as_responses(
                 data, items, counts, na_values, presented, weights=weights, groups=groups
             )
-        if self.needs_presented and not responses.designed and (responses.codes == MISSING).any():
+        if self.needs_presented and not responses.designed and responses.count_of(MISSING):
             raise ValueError(
                 "The fit told omissions from cells that were not presented, so it needs to know "
                 "which these blanks are. Pass presented=, or presented=True if all are omissions."

@@ -7,14 +7,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from xr_tsgap.ks.core.patterns import NOT_PRESENTED, aggregate
+from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, aggregate, dense, has_answer
+from xr_tsgap.ks.core.sparse_rows import SparseRows
+from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import as_na_values, as_table, decode
 from xr_tsgap.ks.data.labels import (
     Items,
     as_items,
+    check_table_size,
     item_index,
     match_columns,
     read_only,
+    refuse_respellings,
+    respell,
 )
 from xr_tsgap.ks.data.people import (
     People,
@@ -24,6 +29,7 @@ from xr_tsgap.ks.data.people import (
     is_label,
     refuse_forgotten_counts,
 )
+from xr_tsgap.ks.data.treatments import treated
 
 PLAIN_ROWS = People()
 
@@ -80,16 +86,33 @@ class IncompleteResponseMatrix:
         self.people = rows.people(weights, clusters, groups)
 
     def _store(
-        self, items: Items, codes: np.ndarray, counts: np.ndarray, index: pd.Index, designed: bool
+        self, items: Items, codes: Any, counts: np.ndarray, index: pd.Index, designed: bool
     ) -> None:
         self._items, self._index, self.designed = items, index, designed
-        self.codes, self._counts = read_only(codes), read_only(counts)
+        self.cells = codes if isinstance(codes, SparseRows) else read_only(codes)
+        self._counts = read_only(counts)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        # A log keeps only its own `cells`, until something needs the whole table.
+        if isinstance(self.cells, SparseRows):
+            check_table_size(*self.cells.shape)
+        return read_only(dense(self.cells))
+
+    def answers_for(self, spec: Specification) -> Any:
+        return treated(self.codes if spec.prior.is_listed else self.cells, spec.treatment)
+
+    def count_of(self, code: int) -> int:
+        if not isinstance(self.cells, SparseRows):
+            return int(np.count_nonzero(self.cells == code))
+        absent = len(self) * len(self._items) - len(self.cells.items)
+        return int(np.count_nonzero(self.cells.values == code)) + absent * (code == NOT_PRESENTED)
 
     @classmethod
     def from_codes(
         cls,
         items: Items,
-        codes: np.ndarray,
+        codes: np.ndarray | SparseRows,
         counts: np.ndarray | None = None,
         index: pd.Index | None = None,
         designed: bool = False,
@@ -99,7 +122,13 @@ class IncompleteResponseMatrix:
         self = cls.__new__(cls)
         counts = np.ones(len(codes)) if counts is None else counts
         index = pd.RangeIndex(len(codes)) if index is None else index
-        self._store(items, np.ascontiguousarray(codes), counts, index, designed)
+        self._store(
+            items,
+            codes if isinstance(codes, SparseRows) else np.ascontiguousarray(codes),
+            counts,
+            index,
+            designed,
+        )
         self.people = people
         return self
 
@@ -145,7 +174,7 @@ class IncompleteResponseMatrix:
     @property
     def n_informative(self) -> float:
         """The weight of the rows with any answer."""
-        return float(self._counts[self.observed.any(axis=1)].sum())
+        return float(self._counts[has_answer(self.cells)].sum())
 
     def aggregate(self) -> Self:
         """Merge rows with equal values and masks, sum their weights, and drop zero weights.
@@ -171,7 +200,7 @@ class IncompleteResponseMatrix:
         # Some rows, with other counts.
         people = People(*(None if own is None else own[rows] for own in self.people))
         return self.from_codes(
-            self._items, self.codes[rows], counts, self._index[rows], self.designed, people
+            self._items, self.cells[rows], counts, self._index[rows], self.designed, people
         )
 
     def to_complete(self) -> "ResponseMatrix":
@@ -207,10 +236,12 @@ class IncompleteResponseMatrix:
         return pd.DataFrame(self.patterns, self._index, item_index(self._items), copy=True)
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return len(self.cells)
 
     def __repr__(self) -> str:
-        share = np.count_nonzero(self.codes < 0) / max(1, self.codes.size)
+        share = sum(map(self.count_of, (MISSING, NOT_PRESENTED))) / max(
+            1, len(self) * len(self._items)
+        )
         size = f"{len(self):,} rows, {len(self._items)} items, {share:.1%} of cells missing"
         return f"<{type(self).__name__}: {size}>"
 
@@ -272,13 +303,25 @@ def _with_columns(
         raise ValueError("A response matrix has no columns to name. Give a Series on its index.")
     given = data.people
     if any(own is not None for own in people.values()):
-        rows = RowReader(None, data.index, items, True, lambda: data.codes.max(axis=1) < 0)
+        rows = RowReader(None, data.index, items, True, lambda: ~has_answer(data.cells))
         new = rows.people(*map(people.get, People._fields))
         given = People(*(old if own is None else own for own, old in zip(new, given, strict=True)))
     if items == data.items and given is data.people:
         return data
-    codes = data.codes if items == data.items else data.codes[:, match_columns(items, data.items)]
+    codes = data.cells if items == data.items else _columns_of(data, items)
     return data.from_codes(items, codes, data.counts, data.index, data.designed, given)
+
+
+def _columns_of(data: IncompleteResponseMatrix, items: Items) -> Any:
+    """An item that a log does not name was not presented, unless the log may misspell it."""
+    if not isinstance(data.cells, SparseRows):
+        return data.cells[:, match_columns(items, data.items)]
+    place_of = {label: place for place, label in enumerate(respell(items, data.items))}
+    places = np.array([place_of.get(label, -1) for label in data.items])
+    if (places < 0).any():
+        refuse_respellings(data.items, tuple(place_of), "Spell them alike in the log.")
+        match_columns(items, data.items)
+    return data.cells.renumbered(places, len(items))
 
 
 def as_sample(

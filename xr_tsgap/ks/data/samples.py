@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from xr_tsgap.ks.core.patterns import Patterns, aggregate_with_places
-from xr_tsgap.ks.core.specification import Treatment
+from xr_tsgap.ks.core.patterns import Patterns, aggregate_with_places, has_answer
 from xr_tsgap.ks.data.documents import Document
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
 
@@ -45,6 +44,15 @@ class Sample(NamedTuple):
         shape = self.design.clusters.max() + 1, len(self.patterns.weights)
         return sparse.csc_array((amounts, (clusters, rows)), shape)
 
+    def clusters_by_group(self) -> np.ndarray:
+        """How many clusters each group has people in; empty without both."""
+        if self.design is None or self.design.clusters is None or self.patterns.groups is None:
+            return np.arange(0)
+        size = len(self.design.clusters)
+        return np.bincount(
+            np.unique(self.patterns.groups[self.design.rows] * size + self.design.clusters) // size
+        )
+
     def design_effect_of(self, values: np.ndarray) -> float:
         """By how much the design raises the variance of the mean of these values by pattern."""
         weights = self.patterns.weights * self.patterns.is_informative()
@@ -59,10 +67,9 @@ class Sample(NamedTuple):
 
 
 def sample_of(
-    responses: IncompleteResponseMatrix, treatment: Treatment, groups: np.ndarray | None = None
+    responses: IncompleteResponseMatrix, answers: Any, groups: np.ndarray | None = None
 ) -> Sample:
-    answers, counts = treatment.answers(responses.codes), responses.counts
-    weights, clusters, _ = responses.people
+    counts, (weights, clusters, _) = responses.counts, responses.people
     if weights is None and clusters is None:
         patterns, _ = aggregate_with_places(answers, counts, groups)
         n_people = patterns.informative().weights.sum()
@@ -71,7 +78,7 @@ def sample_of(
         return Sample(patterns, None, float(n_people))
 
     weights = np.ones(len(counts)) if weights is None else weights / weights.max(initial=1e-300)
-    people = counts * (weights > 0) * (answers.max(axis=1) >= 0)
+    people = counts * (weights > 0) * has_answer(answers)
     weights = weights * people.sum() / max(people @ weights, 1e-300)
     amounts = counts * weights
     patterns, places = aggregate_with_places(answers, amounts, groups)

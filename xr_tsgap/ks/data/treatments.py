@@ -1,10 +1,13 @@
 """What a blank means: the three kinds of `core.specification.Treatment`."""
 
-from typing import Literal, TypeAlias
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
+from xr_tsgap.ks.core.sparse_rows import SparseRows
+from xr_tsgap.ks.core.specification import Treatment
 
 Missing: TypeAlias = Literal["ignore", "wrong", "model"]
 
@@ -63,3 +66,18 @@ class Modelled(Ignored):
 
 TREATMENTS = {kind.name: kind() for kind in (Ignored, ScoredWrong, Modelled)}
 IGNORED, MODELLED = TREATMENTS["ignore"], TREATMENTS["model"]
+
+
+def treated(cells: np.ndarray | SparseRows, treatment: Treatment) -> Any:
+    """The answers for coded cells, which stay sparse if they are."""
+    if not isinstance(cells, SparseRows):
+        return treatment.answers(cells)
+    answers = replace(cells, values=treatment.answers(cells.values), absent=MISSING)
+    return answers.where(answers.values.max(axis=1) >= 0)
+
+
+def n_explained(answers: np.ndarray | SparseRows, treatment: Treatment) -> np.ndarray:
+    """By row, the number of cells whose outcome the model explains."""
+    if isinstance(answers, SparseRows):
+        return np.diff(answers.starts)
+    return treatment.masks(answers).sum(axis=1)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.ks.core.patterns import Patterns
-from xr_tsgap.ks.models.beliefs import Receiver, beliefs_of
+from xr_tsgap.ks.models.beliefs import Receiver
+from xr_tsgap.ks.models.inference import beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.models.skills import Skills
 
@@ -21,14 +22,14 @@ class ClassificationAccuracy:
     state
         How often the likeliest state is the true one.
     states
-        By state, how often the people in it are placed in it.
+        By state, how often the people in it are placed in it. None for a course.
     items, skills
         By item and by skill, how often the likeliest state is right about it. Without a
         Q-matrix `skills` is None.
     """
 
     state: float
-    states: pd.Series
+    states: pd.Series | None
     items: pd.Series
     skills: pd.Series | None
 
@@ -56,10 +57,12 @@ def classification_accuracy(model: Parameters, patterns: Patterns) -> Classifica
     def right_calls(calls: Callable[[np.ndarray], np.ndarray]) -> Receiver:
         return lambda rows, own: shares[rows] @ np.where(calls(state[rows]), own, 1 - own)
 
-    in_state = beliefs.each_posterior(lambda rows, own, _: shares[rows] @ own)
-    with np.errstate(invalid="ignore"):
-        found = np.bincount(state, shares * chance, len(structure)) / in_state
-    skills = None
+    states = skills = None
+    if model.spec.prior.is_listed:
+        in_state = beliefs.each_posterior(lambda rows, own, _: shares[rows] @ own)
+        with np.errstate(invalid="ignore"):
+            found = np.bincount(state, shares * chance, len(structure)) / in_state
+        states = pd.Series(found, structure.labels, name="accuracy")
     if structure.skill_map is not None:
         known = Skills.of(structure)
         skills = pd.Series(
@@ -69,7 +72,7 @@ def classification_accuracy(model: Parameters, patterns: Patterns) -> Classifica
         )
     return ClassificationAccuracy(
         float(shares @ chance),
-        pd.Series(found, structure.labels, name="accuracy"),
+        states,
         pd.Series(
             beliefs.each_mastery(right_calls(beliefs.members)),
             structure.item_labels,

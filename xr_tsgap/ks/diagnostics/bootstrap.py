@@ -153,6 +153,7 @@ class Resampler(Generic[Fitted]):
     def __init__(
         self, fit: Fitted, mask_model: MaskModel, statistic: str, saturated: dict[str, Any]
     ) -> None:
+        fit.spec.require_states("The bootstrap")
         statistic = checks.choice("statistic", statistic, ["G2", "X2"])
         if not callable(mask_model):
             mask_model = checks.choice("mask_model", mask_model, MASK_MODELS)

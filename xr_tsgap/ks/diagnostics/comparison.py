@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap._messages import listing
-from xr_tsgap.ks.core.patterns import Patterns, aggregate
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS
+from xr_tsgap.ks.core.sparse_rows import SparseRows
 from xr_tsgap.ks.data.cells import as_table
 from xr_tsgap.ks.data.labels import Items, locate
 from xr_tsgap.ks.data.people import column_named
@@ -83,7 +83,7 @@ def _row(fit: Diagnosed, design_effect: float) -> dict[str, Any]:
     return {
         "family": fit.family,
         "method": fit.method,
-        "n_states": len(fit.structure),
+        "n_states": fit.structure.n_states,
         "npar": fit.npar,
         "rank": rank,
         "log_likelihood": fit.log_likelihood,
@@ -108,7 +108,7 @@ def _difference(first: Diagnosed, second: Diagnosed) -> str | None:
     if odd := set(first.items) ^ set(second.items):
         return f"only one has the items {listing(sorted(odd, key=repr))}. Fit the same items"
     one, other = (_canonical(fit, first.items) for fit in (first, second))
-    if np.array_equal(one.answers, other.answers) and np.allclose(*(one[1], other[1]), 1e-9, 0):
+    if np.array_equal(one[0], other[0]) and np.allclose(*(one[1], other[1]), 1e-9, 0):
         same = _clusters(first) == _clusters(second)
         return None if same else "their clusters differ. Give both the same clusters="
     if first.missing != second.missing:
@@ -127,7 +127,9 @@ def _clusters(fit: Diagnosed) -> list[float]:
     return sorted(np.bincount(design.clusters, design.amounts).round(6).tolist())
 
 
-def _canonical(fit: Diagnosed, items: Items) -> Patterns:
+def _canonical(fit: Diagnosed, items: Items) -> tuple[np.ndarray, np.ndarray]:
+    """A hash of each distinct row and its weight, whatever the order of the items."""
     answers, weights, _ = fit.patterns.informative()
-    by_item = answers.reshape(len(answers), -1, len(items))[:, :, locate(items, fit.items, "item")]
-    return aggregate(by_item.reshape(answers.shape), weights)
+    hashes = SparseRows.of(answers, len(items)).hashes(np.array(locate(fit.items, items, "item")))
+    distinct, inverse = np.unique(hashes, return_inverse=True)
+    return distinct, np.bincount(inverse, weights)

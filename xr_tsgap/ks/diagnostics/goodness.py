@@ -179,7 +179,7 @@ def saturated_incomplete(
     True
     """
     responses = as_sample(data, items, counts, na_values)
-    patterns = informative_rows(sample_of(responses, IGNORED).patterns)
+    patterns = informative_rows(sample_of(responses, IGNORED.answers(responses.codes)).patterns)
     saturated = saturate(patterns, responses.items, IGNORED, **options)
     _warn_if_capped(saturated)
     return saturated
@@ -217,6 +217,7 @@ def incomplete_gof(fit: Fit, data: Any = None, **options: Unpack[GofOptions]) ->
     """
     limits: dict[str, Any] = dict(options)
     reading = {name: limits.pop(name) for name in ReadingOptions.__annotations__ if name in limits}
+    fit.spec.require_states("G2")
     patterns = fit.patterns_of(data, **reading)
     saturated = saturate(patterns, fit.items, fit.spec.treatment, **limits)
     value = fit.log_likelihood_of(patterns)
@@ -255,6 +256,7 @@ def independent_mask_pearson(
     >>> ks.independent_mask_pearson(fit) < 4
     True
     """
+    fit.spec.require_states("X2")
     return pearson(fit.likelihood(fit.patterns_of(data, **reading)), fit.vector)
 
 

@@ -17,6 +17,8 @@ from xr_tsgap.ks.core.patterns import Patterns, aggregate, row_blocks
 from xr_tsgap.ks.data.samples import Sample
 from xr_tsgap.ks.estimation.fit import Fit
 
+_FEWEST_CLUSTERS = 6
+
 
 @dataclass(frozen=True)
 class GroupTest:
@@ -55,6 +57,12 @@ def compare_groups(fit: Fit, n_replicates: int, rng: np.random.Generator) -> Gro
     spread = x[chosen] if spec.has_free_masses else (x * (1 - x))[chosen]
     scale = np.sqrt(spread / np.maximum(trials, 1))
     signs = _Signs(fit.sample, n_replicates, rng)
+    if signs.held is not None and signs.held.shape[0] < _FEWEST_CLUSTERS:
+        raise ValueError(
+            f"With fewer than {_FEWEST_CLUSTERS} clusters no difference could be significant. "
+            "Sample "
+            "more, or fit without clusters= to compare just these people."
+        )
 
     squares: Any = 0
     total: Any = 0

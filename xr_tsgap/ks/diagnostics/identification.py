@@ -96,12 +96,17 @@ def identifiability(
 
 
 def analyse(spec: Specification, masks: np.ndarray, groups: np.ndarray | None = None) -> Dependence:
+    spec.require_states("Identifiability without a fit")
+    check_few_parameters(spec)
+    return dependence(spec, masks, groups)
+
+
+def check_few_parameters(spec: Specification) -> None:
     if spec.size > MOST_PARAMETERS:
         raise ValueError(
             f"Identifiability and standard errors are limited to {MOST_PARAMETERS:,} "
-            f"parameters, and this model has {spec.size:,}. Use fewer states or items."
+            f"parameters, and this model has {spec.size:,}. Use fewer states, items or levels."
         )
-    return dependence(spec, masks, groups)
 
 
 def report(
@@ -110,7 +115,7 @@ def report(
     named: list[list[Parameter]] = [[] for _ in spec.free]
     for name, slots in spec.places.items():
         labels = labels_of(structure, spec, name).tolist()
-        if groups and name == spec.prior.parameter:
+        if groups and name in spec.prior.places:
             labels = [(group, label) for group in groups for label in labels]
         for slot, label in zip(slots, labels, strict=True):
             named[slot].append((name, label))

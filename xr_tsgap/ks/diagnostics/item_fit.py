@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from xr_tsgap.ks.core.patterns import Patterns, row_blocks
+from xr_tsgap.ks.core.patterns import Patterns, dense, row_blocks
 from xr_tsgap.ks.core.specification import ERROR_BOUND
-from xr_tsgap.ks.models.beliefs import beliefs_of
+from xr_tsgap.ks.models.inference import beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 
 
@@ -19,11 +19,11 @@ def item_fit(fit: Parameters, patterns: Patterns, design_effect: float) -> pd.Da
     answers, weights, _ = patterns
     n, right = totals = np.zeros((2, n_items))
     for rows in row_blocks(*answers.shape):
-        totals += weights[rows] @ (answers[rows][:, :n_items] >= [[[0]], [[1]]])
+        totals += weights[rows] @ (dense(answers[rows])[:, :n_items] >= [[[0]], [[1]]])
     observed = right / np.where(n > 0, n, np.inf)
 
     def sums(rows: slice, mastery: np.ndarray) -> np.ndarray:
-        cells = answers[rows][:, :n_items]
+        cells = dense(answers[rows])[:, :n_items]
         seen, correct = cells >= 0, cells > 0
         known = mastery / np.where(correct, 1 - beta, beta)
         known /= known + (1 - mastery) / np.where(correct, eta, 1 - eta)

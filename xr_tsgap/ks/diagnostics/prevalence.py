@@ -11,7 +11,7 @@ from xr_tsgap.ks.models.skills import Skills
 def prevalence(
     fit: Diagnosed, group_shares: np.ndarray | None, level: float = 0.95
 ) -> pd.DataFrame:
-    skills, spec, z = Skills.of(fit.structure), fit.spec, fit.critical_value(level)
+    skills, spec, z = Skills.of(fit.structure), fit.spec, fit.critical_value(level, group_shares)
     masses = (spec.group_shares if group_shares is None else group_shares) @ spec.masses_by_group(
         fit.vector
     )

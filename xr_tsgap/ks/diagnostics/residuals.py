@@ -13,6 +13,7 @@ MOST_ITEMS = 2000
 
 
 def mean_discrepancy(fit: Fit) -> float:
+    fit.spec.require_states("The discrepancy")
     spec, patterns, table = fit.spec, fit.patterns.informative(), fit.structure.table
     answers = patterns.answers.copy()
     answers[:, len(fit.items) :] = MISSING  # An omission is no error.
@@ -28,6 +29,7 @@ def mean_discrepancy(fit: Fit) -> float:
 @serial_blas
 def pair_residuals(fit: Fit, patterns: Patterns, design_effect: float) -> pd.DataFrame:
     spec, n_items = fit.spec, len(fit.items)
+    spec.require_states("A pair residual")
     if n_items > MOST_ITEMS:
         raise ValueError(
             f"Pair residuals take up to {MOST_ITEMS:,} items, not {n_items:,}; fit fewer at a time."

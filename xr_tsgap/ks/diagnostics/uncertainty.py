@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from xr_tsgap import _checks as checks
-from xr_tsgap.ks.core.rank import Dependence
+from xr_tsgap.ks.core.rank import Dependence, dependence_in
 from xr_tsgap.ks.diagnostics.covariance import Covariance, covariance_of, on_the_boundary
-from xr_tsgap.ks.diagnostics.identification import analyse
+from xr_tsgap.ks.diagnostics.identification import analyse, check_few_parameters
 from xr_tsgap.ks.diagnostics.ridges import widened
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.parameters import labels_of
@@ -38,7 +38,10 @@ class Diagnosed(Fit):
 
     @cached_property
     def dependence(self) -> Dependence:
-        answers, _, groups = self.patterns.informative()
+        answers, _, groups = patterns = self.patterns.informative()
+        if not self.spec.prior.is_listed:
+            check_few_parameters(self.spec)
+            return dependence_in(self.spec, patterns)
         return analyse(self.spec, self.spec.treatment.masks(answers), groups)
 
     @cached_property
@@ -55,10 +58,9 @@ class Diagnosed(Fit):
         found = {name: by_slot.take(slots) for name, slots in spec.places.items()}
         if spec.n_groups > 1:
             shares = np.kron(spec.group_shares, np.eye(len(spec.prior.lower)))
-            found[spec.prior.parameter] = of_prior(
-                self, shares, self.named_values()[spec.prior.parameter]
-            )
-        if not spec.prior.are_masses:
+            averaged = of_prior(self, shares, shares @ self.vector[spec.n_rates :])
+            found |= {name: averaged.take(own) for name, own in spec.prior.places.items()}
+        if spec.prior.is_listed and not spec.prior.are_masses:
             found["pi"] = of_masses(self, None)
         return found
 
@@ -69,12 +71,15 @@ class Diagnosed(Fit):
             return self.n_informative / self.sample.n_effective if self.sample.design else 1.0
         return covariance.design_effect
 
-    def critical_value(self, level: float) -> float:
-        # Few clusters make the standard errors themselves uncertain.
-        tail, design = (1 + checks.number("level", level, 0, 1, "()")) / 2, self.sample.design
-        if design is None or design.clusters is None:
+    def critical_value(self, level: float, group_shares: np.ndarray | None = None) -> float:
+        # Few clusters make the standard errors themselves uncertain, and within a group too small.
+        tail = (1 + checks.number("level", level, 0, 1, "()")) / 2
+        if (held := self.sample.by_cluster()) is None:
             return float(ndtri(tail))
-        return float(stdtrit(design.clusters.max(), tail))
+        if group_shares is None or np.count_nonzero(group_shares) == self.spec.n_groups:
+            return float(stdtrit(held.shape[0] - 1, tail))
+        count = self.sample.clusters_by_group()[group_shares.argmax()]
+        return float(stdtrit(count - 1, tail) * np.sqrt(count / (count - 1)))
 
 
 def _by_slot(fit: Diagnosed) -> Precision:

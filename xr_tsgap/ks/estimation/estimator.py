@@ -11,7 +11,7 @@ from xr_tsgap.ks.core.exceptions import UnfittableError
 from xr_tsgap.ks.core.grouped import likelihood_of
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.listed import ListedLikelihood
-from xr_tsgap.ks.core.patterns import Patterns
+from xr_tsgap.ks.core.patterns import Patterns, dense
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.labels import read_only
 from xr_tsgap.ks.estimation.starts import reversed_starts
@@ -21,6 +21,8 @@ from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
 CLEAR_GAIN = 3.0
+COURSE_WINDOW = 20
+"""A course has items that hardly anyone reaches, whose parameters drift for ever at no gain."""
 TIE = 1e-6  # Starts that end this close in log likelihood have found the same maximum.
 
 
@@ -43,6 +45,8 @@ class Estimator:
             raise ValueError(
                 f"{self.method} has no distance for omissions; missing='model' needs method='ML'."
             )
+        if self.method != "ML":
+            self.spec.require_states(self.method)
         if self.spec.n_groups > 1 and self.method != "ML":
             raise ValueError(f"{self.method} takes no groups; use method='ML'.")
         if self.method == "MD" and self.n_restarts > 1:
@@ -74,7 +78,8 @@ class Estimator:
             x, converged = climbed.even_step(start), True
             history = np.array([full.evaluate(start).value, full.evaluate(x).value])
         else:
-            x, history, converged = maximize(climbed, point, self.tol, self.max_iter)
+            window = 0 if self.spec.prior.is_listed else COURSE_WINDOW
+            x, history, converged = maximize(climbed, point, self.tol, self.max_iter, window)
         value = full.evaluate(x).value if self.method == "MDML" else float(history[-1])
         return Estimate(self.structure, self.spec, x, value, read_only(history), converged)
 
@@ -84,7 +89,9 @@ class Estimator:
         return np.where(trials > 0, self.spec.random_point(rng, *self.init_range), self.start)
 
     def _impossible(self, likelihood: Likelihood, x: np.ndarray) -> str:
-        row = likelihood.patterns.answers[likelihood.log_probabilities(x).argmin()].tolist()
+        row = dense(likelihood.patterns.answers[[likelihood.log_probabilities(x).argmin()]])[
+            0
+        ].tolist()
         answers = {item: a for item, a in zip(self.structure.items, row, strict=False) if a >= 0}
         return (
             f"The responses {answers} have probability zero under the fixed parameters. "
@@ -111,7 +118,8 @@ class Estimate(Parameters):
         The objective at the start and after each iteration. It is the log likelihood, except
         that MDML counts only the states nearest to each row.
     converged
-        Whether a plain EM step would move no parameter by more than `tol`.
+        Whether a plain EM step would move no parameter by more than `tol`. On a course it is
+        enough that the last 20 iterations each gained less than that share of the log likelihood.
     """
 
     log_likelihood: float

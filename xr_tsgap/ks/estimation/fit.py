@@ -120,6 +120,7 @@ class Fit(Estimate):
         estimator = self.estimator
         saved = {
             "family": self.family,
+            "levels": self.spec.prior.n_levels,
             "missing": self.missing,
             "method": self.method,
             "constraints": write_constraints(self.constraints, self.structure),
@@ -147,9 +148,9 @@ class Fit(Estimate):
     @classmethod
     def from_document(cls, structure: KnowledgeStructure, saved: Document) -> Self:
         constraints = read_constraints(saved["constraints"], structure)
-        spec = specify(structure, constraints, saved["missing"], saved["family"]).for_groups(
-            saved["shares"]
-        )
+        spec = specify(
+            structure, constraints, saved["missing"], saved["family"], saved["levels"]
+        ).for_groups(saved["shares"])
         estimator = Estimator(
             structure=structure,
             constraints=constraints,

@@ -20,6 +20,8 @@ _PSEUDO_COUNTS = (16.0, 4.0, 1.0, 1 / 4, 1 / 16)
 _WORTHWHILE = 1.0
 """The gain in log likelihood for which a smaller pseudo-count is taken."""
 _TOL, _MOST_ITERATIONS = 2e-5, 200
+_MOST_ON_A_COURSE = 50
+"""Later ones lower the log loss of mastery on a course of 835 items by under 1%."""
 
 
 def smooth(likelihood: Likelihood, estimate: np.ndarray) -> np.ndarray:
@@ -42,9 +44,8 @@ def smooth(likelihood: Likelihood, estimate: np.ndarray) -> np.ndarray:
 
 def _settle(likelihood: Likelihood, pseudo_count: float, x: np.ndarray) -> np.ndarray:
     problem = _Smoothed(likelihood, pseudo_count)
-    return maximize(
-        problem, problem.evaluate(problem.evaluate(x).successor), _TOL, _MOST_ITERATIONS
-    ).x
+    most = _MOST_ITERATIONS if likelihood.spec.prior.is_listed else _MOST_ON_A_COURSE
+    return maximize(problem, problem.evaluate(problem.evaluate(x).successor), _TOL, most).x
 
 
 class _Smoothed:
@@ -72,7 +73,7 @@ class _Smoothed:
         prior = self.spec.prior
         if name == prior.parameter and prior.are_masses:
             return self.pseudo_count * np.array([[1], [len(prior.lower)]])
-        if name == prior.parameter:  # Chances of learning differ far more than error rates do.
+        if name in prior.places:  # Chances of learning differ far more than error rates do.
             errors, answers, borrowed = 0.5, 1.0, 2.0
         else:
             errors, answers, borrowed = _ERRORS, _ANSWERS, _TOWARDS_THE_MEAN

@@ -5,6 +5,7 @@ from scipy.special import ndtri
 
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core.likelihood import Likelihood
+from xr_tsgap.ks.core.patterns import dense
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.labels import PerItem, per_item
 from xr_tsgap.ks.structures.states import KnowledgeStructure, PerState, per_state
@@ -25,19 +26,21 @@ def first_start(
     values = dict.fromkeys(spec.places, np.full(structure.n_items, START))
     values["beta"] = per_item(beta_init, structure.items, "beta_init", START)
     values["eta"] = per_item(eta_init, structure.items, "eta_init", START)
-    values[spec.prior.parameter] = spec.prior.start()
+    of_prior = spec.prior.start()
     if pi_init is not None:
         if not spec.has_free_masses:
             raise ValueError(
                 "pi_init starts a free prior; it has no use with pi_fixed or in an SLM."
             )
-        masses = values["pi"] = per_state(pi_init, structure, "pi_init")
+        masses = of_prior = per_state(pi_init, structure, "pi_init")
         if not masses.all():
             raise ValueError(
                 f"pi_init gives no mass to {listing(structure.labels[masses == 0], 5)}, which EM "
                 "could never undo. Start every state above zero, or use pi_fixed."
             )
-    values[spec.prior.parameter] = np.tile(values[spec.prior.parameter], spec.n_groups)
+    values |= {
+        name: np.tile(of_prior[own], spec.n_groups) for name, own in spec.prior.places.items()
+    }
     return np.clip(spec.pack(values), spec.lower, spec.upper)
 
 
@@ -51,7 +54,7 @@ def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarra
     if len(beta) > _MOST_ITEMS:
         return []
     every = len(weights) // _MOST_ROWS + 1
-    z = _associations(answers[::every, : len(beta)], weights[::every])
+    z = _associations(dense(answers[::every])[:, : len(beta)], weights[::every])
     clear = -ndtri(_CHANCE / max(len(z) * (len(z) - 1) / 2, 1))
     if not z.min() < -clear:
         return []

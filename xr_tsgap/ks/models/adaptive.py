@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from xr_tsgap.ks.core.draws import draw_answers, draw_positions
+from xr_tsgap.ks.core.draws import draw_codes_of, draw_states
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, row_blocks
-from xr_tsgap.ks.models.beliefs import Beliefs, beliefs_of
+from xr_tsgap.ks.models.beliefs import Beliefs
+from xr_tsgap.ks.models.inference import beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 
 
@@ -59,9 +60,8 @@ def simulate_tests(
     for group, size in enumerate(rng.multinomial(n, spec.group_shares)):
         own = Parameters(model.structure, spec.single, model.vector[spec.slots_of(group)])
         for rows in row_blocks(size, len(is_offered)):
-            states = draw_positions(own.spec.masses(own.vector), rows.stop - rows.start, rng)
-            truth = own.structure.table[states]
-            codes = spec.treatment.codes(draw_answers(own.spec, own.vector, states, rng))
+            truth = draw_states(own.spec, own.vector, rows.stop - rows.start, rng)
+            codes = draw_codes_of(own.spec, own.vector, truth, rng)
             for sums, order in zip(totals, (None, rng.random(codes.shape)), strict=True):
                 given = _take_tests(own, codes, order, confidence, most_items, is_offered)
                 beliefs = _beliefs(own, given)

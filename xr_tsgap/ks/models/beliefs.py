@@ -1,6 +1,6 @@
 """What distinct rows of answers say about the states, as plain arrays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.ks.core.blas import serial_blas
-from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.models.parameters import Parameters
 
@@ -33,13 +32,10 @@ class Beliefs:
         """Call `function(rows, posteriors, log_probabilities)` for each block of rows."""
         if len(self.patterns.weights) == 1:
             return function(slice(0, 1), *self._of_the_only_row)
-        return self._added_up(lambda own: own.map_posteriors(self.model.vector, function))
-
-    def _added_up(self, parts_of: Callable[[Likelihood], Iterator[Any]]) -> Any:
         if not len(self.patterns.weights):
             return 0
         with serial_blas:
-            parts = parts_of(self.model.likelihood(self.patterns))
+            parts = self.model.likelihood(self.patterns).map_posteriors(self.model.vector, function)
             return sum(part for part in parts if part is not None)
 
     @cached_property
@@ -104,7 +100,3 @@ class Beliefs:
 
     def steps_up(self, states: np.ndarray) -> np.ndarray:
         return np.array([*map(self.structure.next_items, states.tolist())])
-
-
-def beliefs_of(model: Parameters, patterns: Patterns) -> Beliefs:
-    return Beliefs(model, patterns)

@@ -9,12 +9,15 @@ import numpy as np
 
 from xr_tsgap import _checks as checks
 from xr_tsgap._messages import listing
+from xr_tsgap.ks.core.exceptions import UnlistedError
 from xr_tsgap.ks.core.specification import ERROR_BOUND, Prior, Specification
 from xr_tsgap.ks.data.documents import Document
 from xr_tsgap.ks.data.labels import Items, PerItem, locate, per_item
 from xr_tsgap.ks.data.treatments import TREATMENTS
 from xr_tsgap.ks.models.priors.base import PRIORS
+from xr_tsgap.ks.models.priors.course import MOST_LEVELS, CoursePrior
 from xr_tsgap.ks.models.priors.masses import Masses
+from xr_tsgap.ks.structures.course import Course
 from xr_tsgap.ks.structures.states import KnowledgeStructure, PerState, per_state
 
 
@@ -68,13 +71,14 @@ def specify(
     constraints: BLIMConstraints | None,
     missing: str,
     family: str = "BLIM",
+    levels: int = 1,
 ) -> Specification:
     """The arrays of a model, with its constraints applied."""
     treatment = TREATMENTS[checks.choice("treatment of missing cells", missing, TREATMENTS)]
     if not isinstance(constraints, BLIMConstraints | None):
         raise TypeError("Give the constraints as ks.BLIMConstraints(...).")
     constraints = constraints or UNCONSTRAINED
-    prior = _prior(structure, constraints, family)
+    prior = _prior(structure, constraints, family, checks.whole("levels", levels, 1, MOST_LEVELS))
     slots: list[int] = []
     fixed: list[float] = []
     for names in zip(*treatment.rates, strict=True):
@@ -89,8 +93,16 @@ def specify(
     return Specification(prior, treatment, np.array(slots), lower, upper)
 
 
-def _prior(structure: KnowledgeStructure, constraints: BLIMConstraints, family: str) -> Prior:
+def _prior(
+    structure: KnowledgeStructure, constraints: BLIMConstraints, family: str, levels: int
+) -> Prior:
     family, fixed = checks.choice("family", family, PRIORS), constraints.pi_fixed
+    if isinstance(structure, Course):
+        if family != CoursePrior.family or fixed is not None:
+            raise UnlistedError.of(f"The {family}" if fixed is None else "pi_fixed")
+        return cast(Prior, CoursePrior(structure, levels))
+    if levels > 1:
+        raise ValueError("levels is for the SLM on a course; give ks.Course(items, prerequisites).")
     if family == Masses.family:
         return Masses(structure, None if fixed is None else per_state(fixed, structure, "pi_fixed"))
     if fixed is not None:

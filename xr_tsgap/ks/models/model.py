@@ -1,7 +1,6 @@
 """Models: parameters without data, which predict and simulate."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,27 +11,25 @@ from xr_tsgap._files import FilePath
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.core.draws import draw_codes
 from xr_tsgap.ks.core.exceptions import UnfittableError
-from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns
+from xr_tsgap.ks.core.patterns import Patterns, row_blocks
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import as_table
 from xr_tsgap.ks.data.documents import Document, write_document
 from xr_tsgap.ks.data.labels import (
-    MOST_PEOPLE,
     PerItem,
     check_table_size,
     item_index,
-    locate,
     per_item,
 )
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
 from xr_tsgap.ks.data.responses import check_counted
 from xr_tsgap.ks.data.samples import Sample, sample_of
 from xr_tsgap.ks.data.treatments import MODELLED, Missing
-from xr_tsgap.ks.models.adaptive import Outcomes, simulate_tests
-from xr_tsgap.ks.models.beliefs import beliefs_of
+from xr_tsgap.ks.models.assessing import Assessing
 from xr_tsgap.ks.models.constraints import specify
-from xr_tsgap.ks.models.parameters import Parameters, read_vector, write_vector
+from xr_tsgap.ks.models.parameters import read_vector, write_vector
 from xr_tsgap.ks.models.prediction import Prediction
+from xr_tsgap.ks.models.priors.course import read_levels
 from xr_tsgap.ks.structures.states import (
     KnowledgeStructure,
     PerState,
@@ -41,12 +38,11 @@ from xr_tsgap.ks.structures.states import (
     per_state,
 )
 
-_ONE = np.ones(1)
 _ROUNDED_SUM = 0.05
 """How far from one a published prior may add up, having been rounded."""
 
 
-class BLIM(Parameters):
+class BLIM(Assessing):
     """A basic local independence model: its parameters, without any responses.
 
     Parameters
@@ -73,8 +69,6 @@ class BLIM(Parameters):
     array([[0.85, 0.69]])
     """
 
-    reading: Reading
-
     def __init__(
         self,
         structure: Structure,
@@ -93,12 +87,18 @@ class BLIM(Parameters):
         )
 
     def _build(
-        self, structure: Any, family: str, prior: Mapping[str, Any], missing: Any, *rates: PerItem
+        self,
+        structure: Any,
+        family: str,
+        prior: Mapping[str, Any],
+        missing: Any,
+        *rates: PerItem,
+        levels: int = 1,
     ) -> None:
         names = [name for pair in MODELLED.rates for name in pair]
         values = {n: per_item(own, structure.items, n) for n, own in zip(names, rates, strict=True)}
         omits = any(values[name].any() for name in names[2:])
-        spec = specify(structure, None, missing or ("model" if omits else "ignore"), family)
+        spec = specify(structure, None, missing or ("model" if omits else "ignore"), family, levels)
         if omits and spec.treatment is not MODELLED:
             raise ValueError(f"missing={missing!r} has no use for omission rates; leave one out.")
         vector = spec.pack(values | dict(prior))
@@ -136,128 +136,24 @@ class BLIM(Parameters):
         '{a}'
         """
         responses = self.reading.read(data, self.items, None, na_values, presented, None, groups)
-        answers = self.spec.treatment.answers(responses.codes)
+        answers = responses.answers_for(self.spec)
         return Prediction(self, answers, self.reading.group_numbers(responses), responses.index)
 
     @property
     def pi_by_group(self) -> pd.DataFrame:
         """State by group, the probability of the state. Only from a fit with `groups`."""
+        self.spec.require_states("pi_by_group")
         groups = self.reading.group_index
         return pd.DataFrame(self.spec.masses_by_group(self.vector).T, self.structure.labels, groups)
-
-    def next_item(
-        self,
-        answers: Any = None,
-        *,
-        confidence: float | None = None,
-        items: Iterable[Hashable] | None = None,
-        groups: Any = None,
-    ) -> Hashable | None:
-        """The item not yet asked whose answer is expected to tell the most about the state.
-
-        It depends on the arguments alone, so a service need keep nothing between two questions.
-
-        Parameters
-        ----------
-        answers
-            One person's so far, as a dict or Series. An absent item was not asked. A blank one was
-            asked and skipped.
-        confidence
-            Stop once one state is this likely. By default the test goes on while items are left.
-        items
-            Choose among these only.
-        groups
-            The person's group, if the model has groups.
-
-        Returns
-        -------
-        Hashable or None
-            None when the test is over.
-
-        Examples
-        --------
-        >>> model = ks.BLIM(ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")]))
-        >>> model.next_item({}), model.next_item({"b": 1})
-        ('b', 'c')
-        """
-        answers = {} if answers is None else answers
-        responses = self.reading.read(answers, self.items, None, None, None, None, groups)
-        if len(responses) != 1:
-            raise ValueError("next_item takes one person's answers, as a dict or a Series.")
-        is_open = (responses.codes == NOT_PRESENTED) & self._offered(items)
-        cells = self.spec.treatment.answers(responses.codes)
-        beliefs = beliefs_of(self, Patterns(cells, _ONE, self.reading.group_numbers(responses)))
-        if beliefs.log_probability[0] == -np.inf:
-            raise ValueError(
-                f"The answers {dict(answers)} are impossible in this model. Allow for errors with "
-                "a beta and an eta above zero."
-            )
-        sure = confidence is not None and beliefs.likeliest.chance[0] >= _checked(confidence)
-        if sure or not is_open.any():
-            return None
-        return self.items[self._outcomes.best(beliefs, is_open)[0]]
-
-    def simulate_tests(
-        self,
-        n: int = 1000,
-        *,
-        confidence: float | None = 0.85,
-        max_items: int | None = None,
-        items: Iterable[Hashable] | None = None,
-        seed: checks.Seed = None,
-    ) -> pd.DataFrame:
-        """How long and how right adaptive tests are, beside tests in a random order.
-
-        Parameters
-        ----------
-        n
-            The number of people, who are drawn from this model.
-        confidence, items
-            As for `next_item`.
-        max_items
-            The longest test.
-        seed
-            Anything that `numpy.random.default_rng` takes.
-
-        Returns
-        -------
-        pandas.DataFrame
-            For each order: the mean `length`, the shares of states and of items that come out
-            right, and the mean `confidence` in the final state.
-
-        Examples
-        --------
-        >>> model = ks.BLIM(ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")]))
-        >>> model.simulate_tests(max_items=2, seed=0)["state_accuracy"].idxmax()
-        'adaptive'
-        """
-        return simulate_tests(
-            self,
-            checks.whole("n", n, 1, MOST_PEOPLE),
-            None if confidence is None else _checked(confidence),
-            len(self.items) if max_items is None else checks.whole("max_items", max_items),
-            self._offered(items),
-            checks.generator(seed),
-        )
-
-    @cached_property
-    def _outcomes(self) -> Outcomes:
-        return Outcomes.of(self)
-
-    def _offered(self, items: Iterable[Hashable] | None) -> np.ndarray:
-        if isinstance(items, str):
-            raise TypeError(f"Give items as a list of labels, such as [{items!r}].")
-        offered = np.full(len(self.items), items is None)
-        if items is not None:
-            offered[locate(items, self.items, "item")] = True
-        return offered
 
     def sample_of(self, data: Any, **reading: Any) -> Sample:
         data = as_table(data)
         reading = self.reading.remembered(data, self.items, reading)
         responses = self.reading.read(data, self.items, **reading)
         check_counted(data, responses, reading["counts"], reading["weights"], self.reading.groups)
-        sample = sample_of(responses, self.spec.treatment, self.reading.group_numbers(responses))
+        sample = sample_of(
+            responses, responses.answers_for(self.spec), self.reading.group_numbers(responses)
+        )
         informative_rows(sample.patterns)
         return sample
 
@@ -308,6 +204,39 @@ class BLIM(Parameters):
         cells = np.where(codes < 0, np.nan, codes)
         return pd.DataFrame(cells, columns=item_index(self.items), copy=False)
 
+    def simulate_log(self, n: int, n_items: int, seed: checks.Seed = None) -> pd.DataFrame:
+        """A log of new people who each see a few items, chosen at random.
+
+        Parameters
+        ----------
+        n, seed
+            As for `simulate`.
+        n_items
+            How many items each person sees.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the columns `person`, `item` and `response`, as `from_long` takes them.
+
+        Examples
+        --------
+        >>> ks.SLM(ks.Course(range(50), [])).simulate_log(10, 3).shape
+        (30, 3)
+        """
+        n, n_items = checks.whole("n", n, 0), checks.whole("n_items", n_items, 1, len(self.items))
+        check_table_size(n, n_items, bytes_per_cell=24)
+        rng = checks.generator(seed)
+        items, cells = np.empty((n, n_items), np.int16), np.empty((n, n_items), np.float32)
+        for rows in row_blocks(n, len(self.items), 2**23):
+            codes = draw_codes(self.spec, self.vector, rows.stop - rows.start, rng)
+            items[rows] = rng.random(codes.shape).argpartition(n_items - 1)[:, :n_items]
+            cells[rows] = np.take_along_axis(codes, items[rows], axis=1)
+        cells[cells < 0] = np.nan
+        seen = pd.Categorical.from_codes(items.ravel(), item_index(self.items))
+        columns = {"person": np.arange(n).repeat(n_items), "item": seen, "response": cells.ravel()}
+        return pd.DataFrame(columns, copy=False)
+
     def save(self, path: FilePath) -> None:
         """Write a JSON file that `ks.load` reads back. It holds no responses.
 
@@ -323,15 +252,23 @@ class BLIM(Parameters):
         write_document(self.to_document(), path)
 
     def to_document(self) -> Document:
-        saved = {"family": self.family, "missing": self.missing, "shares": self.spec.group_shares}
-        saved |= write_vector(self.spec, self.vector) | self.reading.to_document()
+        saved: Document = {
+            "family": self.family,
+            "missing": self.missing,
+            "shares": self.spec.group_shares,
+        }
+        saved |= (
+            {"levels": self.spec.prior.n_levels}
+            | write_vector(self.spec, self.vector)
+            | self.reading.to_document()
+        )
         return self.structure.to_document() | {"model": saved}
 
     @staticmethod
     def from_document(structure: KnowledgeStructure, saved: Document) -> "BLIM":
-        spec = specify(structure, None, saved["missing"], saved["family"]).for_groups(
-            saved["shares"]
-        )
+        spec = specify(
+            structure, None, saved["missing"], saved["family"], saved["levels"]
+        ).for_groups(saved["shares"])
         return BLIM.of(structure, spec, read_vector(spec, saved), Reading.from_document(saved))
 
     def __repr__(self) -> str:
@@ -345,9 +282,12 @@ class SLM(BLIM):
     Parameters
     ----------
     structure
-        A learning space.
+        A learning space, or a `Course`.
     g
-        One number, a mapping by item or a sequence.
+        One number, a mapping by item or a sequence. The items of a cycle get the mean of theirs.
+    level_shares
+        On a course, the shares of several levels of people. `g` is then a list with an entry for
+        each level, or a fit's `g`.
     beta, eta, missing, omit_if_mastered, omit_if_not_mastered
         As for `BLIM`.
 
@@ -368,26 +308,24 @@ class SLM(BLIM):
         beta: PerItem = 0.1,
         eta: PerItem = 0.1,
         *,
+        level_shares: Any = None,
         missing: Missing | None = None,
         omit_if_mastered: PerItem = 0.0,
         omit_if_not_mastered: PerItem = 0.0,
     ) -> None:
         structure = as_structure(structure)
-        chances = per_item(g, structure.items, "g", up_to_one=True).clip(1e-300, 1 - 1e-16)
+        chances = read_levels(g, level_shares, structure.items)
         self._build(
             structure,
             "SLM",
-            {"g": chances},
+            chances,
             missing,
             beta,
             eta,
             omit_if_mastered,
             omit_if_not_mastered,
+            levels=len(chances["at_level"]) + 1,
         )
-
-
-def _checked(confidence: float) -> float:
-    return checks.number("confidence", confidence, 0, 1, "(]")
 
 
 def informative_rows(patterns: Patterns) -> Patterns:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.documents import Document
 from xr_tsgap.ks.data.labels import Items, item_index
+from xr_tsgap.ks.data.treatments import n_explained
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
 
@@ -38,6 +40,7 @@ class Parameters:
     @property
     def states(self) -> pd.DataFrame:
         """The 0/1 state-by-item table, on the index of `pi`."""
+        self.spec.require_states("The table of states")
         return self.structure.to_frame()
 
     @property
@@ -63,12 +66,28 @@ class Parameters:
     @property
     def pi(self) -> pd.Series:
         """By state, its probability."""
+        self.spec.require_states("pi")
         return self.series("pi")
 
     @property
     def g(self) -> pd.Series:
-        """By item, the probability of learning it once it is in reach. Only from `fit_slm`."""
+        """By item, the probability of learning it once it is in reach. Only from `fit_slm`.
+
+        With several levels it is indexed by (level, item).
+        """
         return self.series("g")
+
+    @property
+    def level_shares(self) -> pd.Series:
+        """By level, the share of the people at it."""
+        spec: Any = self.spec
+        by_group = self.vector[spec.n_rates :].reshape(spec.n_groups, -1)
+        shares = (
+            spec.group_shares @ np.array([*map(spec.prior.shares, by_group)])
+            if spec.prior.n_levels > 1
+            else [1.0]
+        )
+        return pd.Series(shares, pd.RangeIndex(1, len(shares) + 1, name="level"), name="share")
 
     @property
     def omit_if_mastered(self) -> pd.Series:
@@ -82,10 +101,10 @@ class Parameters:
 
     def named_values(self) -> dict[str, np.ndarray]:
         # With groups, the parameters of the prior are averaged over the people.
-        spec, name = self.spec, self.spec.prior.parameter
-        values = spec.unpack(self.vector)
-        values[name] = spec.group_shares @ values[name].reshape(spec.n_groups, -1)
-        return values | {"pi": spec.masses(self.vector).copy()}
+        spec, values = self.spec, self.spec.unpack(self.vector)
+        for name in spec.prior.places:
+            values[name] = spec.group_shares @ values[name].reshape(spec.n_groups, -1)
+        return values | {"pi": spec.masses(self.vector).copy()} if spec.prior.is_listed else values
 
     def series(self, name: str) -> pd.Series:
         values = self.named_values()
@@ -122,22 +141,27 @@ class Parameters:
         return float(patterns.weights @ self.likelihood(patterns).log_probabilities(self.vector))
 
     def log_loss_of(self, patterns: Patterns) -> float:
-        n_cells = patterns.weights @ self.spec.treatment.masks(patterns.answers).sum(axis=1)
+        n_cells = patterns.weights @ n_explained(patterns.answers, self.spec.treatment)
         return float(-self.log_likelihood_of(patterns) / n_cells)
 
 
 def labels_of(structure: KnowledgeStructure, spec: Specification, name: str) -> pd.Index:
     """The index of a named parameter."""
-    if name == spec.prior.parameter:
-        return spec.prior.labels
+    if name in spec.prior.places:
+        return spec.prior.labels_of(name)
     return structure.labels if name == "pi" else item_index(structure.items)
 
 
 def write_vector(spec: Specification, x: np.ndarray) -> Document:
-    return {"errors": x[spec.slots].tolist(), "prior": x[spec.n_rates :].tolist()}
+    return {"errors": x[spec.slots].tolist(), "prior": x[_labelled_slots(spec)].tolist()}
 
 
 def read_vector(spec: Specification, saved: Document) -> np.ndarray:
-    x = np.concatenate([np.zeros(spec.n_rates), saved["prior"]])
-    x[spec.slots] = saved["errors"]
+    x = np.zeros(len(spec.lower))
+    x[spec.slots], x[_labelled_slots(spec)] = saved["errors"], saved["prior"]
     return x
+
+
+def _labelled_slots(spec: Specification) -> np.ndarray:
+    """Files follow the labels, so that they do not depend on how a course numbers its units."""
+    return np.concatenate([spec.places[name] for name in spec.prior.places])

@@ -8,7 +8,8 @@ import pandas as pd
 
 from xr_tsgap import _limits as limits
 from xr_tsgap.ks.core.patterns import Patterns, distinct
-from xr_tsgap.ks.models.beliefs import Receiver, beliefs_of
+from xr_tsgap.ks.models.beliefs import Receiver
+from xr_tsgap.ks.models.inference import beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.models.skills import Skills
 
@@ -56,6 +57,7 @@ class Prediction:
     @cached_property
     def posterior(self) -> pd.DataFrame:
         """Row by state, the probability of the state."""
+        self._beliefs.model.spec.require_states("A posterior by state")
         if len(self._index) * len(self._structure) > MOST_POSTERIOR_CELLS:
             raise ValueError(
                 f"A posterior of {len(self._index):,} rows by {len(self._structure):,} states is "

@@ -34,7 +34,7 @@ def plot_hasse(
     heights, edges = table.sum(axis=1), covers(table)
     widest, n_levels = np.bincount(heights).max(), np.ptp(heights) + 1
     ax = ax or new_axes(np.clip(2.2 * widest + 1.5, 5, 12), np.clip(0.65 * n_levels + 1, 3.5, 10))
-    points = np.column_stack([_spread(heights, edges), heights])
+    points = np.column_stack([spread_out(heights, edges), heights])
     lines = import_extra("matplotlib.collections", "plot").LineCollection
     ax.add_collection(lines(points[edges], colors="0.75", linewidths=min(1, 8 / widest), zorder=1))
     areas = np.full(len(points), min(80, 600 / widest))
@@ -65,7 +65,7 @@ def plot_hasse(
     return ax
 
 
-def _spread(heights: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def spread_out(heights: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Horizontal places that keep each state near the mean of those below it."""
     places = np.zeros(len(heights))
     lower, upper = edges.T

@@ -38,6 +38,7 @@ class _Content(NamedTuple):
     kind: Kind
     rows: list[str]
     labels: Items | None
+    has_header: bool = False
 
 
 def read_structure(
@@ -58,7 +59,7 @@ def read_structure(
     kind
         What the rows are: the states of a "structure" or of a "space", a "basis", or a "relation"
         with a 1 where the row's item is a prerequisite of the column's. By default what an SRBT
-        header or else the suffix names, and otherwise "structure".
+        header or else the suffix names, and otherwise "structure" if a row is the empty state.
     items
         A label for each column. Labels that the file has too are matched by name. By default the
         file's own, or "a" to "z", "a.1" and so on.
@@ -76,7 +77,14 @@ def read_structure(
     format = None if format is None else checks.choice("format", format, formats.FORMATS)
     kind = None if kind is None else checks.choice("kind", kind, formats.KINDS)
     try:
-        return _build(_parse(path, format, kind), items)
+        content = _parse(path, format, kind)
+        is_stated = kind or content.kind != "structure"
+        if not (is_stated or content.has_header or any("1" not in row for row in content.rows)):
+            raise ValueError(
+                "No row is the empty state, so these may not be states. Pass kind='basis', "
+                "kind='relation' or kind='structure'."
+            )
+        return _build(content, items)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -101,7 +109,7 @@ def _parse(path: FilePath, format: Format | None, asked: Kind | None) -> _Conten
         return _Content(kind, _counted_rows(body, kind), None)
     kind = _header_kind(lines[0], asked)
     rows = _counted_rows(body, kind)
-    return _Content(kind, rows, _comment_labels(lines, len(rows[0])))
+    return _Content(kind, rows, _comment_labels(lines, len(rows[0])), True)
 
 
 def _decode(content: bytes) -> str:
@@ -238,7 +246,7 @@ def _parse_csv(text: str, last_line: str, kind: Kind) -> _Content:
 
 
 def _build(content: _Content, items: Iterable[Hashable] | None) -> KnowledgeStructure:
-    kind, rows, labels = content
+    kind, rows, labels, _ = content
     table = np.frombuffer("".join(rows).encode(), np.uint8).reshape(len(rows), -1) != ord("0")
     if kind == "relation" and len(table) != table.shape[1]:
         raise ValueError(

@@ -1,7 +1,7 @@
 """Knowledge structures: which sets of items a person can have mastered."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,11 @@ from xr_tsgap._files import FilePath
 from xr_tsgap._labels import read_label, write_label
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core import sets
+from xr_tsgap.ks.core.exceptions import UnlistedError
 from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.documents import Document, read_rows, write_document, write_rows
 from xr_tsgap.ks.data.labels import Items, as_floats, as_items, locate
+from xr_tsgap.ks.structures.course import Course
 from xr_tsgap.ks.structures.formats import Format, Kind
 from xr_tsgap.ks.structures.order import OrderedFamily
 from xr_tsgap.ks.structures.prerequisites import Prerequisites, read_prerequisites
@@ -271,7 +273,7 @@ class KnowledgeStructure(OrderedFamily):
         return f"<KnowledgeStructure: {text}>"
 
 
-Structure: TypeAlias = KnowledgeStructure | pd.DataFrame
+Structure: TypeAlias = KnowledgeStructure | Course | pd.DataFrame
 
 
 def _read_table(
@@ -323,6 +325,8 @@ def space_from_prerequisites(
 def as_structure(structure: Structure) -> KnowledgeStructure:
     if isinstance(structure, pd.DataFrame):
         return KnowledgeStructure.from_table(structure)
+    if isinstance(structure, Course):  # It stands in, and raises where a list of states is read.
+        return cast(KnowledgeStructure, structure)
     if not isinstance(structure, KnowledgeStructure):
         raise TypeError(
             f"The structure is a {type(structure).__name__}; give a KnowledgeStructure or a 0/1 "
@@ -335,6 +339,8 @@ def per_state(
     values: "PerState | None", structure: KnowledgeStructure, name: str, slack: float = 1e-5
 ) -> np.ndarray:
     """A distribution over the states: uniform, a sequence, or a mapping in which absent is 0."""
+    if isinstance(structure, Course):
+        raise UnlistedError.of(name)
     if values is None:
         return np.full(len(structure), 1 / len(structure))
     if isinstance(values, Mapping | pd.Series):

@@ -1,5 +1,6 @@
 """What the families of priors share."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ class Family:
 
     family: str
     parameter: str
-    are_masses = False
+    are_masses, is_listed, n_levels = False, True, 1
+    lower: np.ndarray
+    states: np.ndarray
     likelihood: Any = ListedLikelihood
 
     def __init_subclass__(cls) -> None:
@@ -33,6 +36,13 @@ class Family:
     def labels(self) -> pd.Index:
         """Of the parameters; by default there is one for each item."""
         return item_index(self.structure.items)
+
+    def labels_of(self, name: str) -> pd.Index:
+        return self.labels
+
+    @cached_property
+    def places(self) -> dict[str, np.ndarray]:
+        return {self.parameter: np.arange(len(self.lower))}
 
 
 class ProductPrior(Family):
