@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xr_tsgap import _limits as limits
 from xr_tsgap._messages import unknown
 from xr_tsgap.gaps.containers import Labelled, LabelledContainer, Reading, open_container
 from xr_tsgap.gaps.diagnostics.dependence import Finding, Signal, auc, examine, holm, score
-from xr_tsgap.gaps.diagnostics.planes import Plane, planes_of
+from xr_tsgap.gaps.diagnostics.planes import Chosen, Plane, planes_of, size_of
 from xr_tsgap.gaps.simulation import simulate
 
 _LEVEL, _MOST_STRENGTH, _CLOSE_ENOUGH = 0.05, 64.0, 0.05
+_PAIR_BYTES = 500
 
 
 class Diagnosis:
@@ -147,10 +149,8 @@ class Diagnosis:
         if abs(excess(strength)) > _CLOSE_ENOUGH:
             raise ValueError(
                 f"No strength gives gaps of the real lengths an AUC of {found.auc:.2f} for "
-                f"{driver!r}; "
-                f"the nearest is {abs(excess(strength)):.2f} off. The real gaps have taken the "
-                "cells "
-                'most at risk. Choose another driver, or use pattern="transplant".'
+                f"{driver!r}; the nearest is {abs(excess(strength)):.2f} off. The real gaps have "
+                'taken the cells most at risk. Choose another driver, or use pattern="transplant".'
             )
         return arguments | {"strength": float(f"{strength:.3g}")}
 
@@ -171,6 +171,13 @@ def _wave(container: Any, plane: Plane, name: str, peak: float) -> Any:
     if isinstance(parts, pd.Index):
         parts = pd.Series(parts, container.obj.index)
     return np.cos(2 * np.pi * (parts / cycle.length - peak)).rename(name)
+
+
+def _check_size(targets: Chosen, drivers: Chosen) -> None:
+    (n_targets, of_targets), (n_drivers, of_drivers) = size_of(targets), size_of(drivers)
+    n_pairs, remedy = n_targets * n_drivers, "Choose some with target= or driver=."
+    limits.check_at_most("pairs of target and driver", n_pairs, limits.MOST_DIAGNOSED_PAIRS, remedy)
+    limits.check_memory(max(of_targets, of_drivers) + _PAIR_BYTES * n_pairs, remedy)
 
 
 def diagnose(
@@ -215,20 +222,16 @@ def diagnose(
     if driver is not None:
         listed = container.listed(driver)
         named, cycles = [n for n in listed if n not in cycles], [n for n in listed if n in cycles]
-    every = list(planes_of(container, target))
-    drivers = (
-        every
-        if named is None and target is None
-        else []
-        if named == []
-        else list(planes_of(container, named))
-    )
+    chosen, same = container.targets(target), named is None and target is None
+    driving = chosen if same else [] if named == [] else container.targets(named)
+    _check_size(chosen, driving)
+    every = list(planes_of(container, chosen))
+    drivers = every if same else list(planes_of(container, driving))
     targets = [plane for plane in every if np.isnan(plane.values)[plane.alive].any()]
     if not targets:
         raise ValueError(
             "No target has a missing value, so there is nothing to diagnose. If the gaps are "
-            "absent "
-            "rows, reindex the data to its expected times first."
+            "absent rows, reindex the data to its expected times first."
         )
     for name in cycles if driver is not None else ():
         if not any(name in plane.cycles for plane in targets):

@@ -1,5 +1,6 @@
 """The rates of a call: one, a list that adds a dimension, or one for each target."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.patterns.base import Pattern
 
 MOST_FOLDS = 10_000
+_RUN_BYTES, _DRAW_BYTES = 30_000, 10_000
+"""About what a dask graph takes for each run, and for each chunk of it."""
 OwnRate = tuple[Cells, float, tuple[str, ...]]
 """The features that it is for (None for all), the rate, and the name of its random stream."""
 
@@ -66,12 +69,29 @@ def plan_runs(
         runs["repeat"] = pd.RangeIndex(n_repeats, name="repeat")
     if folds is not None:
         runs["fold"] = pd.RangeIndex(folds, name="fold")
+    if runs:
+        _check_graph(container.obj, math.prod(runs.shape))
     for name in runs:
         if container.has_label(name):
             raise ValueError(
                 f"The data already has {name!r}, which this call would add. Rename it."
             )
     return Planned(rates, runs)
+
+
+def _check_graph(obj: Any, n_runs: int) -> None:
+    """Under dask each run has tasks of its own for each chunk, however small the data is."""
+    if isinstance(obj, (xr.Dataset, xr.DataTree)):
+        nodes = obj.subtree if isinstance(obj, xr.DataTree) else [obj]
+        arrays = [one for node in nodes for one in node.data_vars.variables.values()]
+    else:
+        arrays = [obj.variable] if isinstance(obj, xr.DataArray) else []
+    if counts := [math.prod(map(len, one.chunks)) for one in arrays if one.chunks]:
+        n_draws = n_runs * max(counts)
+        remedy = "Loop over seeds, use larger chunks, or load the data with compute()."
+        limits.check_at_most("runs on dask arrays", n_runs, limits.MOST_LAZY_RUNS, remedy)
+        limits.check_at_most("runs times chunks", n_draws, limits.MOST_LAZY_DRAWS, remedy)
+        limits.check_memory(_RUN_BYTES * n_runs + _DRAW_BYTES * n_draws, remedy)
 
 
 def of_each_target(

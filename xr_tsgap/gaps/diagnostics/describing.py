@@ -137,8 +137,9 @@ def describe(
         np.arange(len(variable.features)) if features is None else np.flatnonzero(features)
         for variable, features in chosen
     ]
-    n_pairs = sum(map(len, wanted)) ** 2
-    limits.check_at_most("feature pairs", n_pairs, limits.MOST_FEATURE_PAIRS, "Use target=.")
+    limits.check_at_most(
+        "features", sum(map(len, wanted)), limits.MOST_DESCRIBED, "Choose some with target=."
+    )
     found = chosen[0][0].backend.compute(*(one for own in chosen for one in _survey(*own)))
 
     lengths, observed, names, steps = [], [], [], []
@@ -209,8 +210,15 @@ def _co_missing(planes: list[Variable | None]) -> np.ndarray:
 def _count_pairs(n_features: int, *arrays: np.ndarray) -> np.ndarray:
     """For each pair, the cells missing in both, and those missing in the second."""
     shape = arrays[0].shape
-    alive = np.array([np.packbits(np.broadcast_to(own, shape)) for own in arrays[n_features:]])
-    missing = np.array([np.packbits(np.isnan(own)) for own in arrays[:n_features]]) & alive
+    bits = np.zeros((2, n_features, -(-arrays[0].size // 64) * 8), np.uint8)
+    for place, (values, with_data) in enumerate(
+        zip(arrays[:n_features], arrays[n_features:], strict=True)
+    ):
+        for row, cells in zip(bits[:, place], (np.isnan(values), with_data), strict=True):
+            packed = np.packbits(np.broadcast_to(cells, shape))
+            row[: packed.size] = packed
+    missing, alive = bits.view(np.uint64)
+    missing &= alive
     return np.array(
         [
             [np.bitwise_count(own & missing).sum(1, np.int64) for own in rows]

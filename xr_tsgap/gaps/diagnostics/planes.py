@@ -1,6 +1,6 @@
 """Each measured quantity on its own, with a sample of its cells and what might drive its gaps."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,8 +11,11 @@ from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
 from xr_tsgap.gaps.containers.times.parsing import wall_times
 from xr_tsgap.gaps.containers.times.rulers import DAY, apart, days_in_year
 from xr_tsgap.gaps.diagnostics.dependence import Layout, Signal
+from xr_tsgap.gaps.engine.backend import Cells
 
 _MOST_CELLS = 10**6
+_CELL_BYTES = 40
+"""For a value, its rank, and its step, series and stretch."""
 
 
 class Cycle(NamedTuple):
@@ -97,8 +100,24 @@ class Plane:
         return Signal(self.layout, parts / cycle.length, is_phase=True)
 
 
-def planes_of(container: LabelledContainer, target: Any) -> Iterator[Plane]:
-    chosen = container.targets(target)
+Chosen = Sequence[tuple[LabelledVariable, Cells]]
+
+
+def size_of(chosen: Chosen) -> tuple[int, int]:
+    """How many planes these variables give, and about how many bytes those will hold."""
+    n_planes = n_cells = 0
+    for variable, features in chosen:
+        n_features = len(variable.features)
+        count = n_features if features is None else int(np.count_nonzero(features))
+        one_series = variable.raw.size // max(variable.n_series, 1)
+        n_cells += count * min(
+            variable.raw.size // max(n_features, 1), max(_MOST_CELLS, one_series)
+        )
+        n_planes += count
+    return n_planes, n_cells * _CELL_BYTES
+
+
+def planes_of(container: LabelledContainer, chosen: Chosen) -> Iterator[Plane]:
     for variable, features in chosen:
         variable.time.require_order()
         variable.check_codes()

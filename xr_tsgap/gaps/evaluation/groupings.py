@@ -12,6 +12,7 @@ from xr_tsgap._messages import listing
 from xr_tsgap.gaps.containers import LabelledVariable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.evaluation.cells import picked
+from xr_tsgap.gaps.evaluation.tables import FEWER_GROUPS, check_room
 from xr_tsgap.gaps.kernels import gap_finding
 from xr_tsgap.gaps.kernels.tiles import join
 
@@ -51,9 +52,9 @@ def groupings_of(
         raise ValueError(
             f"The groupings {listing(names)} repeat a name or use a score's. Rename one."
         )
-    count, remedy = math.prod(len(g.labels) for g in groups), "Use fewer or coarser groupings."
-    limits.check_at_most("groups", count, limits.MOST_GROUPS, remedy)
-    limits.check_memory(3 * 8 * len(taken) * count, remedy)
+    count = math.prod(len(group.labels) for group in groups)
+    limits.check_at_most("groups", count, limits.MOST_GROUPS, FEWER_GROUPS)
+    check_room(len(taken) * count)
     return groups
 
 

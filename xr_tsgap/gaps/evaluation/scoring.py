@@ -1,5 +1,6 @@
 """Score a fill on the injected cells."""
 
+import math
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
@@ -16,11 +17,14 @@ from xr_tsgap.gaps.evaluation.angles import Period, check_names, mean_angle, per
 from xr_tsgap.gaps.evaluation.cells import Tallier, Tally, Truths, merge_tallies
 from xr_tsgap.gaps.evaluation.groupings import groupings_of, is_key
 from xr_tsgap.gaps.evaluation.metrics.base import COUNTS, Metrics, chosen_metrics
-from xr_tsgap.gaps.evaluation.tables import ScoreTable, stack
+from xr_tsgap.gaps.evaluation.tables import ScoreTable, check_room, stack
 from xr_tsgap.gaps.kernels.moments import means
+from xr_tsgap.gaps.kernels.tallies import N_SUMS
 from xr_tsgap.gaps.kernels.tiles import Summary
 
 Unfilled: TypeAlias = Literal["mean", "skip"]
+_CELL_BYTES = 40
+"""For a scored cell's place, truth, weight, group and fill."""
 
 
 class Rules:
@@ -66,6 +70,17 @@ class VariableScorer:
             [group.labels.to_numpy() if group.holds_labels else None for group in groups],
             rules.skip_unfilled,
         )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of its table."""
+        return len(COUNTS) + len(self.tallier.metrics), *self.tallier.sizes
+
+    @property
+    def working_bytes(self) -> int:
+        """What a tally in memory holds."""
+        n_cells = 0 if self.variable.lazy else int(np.count_nonzero(self.injected))
+        return _CELL_BYTES * n_cells + 8 * N_SUMS * min(n_cells, math.prod(self.tallier.sizes))
 
     @property
     def _known(self) -> tuple[Any, ...]:
@@ -118,8 +133,7 @@ class VariableScorer:
         if self.turns is not None:  # The feature, if there is one, is the first grouping.
             angular = np.bincount(self.variable.pools, ~np.isnan(self.turns.ravel())) > 0
         values = backend.derive(partial(_values, tallier, angular), tally, checked)
-        shape = (len(COUNTS) + len(tallier.metrics), *tallier.sizes)
-        return ScoreTable(backend.result(values, shape), self.axes)
+        return ScoreTable(backend.result(values, self.shape), self.axes)
 
 
 def _completed(values: np.ndarray, injected: np.ndarray, fill: Any, fallback: Any) -> np.ndarray:
@@ -163,6 +177,10 @@ class Scorer:
 
 def score_runs(scorers: Sequence[Scorer], fills: Sequence[Any]) -> list[ScoreTable]:
     """A table for each run. Some may have removed nothing, but not all."""
+    if eager := [one for scorer in scorers for one in scorer.scorers if not one.variable.lazy]:
+        check_room(
+            sum(math.prod(one.shape) for one in eager), sum(one.working_bytes for one in eager)
+        )
     tallies = [
         scorer.tallies(scorer.members_of(fill)) for scorer, fill in zip(scorers, fills, strict=True)
     ]

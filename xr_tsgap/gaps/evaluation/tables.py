@@ -1,5 +1,6 @@
 """Scores as plain arrays with labelled axes, which are cheap to stack."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,8 +8,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xr_tsgap import _limits as limits
 from xr_tsgap.gaps.containers.base import plain
 from xr_tsgap.gaps.evaluation.metrics.base import COUNTS
+
+FEWER_GROUPS = "Use fewer or coarser groupings, or fewer runs."
+
+
+def check_room(n_scores: int, other_bytes: int = 0) -> None:
+    """Scores are held up to three times: as they are found, widened and stacked."""
+    limits.check_memory(3 * 8 * n_scores + other_bytes, FEWER_GROUPS)
 
 
 class ScoreTable(NamedTuple):
@@ -36,6 +45,11 @@ def stack(tables: Sequence[ScoreTable], axes: Mapping[Any, pd.Index]) -> ScoreTa
             known = common.setdefault(name, labels)
             if known is not labels and not known.equals(labels):
                 common[name] = known.union(labels)
+    if isinstance(first := tables[0].values, np.ndarray):  # The tables may have had fewer groups.
+        n_scores = len(tables) * len(first) * math.prod(map(len, common.values()))
+        limits.check_memory(
+            8 * n_scores + 16 * (n_scores - sum(t.values.size for t in tables)), FEWER_GROUPS
+        )
     values = np.stack([_widened(table, common) for table in tables], axis=1)
     axes = {**axes, **common}
     return ScoreTable(values.reshape(-1, *map(len, axes.values())), axes)

@@ -1,5 +1,6 @@
 """Give several gap-fillers the same gaps, and compare their errors."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import closing
 from typing import Any, Unpack
@@ -15,6 +16,7 @@ from xr_tsgap.gaps.evaluation.angles import Period
 from xr_tsgap.gaps.evaluation.comparison import RESERVED, Comparison
 from xr_tsgap.gaps.evaluation.metrics.base import METRICS, Metrics, chosen_metrics
 from xr_tsgap.gaps.evaluation.statistics import Statistics, of_truth
+from xr_tsgap.gaps.evaluation.tables import check_room
 from xr_tsgap.gaps.options import AnyPattern, MechanismName, Settings
 from xr_tsgap.gaps.studies import imputers as kinds
 from xr_tsgap.gaps.studies.checkpoints import Checkpoint, stored_seed
@@ -23,6 +25,9 @@ from xr_tsgap.gaps.studies.imputers import Imputer
 from xr_tsgap.gaps.studies.running import check_executor, finished
 from xr_tsgap.gaps.studies.scenarios import GivenScenario, describe, settings_of
 from xr_tsgap.gaps.studies.study import Key, Study, digest_of
+
+_RECORD_BYTES = 2000
+"""About what a run's record takes beside its scores."""
 
 
 class CommonOptions(Settings, total=False):
@@ -136,10 +141,14 @@ def benchmark(
     )
 
     variables: dict[Hashable, Any] = {}
-    first_gaps = {}
+    first_gaps, n_scores = {}, 0
     for name in reversed(settings):  # A slip should not surface after hours of work.
         gaps = study.draw(name, 0)
-        _refuse_reserved(dim for scorer in study.scorers(gaps)[0].scorers for dim in scorer.axes)
+        scorers = study.scorers(gaps)[0].scorers
+        _refuse_reserved(dim for scorer in scorers for dim in scorer.axes)
+        n_runs = len(named) * int(settings[name].folds or repeats)
+        n_scores += n_runs * sum(math.prod(scorer.shape) for scorer in scorers)
+        check_room(n_scores, _RECORD_BYTES * n_runs)
         variables |= {variable.name: variable for variable, _ in gaps.cells}
         first_gaps[name] = checkpoint and (gaps.recipe, digest_of(gaps.cells))
     study.truths = of_truth(study.statistics, gaps.container)

@@ -51,8 +51,7 @@ def _packed(study: Study) -> bytes:
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise TypeError(
             f"The study cannot be sent to other processes ({error}). Define its functions at the "
-            "top "
-            "of a module, install cloudpickle for lambdas, or use a ThreadPoolExecutor."
+            "top of a module, install cloudpickle for lambdas, or use a ThreadPoolExecutor."
         ) from error
 
 
