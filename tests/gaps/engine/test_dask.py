@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import xarray as xr
 from dask.callbacks import Callback
+from dask.core import get_dependencies
 from distributed import Client, LocalCluster
 
 from tests.gaps.oracles import ALL_COMBINATIONS, COMBINATIONS, ar1, options_for
-from xr_tsgap.gaps.engine.dask import passes
+from xr_tsgap.gaps.engine.dask import folding, passes
 
 CHUNKINGS = [
     {"sample": 5},
@@ -141,6 +142,35 @@ def test_large_input_is_not_held_between_passes(chunks, monkeypatch):
     with Callback(posttask=count_chunks_of_values):
         sim.data.data.sum().compute(scheduler="synchronous", optimize_graph=False)
     assert 0 < most < 10
+
+
+@pytest.mark.parametrize("driver_steps", [10, 3, 25])
+@pytest.mark.parametrize("shuffle", ["tasks", "p2p"])
+def test_reading_at_the_pace_of_the_sums_keeps_the_mask(client, shuffle, driver_steps, monkeypatch):
+    monkeypatch.setattr(passes, "HELD_BYTES", 0)
+    monkeypatch.setattr(folding, "reading_ahead", lambda: 1)
+    ds = ar1(4, 50, 3, nan=0.1).to_dataset("feature")
+    chunked = (-(-ds).chunk(time=10, sample=2)).roll(sample=2).roll(sample=-2)
+    chunked["b"] = -(-ds.b).chunk(time=driver_steps, sample=2)
+    options = {"driver": {"a": 1, "b": 2}, "pattern": "markov", "seed": 0}
+    with client.as_current(), dask.config.set({"array.rechunk.method": shuffle}):
+        found = chunked.tsgap.simulate("mar", 0.3, **options).data.compute(scheduler=client)
+    xr.testing.assert_equal(found, ds.tsgap.simulate("mar", 0.3, **options).data)
+
+
+def test_large_input_is_read_only_a_few_chunks_ahead_of_its_sums(monkeypatch):
+    monkeypatch.setattr(passes, "HELD_BYTES", 0)
+    source = -ar1(2, 400, 1).chunk(time=10)
+    monkeypatch.setattr(folding, "reading_ahead", lambda: 3)
+    graph = dict(source.tsgap.simulate("mnar", 0.2, seed=0).data.data.dask)
+    links = {key[-1]: key for key in graph if str(key[0]).startswith("fold_")}
+    needs = {key: get_dependencies(graph, key) for key in graph}
+    for step in range(3, 40):
+        pending, waits_for = needs[links[step]] - {links[step - 1]}, set()
+        while pending:
+            waits_for |= pending & {*links.values()}
+            pending = {one for key in pending - waits_for for one in needs[key]}
+        assert waits_for == {links[step - 3]}
 
 
 def test_describing_and_scoring_match(either_size):

@@ -10,13 +10,12 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
-from dask.highlevelgraph import HighLevelGraph
 
 from xr_tsgap.gaps.engine.backend import Cells, Signal
-from xr_tsgap.gaps.engine.dask import tasks
+from xr_tsgap.gaps.engine.dask import folding, tasks
 from xr_tsgap.gaps.engine.dask.graphs import (
     Chunks,
-    as_summary,
+    from_tasks,
     is_summary,
     merge_blocks,
     on_blocks,
@@ -24,6 +23,7 @@ from xr_tsgap.gaps.engine.dask.graphs import (
     unique_name,
 )
 from xr_tsgap.gaps.engine.dask.passes import DRAWN, Deferred, Reader, build, defer, is_drawn
+from xr_tsgap.gaps.engine.dask.shuffling import arrival_of, shuffled, shuffled_as_bits
 from xr_tsgap.gaps.engine.memory import grid_pools
 from xr_tsgap.gaps.kernels.tiles import Summary, Tile, add_up
 
@@ -117,7 +117,7 @@ class DaskBackend:
     ) -> da.Array:
         late = {i: self._conform(read(x)) for i, x in enumerate(arrays) if is_drawn(x)}
         if late:
-            read = Reader(read.held, next(iter(late.values())))
+            read = Reader(read.held, arrival_of(next(iter(late.values()))))
         cells = (late[i] if i in late else self._conform(read(x)) for i, x in enumerate(arrays))
         return on_blocks("cells", function, dtype, *cells)
 
@@ -135,21 +135,22 @@ class DaskBackend:
                 np.ndindex(*map(len, chunks)), da.core.slices_from_chunks(chunks), strict=True
             )
         }
-        graph = HighLevelGraph.from_collections(name, layer, dependencies=[per_series])
-        return da.Array(graph, name, chunks, dtype=float)
+        return from_tasks(name, layer, chunks, float, per_series)
 
     def moments(self, signal: Cells) -> Summary:
-        array, name = self._conform(build(signal)), unique_name("moments")
-        chain: dict[Any, Any] = {}
-        ends: list[Any] = []
-        for series in np.ndindex(array.numblocks[:-1]):
-            before: tuple[Any, ...] = ()
-            for step in range(array.numblocks[-1]):
-                key = (f"fold_{name}", *series, step)
-                chain[key], before = (tasks.fold, (array.name, *series, step), *before), (key,)
-            ends += before
-        chain[(name,)] = (partial(tasks.join_sums, array.numblocks[:-1]), ends)
-        return as_summary(name, chain, array)
+        signal = defer(self._conformed, signal.shape, signal)
+        numblocks = tuple(map(len, self._chunks_for(signal.shape)))
+        # Where chunks are moved, an early one may need a late one, which must then not wait for it.
+        may_wait = not (signal.held or signal.drawn) and all(map(self._fits, signal.sources))
+        if may_wait and numblocks[-1] > (ahead := folding.reading_ahead()):
+            return folding.folded_at_pace(signal, numblocks, ahead)
+        return folding.folded(build(signal))
+
+    def _fits(self, array: da.Array) -> bool:
+        return array.ndim == len(self.chunks) and array.chunks == self._chunks_for(array.shape)
+
+    def _conformed(self, cells: Cells, read: Reader) -> da.Array:
+        return self._conform(read(cells))
 
     def pools(self, signal: Cells) -> np.ndarray:
         return grid_pools(signal.shape, self.has_feature)
@@ -183,7 +184,7 @@ class DaskBackend:
         self, spare: list[da.Array], ticks: Any, levels: Deferred, members: Cells, read: Reader
     ) -> da.Array:
         whole, chunked = self._whole_series(), spare.pop() if spare else read(levels)
-        cells = (None if x is None else x.rechunk(whole) for x in (chunked, read(members)))
+        cells = (None if x is None else shuffled(x, whole) for x in (chunked, read(members)))
         return on_blocks("tile", tasks.as_tile, object, *cells, places_of(whole), self.shape, ticks)
 
     def to_cells(
@@ -198,7 +199,9 @@ class DaskBackend:
         built = read(tiles)
         places = places_of(built.chunks)
         cells = on_blocks(DRAWN, tasks.tile_cells, dtype, get, built, places, *summaries)
-        return self._conform(cells)
+        if dtype != np.bool_ or cells.chunks == self.chunks:
+            return self._conform(cells)
+        return shuffled_as_bits(cells, self.chunks)
 
     def grouped(self, shared: Sequence[int]) -> "DaskGroups":
         kept = tuple(own for axis, own in enumerate(self.chunks) if axis not in shared)
@@ -227,12 +230,8 @@ class DaskBackend:
 
     def result(self, summary: Summary, shape: tuple[int, ...]) -> da.Array:
         name = unique_name("result")
-        graph = HighLevelGraph.from_collections(
-            name,
-            {(name, *(0,) * len(shape)): (methodcaller("reshape", shape), (summary.name,))},
-            dependencies=[summary],
-        )
-        return da.Array(graph, name, tuple((n,) for n in shape), dtype=float)
+        layer = {(name, *(0,) * len(shape)): (methodcaller("reshape", shape), (summary.name,))}
+        return from_tasks(name, layer, tuple((n,) for n in shape), float, summary)
 
 
 @dataclass

@@ -60,9 +60,15 @@ def on_blocks(label: str, function: Callable[..., Any], dtype: Any, *args: Any) 
     )
 
 
-def as_summary(name: str, tasks: dict[Any, Any], source: da.Array) -> Summary:
-    graph = HighLevelGraph.from_collections(name, tasks, dependencies=[source])
-    return da.Array(graph, name, (), meta=np.empty((), object))
+def from_tasks(
+    name: str, tasks: dict[Any, Any], chunks: Chunks, dtype: Any, *sources: da.Array
+) -> da.Array:
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
+    return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+
+
+def as_summary(name: str, tasks: dict[Any, Any], *sources: da.Array) -> Summary:
+    return from_tasks(name, tasks, (), object, *sources)
 
 
 def merge_blocks(parts: da.Array, merge: Callable[[list[Any]], Any]) -> Summary:

@@ -30,9 +30,13 @@ class Deferred:
     make: Callable[..., da.Array]
     shape: tuple[int, ...]
     summaries: tuple[da.Array, ...]
-    held: bool
+    sources: tuple[da.Array, ...]
     drawn: bool
     built: da.Array | None = None
+
+    @property
+    def held(self) -> bool:
+        return all(source.nbytes <= HELD_BYTES for source in self.sources)
 
 
 def is_drawn(value: Any) -> bool:
@@ -44,15 +48,12 @@ def is_drawn(value: Any) -> bool:
 
 def defer(make: Callable[..., da.Array], shape: tuple[int, ...], *inputs: Any) -> Deferred:
     """The cells that `make(*inputs, read=...)` builds. `make` must pickle."""
-    summaries = {x.name: x for x in inputs if is_summary(x)}
-    summaries |= {y.name: y for x in inputs if isinstance(x, Deferred) for y in x.summaries}
-    held = all(
-        x.held if isinstance(x, Deferred) else is_summary(x) or x.nbytes <= HELD_BYTES
-        for x in inputs
-        if isinstance(x, (Deferred, da.Array))
-    )
-    drawn = any(map(is_drawn, inputs))
-    return Deferred(partial(make, *inputs), shape, tuple(summaries.values()), held, drawn)
+    arrays = {x.name: x for x in inputs if isinstance(x, da.Array)}
+    for deferred in (x for x in inputs if isinstance(x, Deferred)):
+        arrays |= {x.name: x for x in (*deferred.summaries, *deferred.sources)}
+    summaries = tuple(filter(is_summary, arrays.values()))
+    sources = tuple(x for x in arrays.values() if not is_summary(x))
+    return Deferred(partial(make, *inputs), shape, summaries, sources, any(map(is_drawn, inputs)))
 
 
 class Reader:
@@ -82,9 +83,9 @@ def build(value: Any) -> Any:
     if not isinstance(value, Deferred):
         return value
     waits = value.summaries and not value.held
-    gate = on_blocks("gate", _nothing, object, *value.summaries) if waits else None
+    gate = on_blocks("gate", nothing, object, *value.summaries) if waits else None
     return Reader(value.held, gate)(value)
 
 
-def _nothing(*_: Any) -> None:
+def nothing(*_: Any) -> None:
     return None

@@ -13,9 +13,8 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.core import get_dependencies, istask
-from dask.highlevelgraph import HighLevelGraph
 
-from xr_tsgap.gaps.engine.dask.graphs import unique_name
+from xr_tsgap.gaps.engine.dask.graphs import from_tasks, unique_name
 
 
 @dataclass(repr=False)
@@ -63,8 +62,7 @@ def read_again(array: da.Array, gate: da.Array) -> da.Array:
                 pending.append((needed, signal))
         inputs = (renamed.get(needed, needed) for needed in needs)
         tasks[renamed[key]] = (_Again(key, graph[key], needs), None if work else signal, *inputs)
-    layers = HighLevelGraph.from_collections(name, tasks, dependencies=[array, gate])
-    return da.Array(layers, name, array.chunks, dtype=array.dtype)
+    return from_tasks(name, tasks, array.chunks, array.dtype, array, gate)
 
 
 def _nearest(gate: da.Array, index: tuple[int, ...]) -> tuple[Any, ...]:

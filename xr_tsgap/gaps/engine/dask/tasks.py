@@ -67,6 +67,16 @@ def tile_cells(
     return get(tile, *summaries).reshape([cut.stop - cut.start for cut in place])
 
 
+def pack_steps(sizes: tuple[int, ...], cells: np.ndarray) -> np.ndarray:
+    """Booleans as bits. Each chunk of time, of these sizes, starts a new byte."""
+    chunks = np.split(cells, np.cumsum(sizes[:-1]), axis=-1)
+    return np.concatenate([np.packbits(chunk, axis=-1) for chunk in chunks], axis=-1)
+
+
+def unpack_steps(packed: np.ndarray, place: tuple[slice, ...]) -> np.ndarray:
+    return np.unpackbits(packed, axis=-1, count=place[-1].stop - place[-1].start).view(np.bool_)
+
+
 def gappy(values: np.ndarray, injected: np.ndarray) -> np.ndarray:
     if not values.size:
         return values
