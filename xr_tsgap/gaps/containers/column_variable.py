@@ -9,9 +9,7 @@ import pandas as pd
 
 from xr_tsgap.gaps.containers import dtypes
 from xr_tsgap.gaps.containers.base import sorted_codes
-from xr_tsgap.gaps.containers.columns import (
-    values_of,
-)
+from xr_tsgap.gaps.containers.columns import values_of
 from xr_tsgap.gaps.containers.table_keys import TableKeys
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.containers.times.rulers import apart
@@ -31,7 +29,8 @@ class Table(Protocol):
 
     def arranged(self, label: Hashable, role: str) -> Any: ...
 
-    def arrange(self, column: Any) -> Any: ...
+    @property
+    def numeric_labels(self) -> Mapping[Hashable, Mapping[Any, Any]]: ...
 
     def match_rows(self, other: Any, wanted: Hashable, role: str) -> pd.Series: ...
 
@@ -41,6 +40,8 @@ class Column(LabelledVariable):
     container: Table
     column: Any
     """The values in row order."""
+    room: np.ndarray | None = None
+    """Where its next gappy copy is to go."""
 
     @property
     def keys(self) -> tuple[Hashable, ...]:
@@ -65,9 +66,7 @@ class Column(LabelledVariable):
 
     @property
     def coordinates(self) -> Mapping[Hashable, Mapping[Any, Any]]:
-        frame = self.container.frame
-        names = [name for name in (*frame.columns, *self.keys) if name is not None]
-        return {n: {} for n in names if dtypes.holds_numbers(self.container.find(n, "").dtype)}
+        return self.container.numeric_labels
 
     def coordinate(self, name: Hashable) -> np.ndarray:
         return np.asarray(self.numbers(name, "patch_size"), float)
@@ -88,15 +87,13 @@ class Column(LabelledVariable):
     def blank(self, injected: Cells, into: Any = None) -> Blanked:
         # Reordering one array of booleans is cheaper than reordering all three results.
         in_row_order = self if self.raw is self.column else replace(self, raw=self.column)
+        room, self.room = self.room, None
+        if room is not None and into is None:
+            into = (lambda *_: room), np.empty
         return Variable.blank(in_row_order, self.for_container(injected), into)
 
     def for_container(self, cells: Any, stray: float = 0) -> Any:
-        table = self.container.table
-        if table.rows is None:
-            return cells
-        return (np.append(cells, cells.dtype.type(stray)) if table.strays.size else cells).take(
-            table.cells
-        )
+        return self.container.table.in_row_order(cells, stray)
 
     def align(self, given: Any, role: str) -> tuple[Any, dtypes.Invalid]:
         container = self.container
@@ -115,7 +112,7 @@ class Column(LabelledVariable):
                 f"{role} is a {type(given).__name__}; give a column label, or a Series or "
                 "DataFrame on the same index."
             )
-        return container.arrange(values_of(column)), dtypes.NOTHING_INVALID
+        return container.table.in_cell_order(values_of(column)), dtypes.NOTHING_INVALID
 
     def shared(self, names: Sequence[Hashable], pattern: Pattern) -> tuple[Any, ...]:
         table, clock = self.container.table, self.time.clock
@@ -127,7 +124,7 @@ class Column(LabelledVariable):
                 np.arange(clock.size),
                 self.time.ticks if pattern.follows_time else None,
             )
-        bounds, places, times = self._merged(others)
+        bounds, places, times = table.merged(others)
         strides = np.delete(np.diff(places), table.bounds[1:-1] - 1)
         interleaved = (
             strides.size >= 20 and (strides > 1).mean() > 0.5 and clock.size < 1.1 * times.size
@@ -141,15 +138,6 @@ class Column(LabelledVariable):
         even = (np.delete(np.diff(ticks), bounds[1:-1] - 1) == 1).all()
         return bounds, places, ticks if pattern.follows_time and not even else None
 
-    def _merged(self, kept: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Series that agree in the `kept` keys as one: the bounds, each cell's place, the times."""
-        table, clock = self.container.table, self.time.clock
-        groups, counts = table.number_series(kept, table.rows, clock.size)
-        moments, times = pd.factorize(clock, sort=True)
-        places, steps = pd.factorize(groups * times.size + moments, sort=True)
-        bounds = steps.searchsorted(np.arange(counts.size + 1) * times.size)
-        return bounds, places, times[steps % times.size]
-
     @property
     def features(self) -> list[Hashable]:
         found = self.container.table.features
@@ -157,16 +145,18 @@ class Column(LabelledVariable):
 
     def in_table(self, series_as_columns: bool) -> tuple[np.ndarray, np.ndarray]:
         if series_as_columns:
-            rows = self._merged([])[1]
+            rows = self.container.table.merged([])[1]
             if (rows.max() + 1) * self.n_series <= 2 * rows.size:  # The series share their times.
                 return rows, self.backend.per_cell(np.arange(self.n_series), self.raw)
-        rows = self._merged([name for name in self.keys if name != self.feature])[1]
-        return rows, self.backend.per_cell(self.pools, self.raw)
+        return self._across_features()[1], self.backend.per_cell(self.pools, self.raw)
+
+    def _across_features(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.container.table.merged([name for name in self.keys if name != self.feature])
 
     def by_feature(self) -> Sequence[Variable]:
         if self.feature is None or not self.raw.size:
             return [self]
-        bounds, places, _ = self._merged([name for name in self.keys if name != self.feature])
+        bounds, places, _ = self._across_features()
         if not self.time.expected.steps and len(self.features) * bounds[-1] > places.size:
             return []  # On an irregular axis an absent row is not known to be missing.
         planes = np.full((len(self.features), bounds[-1]), np.nan)

@@ -11,9 +11,7 @@ import xarray as xr
 from xr_tsgap.gaps.containers import dtypes
 from xr_tsgap.gaps.containers.base import ROLES, flag_name
 from xr_tsgap.gaps.containers.table_keys import TableKeys
-from xr_tsgap.gaps.containers.times.parsing import (
-    read_times,
-)
+from xr_tsgap.gaps.containers.times.parsing import read_times
 
 _NUMBER = re.compile(
     r"[\s(<>$\u20ac\u00a3]*[-+\u2212]?(\d[\d\s,.']*|[.,]\d+)([eEdD][-+]?\d+)?[-+\u2212\s)%*]*"
@@ -26,6 +24,16 @@ def values_of(column: pd.Series) -> Any:
     if column.dtype == object and pd.api.types.infer_dtype(column) in _NUMERIC_OBJECTS:
         return column.to_numpy(np.float64, na_value=np.nan)
     return column.array if dtypes.is_extension(column) else column.to_numpy()
+
+
+def as_block(frame: pd.DataFrame) -> np.ndarray | None:
+    """The columns as the rows of one array, if pandas holds them so. That is faster by far."""
+    kinds = set(frame.dtypes)
+    if len(kinds) != 1 or not (isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "biuf"):
+        return None
+    # One row shows at little cost whether `to_numpy` copies.
+    is_view = np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:1].to_numpy())
+    return frame.to_numpy().T if is_view else None
 
 
 def same_labels(first: pd.Series, second: pd.Series) -> bool:
@@ -48,9 +56,9 @@ def matching_rows(
     ):
         index = index.reorder_levels(frame.index.names)
     by_index = index.equals(frame.index) or (places := _places(index, frame.index)) is not None
-    columns = other.dtypes if keys and isinstance(other, pd.DataFrame) else {}
+    columns = other.columns if keys and isinstance(other, pd.DataFrame) else ()
     # A mask has flags in the key columns too.
-    held = [name for name in keys if name in columns and columns[name].kind != "b"]
+    held = [name for name in keys if name in columns and other[name].dtype.kind != "b"]
     differing = (
         name
         for name in held
@@ -149,6 +157,8 @@ def table_to_dataset(
 
 def _savable(dim: str, column: pd.Series | pd.Index) -> xr.Variable:
     """The column in a dtype that NetCDF and Zarr both hold."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return xr.Variable(dim, column.to_numpy())
     column = pd.Series(column, copy=False)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.Series(np.asarray(column))

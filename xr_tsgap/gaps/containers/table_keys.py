@@ -3,12 +3,14 @@
 import unicodedata
 from collections.abc import Hashable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xr_tsgap._messages import listing, unknown
+from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.containers.base import Reading, sorted_codes
 from xr_tsgap.gaps.containers.table_layout import usual_feature, usual_time
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
@@ -20,7 +22,7 @@ from xr_tsgap.gaps.containers.times.parsing import (
     read_times,
 )
 from xr_tsgap.gaps.containers.times.rulers import clock_of
-from xr_tsgap.gaps.kernels.ordering import first_stall, sort_rows
+from xr_tsgap.gaps.kernels.ordering import first_stall, sort_rows, take_rows
 
 _MOST_TYPED_LABELS = 10_000
 """More keys than this are made by a program, and may well differ in case alone."""
@@ -101,13 +103,22 @@ class TableKeys:
         kept = np.delete(np.arange(len(frame)), self.strays) if lacking else None
         self.rows, self.bounds, labels = self._sort(kept)
         self.time = TimeAxis(self.time_name or "index", labels, self.bounds, reading.freq)
+        self._merged: dict[tuple[Hashable, ...], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
-    @cached_property
-    def cells(self) -> np.ndarray:
-        """The cell of each row, or -1 for a stray."""
-        cells = np.full(len(self.times), -1)
-        cells[self.rows] = np.arange(self.bounds[-1])
-        return cells
+    def in_cell_order(self, column: Any) -> Any:
+        if self.rows is None:
+            return column
+        if isinstance(column, np.ndarray):
+            return take_rows(column, self.rows)
+        return column.take(self.rows)
+
+    def in_row_order(self, cells: np.ndarray, stray: float) -> np.ndarray:
+        """The other way round, with `stray` in the rows of no series."""
+        if self.rows is None:
+            return cells
+        column = np.empty(len(self.times), cells.dtype)
+        column[self.rows], column[self.strays] = cells, stray
+        return column
 
     def _sort(self, kept: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray, pd.Index]:
         times = self.times if kept is None else self.times.take(kept)
@@ -117,13 +128,15 @@ class TableKeys:
             return kept, np.array([0, len(times)]), times
         series, counts = self.number_series(self.names, kept, len(times))
         bounds, clock = np.append(0, counts.cumsum()), clock_of(times)
-        order = sort_rows(series, clock, bounds)
-        if order is None:
+        if (found := sort_rows(series, clock, bounds)) is None:
             return kept, bounds, times
+        order, ordered = found
         rows = order if kept is None else kept[order]
-        if (cell := first_stall(clock[order], bounds)) >= 0:
-            ordered, same = clock[order], np.diff(series[order]) == 0
-            self._refuse_duplicate(rows[cell], self.times[rows[1:][same & (np.diff(ordered) == 0)]])
+        if (cell := first_stall(ordered, bounds)) >= 0:
+            same = (np.diff(series[order]) == 0) & (np.diff(ordered) == 0)
+            self._refuse_duplicate(rows[cell], self.times[rows[1:][same]])
+        if isinstance(times.dtype, np.dtype) and times.dtype.kind in "mM":
+            return rows, bounds, pd.Index(ordered.view(times.dtype), name=times.name, copy=False)
         return rows, bounds, times.take(order)
 
     def number_series(
@@ -142,6 +155,16 @@ class TableKeys:
         if counts.all():
             return codes, counts
         return (np.cumsum(counts > 0) - 1)[codes], counts[counts > 0]
+
+    def merged(self, kept: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Series that agree in the `kept` keys as one: the bounds, each cell's place, the times."""
+        if (key := tuple(kept)) not in self._merged:
+            groups, counts = self.number_series(kept, self.rows, self.time.clock.size)
+            moments, times = pd.factorize(self.time.clock, sort=True)
+            places, steps = pd.factorize(groups * times.size + moments, sort=True)
+            bounds = steps.searchsorted(np.arange(counts.size + 1) * times.size)
+            self._merged[key] = bounds, places, times[steps % times.size]
+        return self._merged[key]
 
     def _refuse_duplicate(self, row: int, repeated: pd.Index) -> None:
         key = ", ".join(f"{name}={self.labels[name][self.codes[name][row]]}" for name in self.names)
@@ -177,7 +200,23 @@ def _key_codes(frame: pd.DataFrame, name: Hashable) -> tuple[np.ndarray, pd.Inde
         level = index.names.index(name)
         codes, labels = sorted_codes(index.levels[level])
         return np.append(codes, -1)[index.codes[level]], labels
-    return sorted_codes(column_or_level(frame, name, "sample column"))
+    column = column_or_level(frame, name, "sample column")
+    if getattr(column.dtype, "storage", None) == "pyarrow" and threads_for(len(column)) > 1:
+        return _codes_in_threads(column.array)
+    return sorted_codes(column)
+
+
+def _codes_in_threads(keys: Any) -> tuple[np.ndarray, pd.Index]:
+    """`sorted_codes` for Arrow arrays, which are hashed without the GIL."""
+    cuts = np.linspace(0, len(keys), threads_for(len(keys)) + 1, dtype=int)
+    parts = list(thread_map(lambda cut: keys[slice(*cut)].factorize(), list(pairwise(cuts))))
+    found = [pd.Index(own) for _, own in parts]
+    places, labels = sorted_codes(found[0].append(found[1:]))
+    tables = np.split(places, np.cumsum([len(own) for own in found[:-1]]))
+    codes = np.empty(len(keys), np.int64)
+    for (own, _), table, out in zip(parts, tables, np.split(codes, cuts[1:-1]), strict=True):
+        np.append(table, -1).take(own, out=out, mode="wrap")
+    return codes, labels
 
 
 def _refuse_misspelled(name: Hashable, labels: pd.Index) -> None:

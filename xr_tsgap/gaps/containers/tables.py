@@ -16,6 +16,7 @@ from xr_tsgap.gaps.containers.base import LabelledContainer, Reading, free_name
 from xr_tsgap.gaps.containers.codes import DeclaredCodes, without_codes
 from xr_tsgap.gaps.containers.column_variable import Column
 from xr_tsgap.gaps.containers.columns import (
+    as_block,
     matching_rows,
     refuse_numbers_as_text,
     saved_column,
@@ -48,6 +49,7 @@ class TableContainer(LabelledContainer):
         if self.codes:
             self._blank_codes()
         self._arranged: dict[Hashable, Any] = {}
+        self._room: np.ndarray | None = None
         self.feature_name = free_name([*columns, *self.frame.index.names])
 
     def is_label(self, value: Any) -> bool:
@@ -83,17 +85,20 @@ class TableContainer(LabelledContainer):
         """What `find` gives, in the order of the cells. All targets share one copy."""
         if label not in self._arranged:
             column = pd.Series(self.find(label, role), copy=False)
-            self._arranged[label] = self.arrange(values_of(column))
+            self._arranged[label] = self.table.in_cell_order(values_of(column))
         return self._arranged[label]
+
+    @cached_property
+    def numeric_labels(self) -> Mapping[Hashable, Mapping[Any, Any]]:
+        """The columns and keys that hold numbers, each with its attributes, which are none."""
+        names = [name for name in (*self.frame.columns, *self.table.names) if name is not None]
+        return {name: {} for name in names if dtypes.holds_numbers(self.find(name, "").dtype)}
 
     def match_rows(self, other: pd.Series | pd.DataFrame, wanted: Hashable, role: str) -> pd.Series:
         """A Series, or the `wanted` column of a table, in the data's row order."""
         places = matching_rows(self.frame, other, self.key_columns, role)
         column = other[wanted] if isinstance(other, pd.DataFrame) else other
         return column if places is None else column.take(places)
-
-    def arrange(self, column: Any) -> Any:
-        return column if self.table.rows is None else column.take(self.table.rows)
 
     def _measurements(self) -> list[Hashable]:
         self.passed = {
@@ -134,7 +139,7 @@ class TableContainer(LabelledContainer):
     def targets(
         self, target: Any, drivers: Sequence[Hashable] = ()
     ) -> list[tuple[LabelledVariable, Cells]]:
-        known = list(self.frame.columns)
+        known = self.frame.columns.tolist()
         usual = self._measurements if self.many else lambda: known
         names = self.choose("column", target, drivers, known, usual)
         if not names:
@@ -143,25 +148,28 @@ class TableContainer(LabelledContainer):
                 "booleans and text do not count. Check how the table was read, or use target=."
             )
         reordered = 0 if self.table.rows is None else len(self.frame) * len(names)
-        columns = [(name, self.frame[name] if self.many else self.obj) for name in names]
+        if (block := as_block(self.frame)) is not None:
+            columns = dict(zip(known, block, strict=True))
+        else:
+            columns = {n: values_of(self.frame[n] if self.many else self.obj) for n in names}
         variables = thread_map(
-            lambda named: self._variable(*named), columns, threads_for(reordered)
+            lambda name: self._variable(name, columns[name]), names, threads_for(reordered)
         )
         return [(variable, None) for variable in variables]
 
-    def _variable(self, name: Hashable, column: pd.Series) -> Column:
-        if name in self.key_columns or (self.many and column.dtype.kind in "mM"):
+    def _variable(self, name: Hashable, raw: Any) -> Column:
+        if name in self.key_columns or (self.many and raw.dtype.kind in "mM"):
             raise ValueError(f"{name!r} is a time or key column, which is never masked.")
-        raw, strays = values_of(column), self.table.strays
         dtypes.check_maskable(raw.dtype, dtypes.called(name))
-        if strays.size and (valued := column.iloc[strays].notna()).any():
+        strays = self.table.strays
+        if strays.size and (valued := pd.notna(raw[strays])).any():
             raise ValueError(
-                f"Row {valued.idxmax()} has a value in {name!r} but no time or sample key. Fill "
-                "that in, or drop such rows with dropna(subset=...)."
+                f"Row {self.frame.index[strays[valued]].tolist()[0]} has a value in {name!r} but "
+                "no time or sample key. Fill that in, or drop such rows with dropna(subset=...)."
             )
         return Column(
             name,
-            self.arrange(raw),
+            self.table.in_cell_order(raw),
             self.backend,
             self.time,
             feature=self.table.feature,
@@ -170,8 +178,14 @@ class TableContainer(LabelledContainer):
             column=raw,
         )
 
-    def expect_results(self, variables: list[LabelledVariable]) -> None:
+    def expect_results(self, variables: list[Any]) -> None:
+        """A table of one float dtype gets one block, of which pandas makes a frame at once."""
         kinds = Counter(dtypes.working_dtype(variable.raw.dtype) for variable in variables)
+        if self.many and len(kinds) == 1 and set(self.frame.dtypes) == set(kinds):
+            self._room = np.empty(self.frame.shape[::-1], kinds.popitem()[0])
+            rows = dict(zip(self.frame.columns.tolist(), self._room, strict=True))
+            for variable in variables:
+                variable.room = rows[variable.name]
         for dtype, count in [*kinds.items(), (np.dtype(bool), 2 * len(variables))]:
             self.backend.reserve(count, len(self.frame), dtype)
 
@@ -181,12 +195,13 @@ class TableContainer(LabelledContainer):
     def _assemble(self, cells: Mapping[LabelledVariable, Any], runs: Runs, other: Any) -> Any:
         """Each run's table, with `other(column)` for the columns that are not in `cells`."""
         own = {variable.name: run_cells for variable, run_cells in cells.items()}
-        rest = {name: other(self.frame[name]) for name in self.frame.columns if name not in own}
+        names = self.frame.columns.tolist()
+        rest = {name: other(self.frame[name]) for name in names if name not in own}
         tables = []
         for run in np.ndindex(*runs.shape):
             columns = {
                 i: rest[name] if name in rest else own[name][run] if runs else own[name]
-                for i, name in enumerate(self.frame.columns)
+                for i, name in enumerate(names)
             }
             table = pd.DataFrame(columns, self.frame.index, copy=False)
             table.columns = self.frame.columns
@@ -198,7 +213,15 @@ class TableContainer(LabelledContainer):
         return pd.concat(tables, keys=keys, names=[*runs, *self.frame.index.names])
 
     def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> Any:
-        data = self._assemble(gappy, runs, pd.Series.copy)
+        room, self._room = self._room, None
+        if room is not None and all(cells.base is room for cells in gappy.values()):
+            targets = {variable.name for variable in gappy}
+            for place, name in enumerate(self.frame.columns.tolist()):
+                if name not in targets:
+                    room[place] = self.frame.iloc[:, place]
+            data = pd.DataFrame(room.T, self.frame.index, self.frame.columns, copy=False)
+        else:
+            data = self._assemble(gappy, runs, pd.Series.copy)
         data.attrs = dict(self.obj.attrs)
         return data
 

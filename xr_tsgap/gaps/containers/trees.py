@@ -15,8 +15,10 @@ from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.variables import LabelledVariable, Variable
 from xr_tsgap.gaps.engine.backend import Cells
 
+Paths = dict[Hashable, tuple[str, Hashable]]
 
-def paths_of(tree: xr.DataTree) -> dict[Hashable, tuple[str, Hashable]]:
+
+def paths_of(tree: xr.DataTree) -> Paths:
     """For each variable's path from the root of `tree`, its node and its own name."""
     return {
         name if path == "." else f"{path}/{name}": (path, name)
@@ -26,8 +28,8 @@ def paths_of(tree: xr.DataTree) -> dict[Hashable, tuple[str, Hashable]]:
 
 
 class _Node(DatasetContainer):
-    def __init__(self, tree: xr.DataTree, path: str, reading: Reading) -> None:
-        self.tree, self.path = tree, path
+    def __init__(self, tree: xr.DataTree, paths: Paths, path: str, reading: Reading) -> None:
+        self.tree, self.paths, self.path = tree, paths, path
         obj, codes = tree[path].to_dataset(), reading.na_values
         if isinstance(codes, Mapping):
             held = {label: name for name in obj for label in (name, f"{path}/{name}")}
@@ -36,7 +38,7 @@ class _Node(DatasetContainer):
         super().__init__(obj, reading._replace(feature=feature, na_values=codes))
 
     def find(self, label: Hashable, role: str) -> xr.DataArray:
-        path, name = paths_of(self.tree).get(str(label).lstrip("/"), (self.path, label))
+        path, name = self.paths.get(str(label).lstrip("/"), (self.path, label))
         if path == self.path or self.has_label(str(label)):
             return super().find(name, role)
         return self.tree[path].to_dataset()[name]
@@ -44,9 +46,10 @@ class _Node(DatasetContainer):
     def own_part(self, given: Any, role: str) -> Any:
         if not isinstance(given, xr.DataTree):
             return given
-        if self.path not in dict(given.subtree_with_keys):
-            raise ValueError(f"{role} has no node {self.path!r}. Keep the data's own tree.")
-        return given[self.path].to_dataset()
+        with suppress(KeyError):
+            if isinstance(node := given[self.path], xr.DataTree):
+                return node.to_dataset()
+        raise ValueError(f"{role} has no node {self.path!r}. Keep the data's own tree.")
 
 
 class TreeContainer(LabelledContainer):
@@ -54,11 +57,14 @@ class TreeContainer(LabelledContainer):
 
     def __init__(self, obj: xr.DataTree, reading: Reading) -> None:
         self.obj, self.reading, self.paths = obj.copy(), reading, paths_of(obj)
-        self.codes = DeclaredCodes(reading.na_values, self._spellings())
+        self._by_name: dict[Hashable, list[Hashable]] = {}
+        for full, (_, name) in self.paths.items():
+            self._by_name.setdefault(name, []).append(full)
+        self.codes = DeclaredCodes(reading.na_values, self.paths | self._by_name)
         self.nodes: dict[str, _Node] = {}
         for path in dict.fromkeys(path for path, _ in self.paths.values()):
             with suppress(NoTimeError):
-                self.nodes[path] = _Node(self.obj, path, reading)
+                self.nodes[path] = _Node(self.obj, self.paths, path, reading)
         if not self.nodes:
             raise ValueError("No node of the tree has a time dimension. Name it with time=.")
         dims = {dim for node in self.nodes.values() for dim in node.obj.dims}
@@ -68,9 +74,6 @@ class TreeContainer(LabelledContainer):
         self.feature_name = free_name(
             {*dims, *(c for n in self.nodes.values() for c in n.obj.coords)}
         )
-
-    def _spellings(self) -> list[Hashable]:
-        return list(dict.fromkeys([*self.paths, *(name for _, name in self.paths.values())]))
 
     @property
     def names(self) -> list[Hashable]:
@@ -83,7 +86,7 @@ class TreeContainer(LabelledContainer):
         """A path names one variable, and a plain name every variable that has it."""
         if isinstance(label, str) and "/" in label:
             return [label.lstrip("/")]
-        return [full for full, (_, name) in self.paths.items() if name == label] or [label]
+        return self._by_name.get(label, [label])
 
     def common_stream(self, variable: Variable) -> tuple[str, ...]:
         return (self.paths[variable.name][0],)
@@ -106,10 +109,10 @@ class TreeContainer(LabelledContainer):
         names = self.choose("variable", target, drivers, timed, self._measurements)
         if not names:
             raise ValueError(f"None of {listing(self.paths)} holds measurements. Use target=.")
-        lazy = any(self.obj[self.paths[full][0]][self.paths[full][1]].chunks for full in names)
+        places = [self.paths[full] for full in names]
+        lazy = any(self.nodes[path].obj.variables[name].chunks for path, name in places)
         chosen: list[tuple[LabelledVariable, Cells]] = []
-        for full in names:
-            path, name = self.paths[full]
+        for full, (path, name) in zip(names, places, strict=True):
             variable = self.nodes[path].variable(self.nodes[path].obj[name], lazy)
             variable.name = full
             chosen.append((variable, None))
@@ -136,9 +139,11 @@ class TreeContainer(LabelledContainer):
         return self._tree(None, self._by_node(cells, lambda n, own: n.annotation(own, runs, role)))
 
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> Any:
+        by_node: dict[str, list[Hashable]] = {}
+        for path, name in map(self.paths.__getitem__, names):
+            by_node.setdefault(path, []).append(name)
         changed = {}
-        for path in dict.fromkeys(self.paths[full][0] for full in names):
-            own = [self.paths[full][1] for full in names if self.paths[full][0] == path]
+        for path, own in by_node.items():
             parts = {role: flag[path].to_dataset() for role, flag in flags.items()}
             changed[path] = self.nodes[path].to_dataset(data[path].to_dataset(), parts, own)
         return self._tree(data, changed)
@@ -147,5 +152,6 @@ class TreeContainer(LabelledContainer):
         return next(iter(self.nodes.values())).select_run(obj, labels)
 
     def saved_as(self, saved: Any, name: Hashable, run: Mapping[str, Any]) -> tuple[Any, bool]:
-        path, own = paths_of(saved)[str(name).lstrip("/")]
+        path, _, own = str(name).lstrip("/").rpartition("/")
+        path = path or "."
         return self.nodes[path].saved_as(saved[path].to_dataset(), own, run)

@@ -1,6 +1,7 @@
 """A variable's real gaps as a table of bits, on time slots that all its series share."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +28,14 @@ class Slots(NamedTuple):
     """They lie one step of the axis apart, and do not just count its rows."""
 
 
-class Cover(NamedTuple):
+@dataclass
+class Cover:
     packed: np.ndarray
     """Series by slot, a bit that is set in a gap."""
     alive: np.ndarray
     """For each series, whether it has any value."""
 
-    @property
+    @cached_property
     def has_gaps(self) -> bool:
         some = slice(None, None, len(self.alive) // 1000 + 1)  # These settle it as a rule.
         return any(self.packed[rows][self.alive[rows]].any() for rows in (some, slice(None)))

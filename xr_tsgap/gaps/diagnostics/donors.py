@@ -16,6 +16,7 @@ from xr_tsgap.gaps.containers.times.rulers import DAY, days_in_year
 from xr_tsgap.gaps.diagnostics.covers import WHAT_GAPS_ARE, Cover, Slots, cover_of, slots_of
 from xr_tsgap.gaps.diagnostics.imitation import donor_of
 from xr_tsgap.gaps.engine.survey import Target
+from xr_tsgap.gaps.kernels.tiles import join
 from xr_tsgap.gaps.patterns.transplant import Donor
 
 _SHORT, _LEAST_LAND = 30, 0.01
@@ -37,9 +38,9 @@ def give_donors(targets: dict[Any, Target], like: Any, container: Container) -> 
     if not variables[0].lazy:
         covers = list(sources[0].backend.compute(*covers))
     cover = backend.derive(_joined, *covers)
+    in_doubt = like is not None and theirs.size < _SHORT
+    ours_too = in_doubt and (variables[0].lazy or cover.alive.mean() <= 1 - _LEAST_LAND)
     for (variable, target), own in zip(targets.items(), rows, strict=True):
-        in_doubt = like is not None and theirs.size < _SHORT
-        ours_too = in_doubt and (variable.lazy or cover.alive.mean() <= 1 - _LEAST_LAND)
         target.ticks = ours.of_cells
         target.example = backend.derive(
             partial(_donor, own, moves, "The data" if like is None else "like"),
@@ -49,7 +50,7 @@ def give_donors(targets: dict[Any, Target], like: Any, container: Container) -> 
 
 
 def _joined(*covers: Cover) -> Cover:
-    return covers[0] if len(covers) == 1 else Cover(*map(np.concatenate, zip(*covers, strict=True)))
+    return Cover(*join([(cover.packed, cover.alive) for cover in covers]))
 
 
 def _donor(
@@ -87,11 +88,11 @@ def _matched(
             )
     only = {*offered.values()} if len({*offered.values()}) == 1 else set()
     firsts: dict[Variable, int] = {}
-    rows = []
+    rows, n_rows = [], 0
     for variable in variables:
         own, plain = np.empty(variable.n_series, np.int64), variable.plain_name
         matches: dict[Variable, np.ndarray] = {}
-        for place, label in enumerate(variable.features):
+        for place, label in enumerate(labels := variable.features):
             names = (variable.name, label), (plain, label), plain if label is None else label, plain
             found = next((offered[name] for name in names if name in offered), None) or next(
                 iter(only), None
@@ -103,8 +104,11 @@ def _matched(
                     "one to transplant, or narrow target=."
                 )
             donor, feature = found
-            firsts.setdefault(donor, sum(known.n_series for known in firsts))
-            matches.setdefault(donor, np.zeros(len(variable.features), int) - 1)[place] = feature
+            if donor not in firsts:
+                firsts[donor], n_rows = n_rows, n_rows + donor.n_series
+            if donor not in matches:
+                matches[donor] = np.full(len(labels), -1)
+            matches[donor][place] = feature
         for donor, features in matches.items():
             wanted = features[variable.pools] if variable.feature is not None else features[:1]
             np.copyto(own, firsts[donor] + _series_in(donor, variable, wanted), where=wanted >= 0)

@@ -1,8 +1,14 @@
 """Sort the rows of a stacked table by series and time, and look at the steps between them."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from xr_tsgap._jit import kernel
+from xr_tsgap._threads import thread_map, threads_for
+
+_MOST_MOVES = 16
+"""For each row. Times that need more come in bursts, and a general sort is faster."""
 
 
 @kernel
@@ -15,10 +21,64 @@ def _in_order(series: np.ndarray, clock: np.ndarray) -> bool:
 
 
 @kernel
-def _deal_rows(series: np.ndarray, cursors: np.ndarray, order: np.ndarray) -> None:
+def _deal_rows(
+    series: np.ndarray, clock: np.ndarray, cursors: np.ndarray, order: np.ndarray, dealt: np.ndarray
+) -> None:
     for row in range(series.size):
-        order[cursors[series[row]]] = row
-        cursors[series[row]] += 1
+        own = np.uint64(series[row])
+        cell = np.uint64(cursors[own])
+        order[cell], dealt[cell] = row, clock[row]
+        cursors[own] += 1
+
+
+@kernel
+def _sort_each(
+    bounds: np.ndarray,
+    order: np.ndarray,
+    clock: np.ndarray,
+    starts: np.ndarray,
+    near_rows: np.ndarray,
+    near_times: np.ndarray,
+) -> bool:
+    """Sort each series by time, or give up. The last three arrays are scratch.
+
+    Times are spread about evenly as a rule. So a time tells roughly where its row belongs, and
+    an insertion sort has little left to do.
+    """
+    for series in range(bounds.size - 1):
+        begin, end = bounds[series], bounds[series + 1]
+        rows, times, count = order[begin:end], clock[begin:end], end - begin
+        first, last, rising = times[0], times[0], True
+        for t in range(count):
+            rising &= times[t] >= last
+            first, last = min(first, times[t]), max(last, times[t])
+        if rising:
+            continue
+        origin = np.float64(first)
+        scale = (count - 1) / (np.float64(last) - origin)
+        if not 0 < scale < np.inf:
+            return False
+        for t in range(count + 1):
+            starts[t] = 0
+        for t in range(count):
+            starts[np.uint64((times[t] - origin) * scale + 1.5)] += 1
+        for t in range(count):
+            starts[t + 1] += starts[t]
+        for t in range(count):
+            slot = np.uint64((times[t] - origin) * scale + 1.5) - np.uint64(1)
+            near_rows[starts[slot]], near_times[starts[slot]] = rows[t], times[t]
+            starts[slot] += 1
+        moves_left = _MOST_MOVES * count
+        for t in range(count):
+            place = t
+            while place > 0 and times[place - 1] > near_times[t]:
+                rows[place], times[place] = rows[place - 1], times[place - 1]
+                place -= 1
+            rows[place], times[place] = near_rows[t], near_times[t]
+            moves_left -= t - place
+            if moves_left < 0:
+                return False
+    return True
 
 
 @kernel
@@ -31,17 +91,45 @@ def first_stall(clock: np.ndarray, bounds: np.ndarray) -> int:
     return -1
 
 
-def sort_rows(series: np.ndarray, clock: np.ndarray, bounds: np.ndarray) -> np.ndarray | None:
-    """The rows by series and then time; None if they lie so already."""
+def sort_rows(
+    series: np.ndarray, clock: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The rows by series and then time, and their times; None if they lie so already."""
     if _in_order(series, clock):
         return None
-    order = np.empty(series.size, np.int64)
-    _deal_rows(series, bounds.copy(), order)
-    if first_stall(clock[order], bounds) < 0:  # A log, in which time advances for all series.
-        return order
+    order, ordered = np.empty(series.size, np.int64), np.empty(series.size, clock.dtype)
+    _deal_rows(series, clock, bounds.copy(), order, ordered)
+    if first_stall(ordered, bounds) < 0:  # A log, in which time advances for all series.
+        return order, ordered
+
+    def sort_part(cut: tuple[int, int]) -> bool:
+        own = bounds[cut[0] : cut[1] + 1]
+        size = np.diff(own).max(initial=0) + 1
+        scratch = (np.empty(size, dtype) for dtype in (np.int64, np.int64, clock.dtype))
+        return _sort_each(own, order, ordered, *scratch)
+
+    cuts = bounds.searchsorted(np.linspace(0, series.size, threads_for(series.size) + 1))
+    if all(list(thread_map(sort_part, list(pairwise(cuts))))):
+        return order, ordered
     by_time = clock.argsort()
-    _deal_rows(series[by_time], bounds.copy(), order)
-    return by_time[order]
+    _deal_rows(series[by_time], clock[by_time], bounds.copy(), order, ordered)
+    return by_time[order], ordered
+
+
+@kernel
+def _take(values: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for cell in range(rows.size):
+        out[cell] = values[np.uint64(rows[cell])]
+
+
+def take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`values.take(rows)`. Without its checks, a shuffled column of floats takes half the time."""
+    if values.dtype not in (np.float32, np.float64) or not values.flags.c_contiguous:
+        return values.take(rows)
+    out, values = np.empty(rows.size, values.dtype), values.view()
+    values.setflags(write=False)  # One compiled version serves writable and read-only input.
+    _take(values, rows, out)
+    return out
 
 
 @kernel
