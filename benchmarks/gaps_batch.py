@@ -37,9 +37,13 @@ def measure(shape: tuple[int, int, int], quick: bool) -> None:
     unit, labelled, *others = times_of(calls, quick)
     rows = zip(PATTERNS, np.reshape(others, (-1, 3)) / unit, strict=True)
     print_table(
-        f"{shape} float32, against np.where(rng.random(shape) < rate, nan, x) of {1e3 * unit:.2f} ms",
+        f"{shape} float32, against np.where(rng.random(shape) < rate, nan, x) of {1e3 * unit:.2f} "
+        "ms",
         ["pattern", "mcar", "mar", "mnar"],
-        [*([name, *own] for name, own in rows), ["the accessor adds", (labelled - others[0]) / unit, "", ""]],
+        [
+            *([name, *own] for name, own in rows),
+            ["the accessor adds", (labelled - others[0]) / unit, "", ""],
+        ],
     )
 
 

@@ -154,7 +154,7 @@ def check_driver(mechanism: type[Mechanism], name: str, given: Any) -> None:
     """A driver is given if the mechanism takes one, and only then."""
     if given is None and mechanism.signal == "driver":
         raise ValueError(f"MAR needs {name}=: the observed signal that the gaps depend on.")
-    if given is not None:
+    if given is not None and mechanism.signal != "driver":
         refuse_unused(name, mechanism, Pattern, lambda kind: vars(kind).get("signal") == "driver")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from xr_tsgap import _checks as checks
 from xr_tsgap import _limits as limits
@@ -21,7 +22,7 @@ from xr_tsgap.gaps.diagnostics.donors import give_donors
 from xr_tsgap.gaps.diagnostics.imitation import Example
 from xr_tsgap.gaps.diagnostics.patches import give_points, patch_shape
 from xr_tsgap.gaps.engine.backend import Cells
-from xr_tsgap.gaps.engine.survey import Target
+from xr_tsgap.gaps.engine.survey import Drivers, Target
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Mechanism
@@ -67,13 +68,17 @@ def prepare(
         lambda time: pattern if time is container.time or not pattern_on else pattern_on(time)
     )
     scenario = Scenario(container, mechanism, pattern, choices, *runs, "feature" in shared)
+    known: dict[Hashable, Drivers] = {}
     for variable, features in chosen:
         if pattern.name != "pointwise":
             variable.time.require_order()
         allowed = _allowed(variable, features, choices.where)
         own = scenario.targets[variable] = Target(variable.backend, variable.values, allowed)
-        aligned = [(_driver(container, variable, one), weight) for one, weight in drivers]
-        own.drivers = [(cells, weight) for cells, weight in aligned if weight]
+        if drivers:
+            own.drivers = known.setdefault(_grid_of(variable, drivers), Drivers())
+            if not own.drivers.terms:
+                aligned = [(_driver(container, variable, one), weight) for one, weight in drivers]
+                own.drivers.terms = [(cells, weight) for cells, weight in aligned if weight]
         scenario.patterns[variable] = on_axis(variable.time)
         if variable.raw.size and pattern.follows_time:
             own.ticks = variable.time.ticks
@@ -168,11 +173,21 @@ def _weighted_drivers(container: Container, driver: Any) -> list[tuple[Any, floa
     return [(label, 1.0) for label in labels]
 
 
+def _grid_of(variable: Variable, drivers: list[tuple[Any, float]]) -> Hashable:
+    """Variables in memory on the same cells read the same drivers, unless those go by name."""
+    by_name = (xr.Dataset, xr.DataTree, pd.DataFrame, np.ndarray)
+    if variable.lazy or any(isinstance(one, by_name) for one, _ in drivers):
+        return variable
+    return variable.time, variable.keys, variable.trusted, id(getattr(variable, "container", None))
+
+
 def _driver(container: Container, variable: Variable, given: Any) -> Cells:
     values = variable.numbers(given, "driver")
     name = given if isinstance(given, Hashable) else None
     if variable.trusted or container.codes.of(name) == ():
         return values
+    if not variable.lazy and values.size < variable.raw.size:  # It is read three times.
+        values = np.array(values, order="K")
     return variable.without_surprises(values, "The driver" if name is None else repr(name))
 
 

@@ -23,16 +23,12 @@ from xr_tsgap.gaps.scenario import Removal, Scenario
 
 
 class Simulation(Plotting, Generic[Data]):
-    """Gappy data with its masks. `gappy, mask = sim` unpacks the first two attributes.
+    """Gappy data with its masks. `gappy, mask = sim` unpacks `data` and `mask`.
 
     Attributes
     ----------
     data
         The input with the gaps, of the same kind and with the same labels.
-    mask
-        True where a value is observed.
-    injected
-        True only where this simulation removed a value: the cells to score.
     recipe
         The options and the seed, ready for JSON and for `replay`.
     """
@@ -48,14 +44,22 @@ class Simulation(Plotting, Generic[Data]):
         self._outcomes = {variable: removal.outcome for variable, removal in removals.items()}
         checksums = {variable: removal.checksums for variable, removal in removals.items()}
         self.drawn = Drawn(container, self._runs, self._outcomes, checksums, scenario.choices.like)
-        gappy, masks, injected = (
-            {variable: getattr(removal, part) for variable, removal in removals.items()}
-            for part in ("gappy", "mask", "injected")
-        )
+        gappy = {variable: removal.gappy for variable, removal in removals.items()}
+        self._masks = {variable: removal.mask for variable, removal in removals.items()}
+        self._injected = {variable: removal.injected for variable, removal in removals.items()}
         self.data: Data = container.with_gaps(gappy, self._runs)
-        self.mask: Data = container.annotation(masks, self._runs, "mask")
-        self.injected: Data = container.annotation(injected, self._runs, "injected")
         self.recipe = recipe
+        container.keep_labels()
+
+    @cached_property
+    def mask(self) -> Data:
+        """True where a value is observed."""
+        return self._container.annotation(self._masks, self._runs, "mask")
+
+    @cached_property
+    def injected(self) -> Data:
+        """True only where this simulation removed a value: the cells to score."""
+        return self._container.annotation(self._injected, self._runs, "injected")
 
     def __iter__(self) -> Iterator[Data]:
         return iter((self.data, self.mask))

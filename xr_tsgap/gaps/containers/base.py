@@ -120,6 +120,10 @@ class Container(ABC, Generic[Held]):
 class LabelledContainer(Container[LabelledVariable]):
     """An xarray or pandas object, which gets its results back with its own labels."""
 
+    def keep_labels(self) -> None:
+        """Results are labelled on first use, by when the caller may have relabelled the input."""
+        self.obj = self.obj.copy(deep=False)
+
     @abstractmethod
     def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> Any:
         """The object with these variables replaced."""

@@ -30,6 +30,8 @@ def time_dimension(
     name = _usual_time(obj) if name is None else name
     if isinstance(name, list):
         raise TypeError("In xarray, time= names one dimension or coordinate. Build that first.")
+    if name in obj.dims and name not in obj.coords:
+        return name, TimeAxis(name, pd.RangeIndex(obj.sizes[name]), freq=freq), None
     if name in obj.dims:
         dim, labels = name, obj.get_index(name)
     elif name in obj.coords and obj.coords[name].ndim == 1:

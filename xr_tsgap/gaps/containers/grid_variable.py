@@ -136,10 +136,11 @@ class GridVariable(LabelledVariable):
         """Cells back in the variable's own order of dimensions and times."""
         if self.container.order is not None:
             cells = cells[..., self.container.order.argsort()]
-        stored = xr.Variable((*runs, *self.dims), cells)
         if self.dims != self.array.dims:
-            stored = stored.transpose(*runs, *self.array.dims)
-        return stored.chunk(self.array.variable.chunksizes) if self.array.chunks else stored
+            axes = (len(runs) + self.dims.index(dim) for dim in self.array.dims)
+            cells = cells.transpose(*range(len(runs)), *axes)
+        stored = xr.Variable((*runs, *self.array.dims), cells)
+        return stored.chunk(self.array.variable.chunksizes) if self.lazy else stored
 
     def shared(self, names: Sequence[Hashable], pattern: Pattern) -> list[int]:
         across = "feature" in names

@@ -1,7 +1,7 @@
 """DataArrays and Datasets."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,11 @@ from xr_tsgap.gaps.engine.backend import Backend, Cells
 from xr_tsgap.gaps.engine.memory import GridBackend
 
 
+def is_lazy(variable: xr.Variable) -> bool:
+    """The same as `chunks is not None`, which costs a fifth of a small call."""
+    return bool(variable.__dask_graph__())
+
+
 def _backend(raw: Any, has_feature: bool, lazy: bool) -> Backend:
     if lazy:
         from xr_tsgap.gaps.engine.dask.backend import DaskBackend
@@ -40,8 +45,11 @@ class GridContainer(LabelledContainer):
         )
         if self.codes:
             self.obj = self._without_codes()
-        self.feature_name = free_name({*obj.dims, *obj.coords})
-        limits.check_steps(obj.sizes[self.time_dim])
+        limits.check_steps(len(self.time.labels))
+
+    @cached_property
+    def feature_name(self) -> str:  # type: ignore[override]
+        return free_name({*self.obj.dims, *self.obj.coords})
 
     def _without_codes(self) -> Any:
         obj = self.obj
@@ -122,9 +130,9 @@ class GridContainer(LabelledContainer):
                 f"{array.name!r} has no dimension {self.time_dim!r}, so it cannot have gaps in "
                 "time. Leave it out of target."
             )
-        if lazy and array.chunks is None:
+        if not is_lazy(array.variable) and lazy:
             array = array.chunk()
-        lazy = array.chunks is not None
+        lazy = is_lazy(array.variable)
         if not lazy:
             needed = limits.result_bytes(array.size, getattr(array.dtype, "itemsize", 8))
             limits.check_memory(needed, "Open it with chunks=, so that dask works through it.")
@@ -207,7 +215,7 @@ class DataArrayContainer(GridContainer):
                 "target names features, and there is no dimension 'feature' or 'variable'. Name "
                 f"one of {listing(variable.keys) or 'its dimensions'} with feature=, or use where=."
             )
-        if self.feature is None:
+        if self.feature is None or (target is None and not drivers):
             return [(variable, None)]
         features = self.choose_features(target, drivers, self._features(), len(variable.dims))
         return [(variable, features)]
@@ -241,6 +249,22 @@ class DataArrayContainer(GridContainer):
 
 class DatasetContainer(GridContainer):
     many = True
+
+    @cached_property
+    def _coords(self) -> dict[tuple[Hashable, ...], xr.Coordinates]:
+        return {}
+
+    def _array(self, name: Hashable) -> xr.DataArray:
+        """`obj[name]` looks at every variable, which would be quadratic."""
+        stored = self.obj.variables[name]
+        if stored.dims not in self._coords:
+            self._coords[stored.dims] = self.obj[name].coords
+        array = xr.DataArray(stored, self._coords[stored.dims], name=name)
+        array.encoding = stored.encoding
+        return array
+
+    def find(self, label: Hashable, role: str) -> xr.DataArray:
+        return self._array(label) if label in self.obj.data_vars else super().find(label, role)
 
     def measurements(self) -> list[Hashable]:
         bounds = {
@@ -288,8 +312,8 @@ class DatasetContainer(GridContainer):
                 "do not count. Name one with target=."
             )
         # Variables may have to be drawn together, so one lazy variable makes them all lazy.
-        lazy = any(self.obj.variables[name].chunks is not None for name in names)
-        return [(self.variable(self.obj[name], lazy), None) for name in names]
+        lazy = any(is_lazy(self.obj.variables[name]) for name in names)
+        return [(self.variable(self._array(name), lazy), None) for name in names]
 
     def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.Dataset:
         replaced = {
@@ -311,7 +335,7 @@ class DatasetContainer(GridContainer):
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
         return data.assign(
             {
-                flag_name(name, role, data): flags[role][name].variable
+                flag_name(name, role, data): flags[role].variables[name]
                 for name in names
                 for role in flags
             }

@@ -1,17 +1,21 @@
 """Outages that hit several series together: a group is drawn as one series."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 
-from xr_tsgap.gaps.engine.backend import Cells, Signal
+from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
 from xr_tsgap.gaps.engine.draw import chance_table, draw, where_eligible
+from xr_tsgap.gaps.engine.memory import GridBackend
 from xr_tsgap.gaps.engine.survey import Survey, Target
+from xr_tsgap.gaps.kernels.members import add_members, fill_members
 from xr_tsgap.gaps.kernels.moments import Standard
 from xr_tsgap.gaps.kernels.streams import UNIT, Stream
-from xr_tsgap.gaps.kernels.tiles import Tile, add_up
+from xr_tsgap.gaps.kernels.tiles import Summary, Tile, add_up
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Logistic, Mechanism
 
@@ -33,14 +37,18 @@ def merged(
     backend, scored = groups[0].backend, members[0].signal is not None
     mean_chance = pattern.mechanism_rate(rate) if 0 < rate < 1 else rate
 
+    sides = [
+        (_InGrid if isinstance(group.backend, GridBackend) else _ByCell)(found, group)
+        for found, group in zip(members, groups, strict=True)
+    ]
     counts, chances = [], []
-    for found, target, group in zip(members, targets, groups, strict=True):
-        own = target.backend
-        counts.append(group.total(_eligible(target, True)))
-        if scored:
-            tabulate = partial(chance_table, mechanism=found.mechanism, rate=mean_chance)
-            table = own.derive(tabulate, found.counts)
-            chances.append(group.total(own.to_cells(found.tiles, _look_up, np.int32, table)))
+    for found, side in zip(members, sides, strict=True):
+        tabulate = partial(chance_table, mechanism=found.mechanism, rate=mean_chance)
+        own, chance = side.totals(
+            found.target.backend.derive(tabulate, found.counts) if scored else None
+        )
+        counts.append(own)
+        chances += [chance] * scored
     count = backend.elementwise(_add, np.int64, *counts)
     log_odds = backend.elementwise(_log_odds, np.float64, count, *chances)
 
@@ -52,10 +60,63 @@ def merged(
     mechanism = Logistic(strength=1.0) if scored else Mechanism()
     n_cells = sum(found.n_cells for found in members)
     found = Survey(whole, mechanism, signal, tiles, tiles.histogram(), n_cells, shared=True)
-    return found, lambda outages: [
-        _eligible(target, group.to_members(outages))
-        for target, group in zip(targets, groups, strict=True)
-    ]
+    return found, lambda outages: [side.spread(outages) for side in sides]
+
+
+class _ByCell:
+    """One variable's cells and its groups' steps, on any backend."""
+
+    def __init__(self, found: Survey, group: Groups) -> None:
+        self.tiles, self.target, self.group = found.tiles, found.target, group
+
+    def totals(self, table: Summary) -> tuple[Cells, Cells]:
+        """By group and step, the eligible members and, with a `table`, the sum of their chances."""
+        counts = self.group.total(_eligible(self.target, True))
+        if table is None:
+            return counts, None
+        return counts, self.group.total(
+            self.target.backend.to_cells(self.tiles, _look_up, np.int32, table)
+        )
+
+    def spread(self, outages: Cells) -> Cells:
+        return _eligible(self.target, self.group.to_members(outages))
+
+
+class _InGrid(_ByCell):
+    """In memory the tiles hold whole rows, which add up far faster than interleaved cells."""
+
+    def __init__(self, found: Survey, group: Groups) -> None:
+        super().__init__(found, group)
+        self.shape = (*group.backend.series_shape, self.target.values.shape[-1])
+        numbers = np.arange(math.prod(self.shape[:-1])).reshape(*self.shape[:-1], 1)
+        self.numbers = np.broadcast_to(
+            group.to_members(numbers)[..., 0], self.target.backend.series_shape
+        ).ravel()
+
+    def totals(self, table: Summary) -> tuple[Cells, Cells]:
+        table = np.empty(0, np.int32) if table is None else table
+        shape = math.prod(self.shape[:-1]), self.shape[-1]
+
+        def add(tile: Tile) -> np.ndarray:
+            sums = np.zeros((1 + bool(table.size), *shape), np.int64)
+            add_members(
+                tile.levels.reshape(-1, shape[1]), self.numbers[tile.ids], table, sums[0], sums[-1]
+            )
+            return sums
+
+        sums = self.tiles.reduce(add, partial(reduce, iadd)).reshape(-1, *self.shape)
+        return sums[0], sums[-1]
+
+    def spread(self, outages: Cells) -> Cells:
+        by_group = np.ascontiguousarray(outages).reshape(-1, self.shape[-1])
+
+        def take(tile: Tile) -> np.ndarray:
+            levels = tile.levels.reshape(-1, self.shape[-1])
+            taken = np.empty(levels.shape, np.bool_)
+            fill_members(levels, self.numbers[tile.ids], by_group, taken)
+            return taken.ravel()
+
+        return self.target.backend.to_cells(self.tiles, take, np.bool_)
 
 
 def _eligible(target: Target, among: Cells) -> Cells:

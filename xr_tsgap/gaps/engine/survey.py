@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import itemgetter
 from typing import Any
@@ -17,14 +17,22 @@ from xr_tsgap.gaps.patterns.mechanisms import MAR, Logistic, Mechanism
 
 
 @dataclass
+class Drivers:
+    """Targets on the same cells share these, and so the work of standardizing them."""
+
+    terms: Sequence[tuple[Cells, float]] = ()
+    """Arrays, each with its positive weight."""
+    signals: dict[str, Signal] = field(default_factory=dict)
+
+
+@dataclass
 class Target:
     """A variable that is to lose cells."""
 
     backend: Backend
     values: Cells
     allowed: Cells = None
-    drivers: Sequence[tuple[Cells, float]] = ()
-    """Arrays, each with its positive weight."""
+    drivers: Drivers | None = None
     ticks: np.ndarray | None = None
     example: Summary = None
     """What a pattern that imitates real gaps has learned of them."""
@@ -50,7 +58,9 @@ def survey(target: Target, mechanism: Mechanism, pattern: Pattern) -> Survey:
     backend, signal, least = target.backend, None, 0.0
     if isinstance(mechanism, Logistic):
         least = mechanism.least_to_stand_alone(pattern.compares_series)
-        signal = _signal(target, mechanism, least)
+        known = target.drivers.signals if target.drivers else {}
+        if (signal := known.get(key := f"{mechanism} {least}" if target.drivers else "")) is None:
+            signal = known[key] = _signal(target, mechanism, least)
     tiles = backend.tiles(target.values, target.allowed, signal, ticks=target.ticks)
     counts = tiles.histogram()
     if mechanism.signal == "driver":
@@ -70,10 +80,11 @@ def _signal(target: Target, mechanism: Logistic, least: float) -> Signal:
         finish = partial(_standard, pools=pools, least=own_least, count_nan=driven, sign=sign)
         return backend.derive(finish, backend.moments(values))
 
-    values = target.drivers[0][0] if driven else target.values
-    if isinstance(mechanism, MAR) and len(target.drivers) > 1:
-        terms, total = [], sum(weight for _, weight in target.drivers)
-        for driver, weight in target.drivers:
+    drivers = target.drivers.terms if target.drivers else ()
+    values = drivers[0][0] if driven else target.values
+    if isinstance(mechanism, MAR) and len(drivers) > 1:
+        terms, total = [], sum(weight for _, weight in drivers)
+        for driver, weight in drivers:
             standard = standard_of(driver)
             moments = (
                 backend.per_cell(backend.derive(itemgetter(i), standard), driver) for i in (0, 1)

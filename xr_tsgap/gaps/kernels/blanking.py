@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.kernels.strided import inverse, memory_order
 from xr_tsgap.gaps.kernels.tiles import STRIP
@@ -33,7 +33,7 @@ class Fingerprint(NamedTuple):
     """Some value looks like a code for "no value"."""
 
 
-@kernel
+@inner
 def _is_code(value: float) -> Any:
     size = abs(np.float32(value))
     found = (size >= HUGE) & (abs(value) < np.inf)
@@ -50,7 +50,7 @@ def mark_codes(values: np.ndarray, out: np.ndarray) -> None:
         out[cell] = _is_code(values[cell])
 
 
-@kernel
+@inner
 def _strip_has_code(values: np.ndarray, bits: np.ndarray, every: int) -> bool:
     """Test the largest and the most negative value, and a sample of the others.
 
@@ -72,7 +72,7 @@ def _strip_has_code(values: np.ndarray, bits: np.ndarray, every: int) -> bool:
     return found
 
 
-@kernel
+@inner
 def _as_float(bits: Any, like: np.ndarray) -> float:
     if like.itemsize == 4:
         return np.float64(np.uint32(bits).view(np.float32))
@@ -97,7 +97,7 @@ def _blank(
     return checksum, has_code
 
 
-@kernel
+@inner
 def _sample_step(n_cells: int) -> int:
     """A prime, so that the sample meets every feature in turn."""
     return 1 if n_cells <= STRIP else 127

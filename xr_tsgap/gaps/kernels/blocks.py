@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
-from xr_tsgap.gaps.kernels.ranks import TAKEN, UNRANKED, rank_of
+from xr_tsgap._jit import inner, kernel
+from xr_tsgap.gaps.kernels.ranks import TAKEN, UNRANKED, Counted, rank_of
 from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, uniform
 from xr_tsgap.gaps.kernels.tiles import (
     FLAT,
     INELIGIBLE,
+    N_LEVELS,
     STRIP,
     Tile,
     cells_at,
@@ -60,13 +61,13 @@ def rank_blocks(
     pools: np.ndarray | None,
     count: int,
     key: Key,
-) -> np.ndarray:
+) -> Counted:
     """Ranks for `take_first`. Series `s` gets `kinds[pools[s]]`, or without pools the one kind.
 
     With `Tile.ticks`, lengths are spans of time.
     """
-    ranks = np.empty_like(tile.levels)
-    _start_ranks(tile.levels, tile.taken, ranks)
+    ranks, counts = np.empty_like(tile.levels), np.zeros(N_LEVELS, np.int64)
+    counts[TAKEN] = _start_ranks(tile.levels, tile.taken, tile.members, ranks)
     by_kind = [np.arange(tile.ids.size)]
     if pools is not None:
         own = pools[tile.ids]
@@ -74,14 +75,14 @@ def rank_blocks(
     used = [kind for kind in kinds if kind.lengths.size]
     # The few longest blocks decide how far the total can stray from its expectation.
     lumpiness = max(
-        (kind.lengths @ kind.lengths / kind.lengths.sum() / kind.share for kind in used), default=0
+        ((kind.lengths**2).sum() / kind.lengths.sum() / kind.share for kind in used), default=0
     )
     cells = tile.levels, tile.bounds, tile.ids, tile.ticks, tile.members
     for blocks, rows in zip(kinds, by_kind, strict=True):
         if blocks.lengths.size:
             sizes = float(blocks.lengths.mean()), lumpiness / max(count, 1)
-            _place_all(*cells, rows, table, blocks, *sizes, key, ranks)
-    return ranks
+            _place_all(*cells, rows, table, blocks, *sizes, key, ranks, counts)
+    return Counted(ranks, counts)
 
 
 def expected_by_series(tile: Tile, table: np.ndarray) -> np.ndarray:
@@ -100,15 +101,21 @@ def _fill_expected(
 
 
 @kernel
-def _start_ranks(levels: np.ndarray, taken: np.ndarray | None, ranks: np.ndarray) -> None:
+def _start_ranks(
+    levels: np.ndarray, taken: np.ndarray | None, members: np.ndarray | None, ranks: np.ndarray
+) -> int:
+    """Returns the number of cells that are gone already."""
+    gone = 0
     for cell in range(levels.size):
         rank = UNRANKED * (levels[cell] != INELIGIBLE)
         if taken is not None:
             rank = TAKEN if taken[cell] else rank
+            gone += taken[cell] * cells_at(members, cell)
         ranks[cell] = rank
+    return gone
 
 
-@kernel
+@inner
 def _sum_chances(
     levels: np.ndarray, members: np.ndarray | None, table: np.ndarray, start: int, end: int
 ) -> float:
@@ -124,7 +131,7 @@ def _sum_chances(
     return total
 
 
-@kernel
+@inner
 def _expected_loss(
     levels: np.ndarray,
     members: np.ndarray | None,
@@ -142,7 +149,7 @@ def _expected_loss(
     return _sum_chances(levels, members, table, start, end) / UNIT, np.float64(table[highest])
 
 
-@kernel
+@inner
 def _count_unranked(ranks: np.ndarray, members: np.ndarray | None, begin: int, end: int) -> int:
     count = 0
     for cell in range(np.uint64(begin), np.uint64(end)):
@@ -150,13 +157,13 @@ def _count_unranked(ranks: np.ndarray, members: np.ndarray | None, begin: int, e
     return count
 
 
-@kernel
+@inner
 def _claim(ranks: np.ndarray, begin: int, end: int, rank: int) -> None:
     for cell in range(np.uint64(begin), np.uint64(end)):
         ranks[cell] = min(ranks[cell], rank)
 
 
-@kernel
+@inner
 def _lifetime(blocks: Blocks, rate: float, lumpiness: float) -> tuple[float, float]:
     """When a series has lost its share on average, and how many times as long it must go on.
 
@@ -168,10 +175,10 @@ def _lifetime(blocks: Blocks, rate: float, lumpiness: float) -> tuple[float, flo
     return -math.log1p(-share), 1.02 + 6 * math.sqrt(variance) + 15 * variance
 
 
-@kernel
+@inner
 def _wait(stream: Key, number: int, n_left: int) -> float:
     """An exponential time, for each cell that the next block will take."""
-    return -math.log1p(-uniform(~stream, -number)) / n_left
+    return -math.log(1 - uniform(~stream, -number)) / n_left
 
 
 @kernel
@@ -188,11 +195,13 @@ def _place_all(
     lumpiness: float,
     key: Key,
     ranks: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     for row in rows:
         start, n_steps = bounds[row], bounds[row + 1] - bounds[row]
         eligible = count_eligible(levels, members, start, start + n_steps)
-        gone = count_code(ranks, members, start, start + n_steps, TAKEN)
+        gone = count_code(ranks, members, start, start + n_steps, TAKEN) if counts[TAKEN] else 0
+        is_plain = members is None and eligible == n_steps
         expected, ceiling = _expected_loss(levels, members, table, start, start + n_steps, eligible)
         patience = PATIENCE * ceiling / UNIT * n_steps * max(eligible / n_steps, 1.0) / expected
         origin, stream = first_tick(ticks, bounds, row), bits(key, ids[row])
@@ -242,10 +251,12 @@ def _place_all(
                 found = place_on_circle(levels, ranks, ticks, table, series, length, search)
             else:
                 found = place_inside(levels, ranks, ticks, table, series, length, search)
-            begin, end, spare, search = found
+            begin, end, spare, clear, search = found
             stop, over = start + min(end, n_steps), start + max(end - n_steps, 0)
-            gained = _count_unranked(ranks, members, start + begin, stop)
-            gained += _count_unranked(ranks, members, start, over)
+            gained = end - begin
+            if not (is_plain and clear):
+                gained = _count_unranked(ranks, members, start + begin, stop)
+                gained += _count_unranked(ranks, members, start, over)
 
             # Progress must not depend on the length drawn, or long blocks would be kept less often.
             advance = gained * typical / min(length, longest)
@@ -253,12 +264,15 @@ def _place_all(
                 spent, spare = spent + advance * wait, 1.0
                 if by_window:
                     # Nor on the cells in this window, or sparse stretches would go sooner.
-                    held = count_eligible(levels, members, start + begin, stop)
-                    held += count_eligible(levels, members, start, over)
+                    held = end - begin
+                    if not is_plain:
+                        held = count_eligible(levels, members, start + begin, stop)
+                        held += count_eligible(levels, members, start, over)
                     advance = by_window * (gained / held if held else 1)
                 advance *= wait
             rank = rank_of((progress + spare * advance) / quota)
             _claim(ranks, start + begin, stop, rank)
             _claim(ranks, start, over, rank)
+            counts[rank] += gained
             progress += advance
             gone += gained

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.kernels.levels import finite_z, z_of_level
 from xr_tsgap.gaps.kernels.streams import UNIT
@@ -19,7 +19,7 @@ class Curve(NamedTuple):
     floor: float
 
 
-@kernel
+@inner
 def _chance(z: float, strength: float, offset: float, floor: float) -> float:
     return max(1 / (1 + math.exp(-(strength * z + offset))), floor)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.ranks import UNRANKED
 from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, Tile, first_tick
 
@@ -95,7 +95,7 @@ def lay(
                 ranks[start + t] = rank * (levels[start + t] != INELIGIBLE)
 
 
-@kernel
+@inner
 def _rank_gaps(packed: np.ndarray, row: int, order: np.ndarray, out: np.ndarray) -> None:
     for byte in range(out.size // 8):
         bits = packed[row, byte]
@@ -105,7 +105,7 @@ def _rank_gaps(packed: np.ndarray, row: int, order: np.ndarray, out: np.ndarray)
         out[slot] += order[slot]
 
 
-@kernel
+@inner
 def _keep_lower(
     source: np.ndarray, begin: int, later: np.uint16, best: np.ndarray, at: int, count: int
 ) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.streams import Key, bits, uniform, uniform_pair
 from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, Tile, first_tick
 
@@ -25,7 +25,7 @@ def cut_into_folds(
     return folds
 
 
-@kernel
+@inner
 def _deal(deck: np.ndarray, number: int, u: float) -> int:
     """Every fold comes once before any comes again, and none comes twice in a row."""
     place = number % deck.size
@@ -72,6 +72,6 @@ def _cut(
                 folds[np.uint64(start + t)] = fold
 
 
-@kernel
+@inner
 def _in_steps(length: float, n_steps: int, relative: bool) -> float:
     return max(np.rint(length * n_steps), 1.0) if relative else length

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, uniform
 
 
-@kernel
+@inner
 def _count_ones(word: Key) -> int:
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
     pairs = np.uint64(0x3333333333333333)
@@ -15,7 +15,7 @@ def _count_ones(word: Key) -> int:
     return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
 
 
-@kernel
+@inner
 def binomial(trials: int, chance: float, key: Key) -> int:
     """Compare `trials` uniforms with `chance` one binary digit at a time, 64 trials a word.
 
@@ -40,7 +40,7 @@ def binomial(trials: int, chance: float, key: Key) -> int:
     return hits
 
 
-@kernel
+@inner
 def _discard(counts: np.ndarray, surplus: int, key: Key, ends: np.ndarray) -> None:
     """Take `surplus` uniformly chosen items out of `counts`. `ends` is scratch."""
     total = counter = 0
@@ -62,7 +62,7 @@ def _discard(counts: np.ndarray, surplus: int, key: Key, ends: np.ndarray) -> No
             surplus -= 1
 
 
-@kernel
+@inner
 def _swap_sides(counts: np.ndarray, sizes: np.ndarray) -> None:
     for series in range(sizes.size):
         counts[series] = sizes[series] - counts[series]

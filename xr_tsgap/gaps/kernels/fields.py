@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.streams import Key, bits, scramble
 from xr_tsgap.gaps.kernels.tiles import Tile
 
@@ -144,14 +144,14 @@ def _add_octaves(
                     _add_edge(*edge, which, out)
 
 
-@kernel
+@inner
 def _identify(series: np.ndarray, steps: np.ndarray, key: Key, out: np.ndarray) -> None:
     for i in range(out.size):
         mixed = scramble(np.add(series[i], np.uint32(key)))
         out[i] = scramble(np.add(mixed, steps[i]))
 
 
-@kernel
+@inner
 def _locate(
     positions: np.ndarray,
     own: np.ndarray,
@@ -179,7 +179,7 @@ def _locate(
         of_below[i], of_above[i] = (f(1) - near) * norm, near * norm
 
 
-@kernel
+@inner
 def _split_hashes(
     one: np.ndarray, other: np.ndarray, below: np.ndarray, above: np.ndarray, count: int
 ) -> None:
@@ -187,7 +187,7 @@ def _split_hashes(
         one[i], other[i] = np.add(one[i], below[i]), np.add(one[i], above[i])
 
 
-@kernel
+@inner
 def _split_weights(
     one: np.ndarray, other: np.ndarray, below: np.ndarray, above: np.ndarray, count: int
 ) -> None:
@@ -195,7 +195,7 @@ def _split_weights(
         one[i], other[i] = one[i] * below[i], one[i] * above[i]
 
 
-@kernel
+@inner
 def _add_edge(
     hashes: np.ndarray,
     weights: np.ndarray,
@@ -212,7 +212,7 @@ def _add_edge(
         out[i] += weights[i] * (of_below[i] * low + of_above[i] * high)
 
 
-@kernel
+@inner
 def _value_at(node: np.uint32) -> np.float32:
     """The difference of a hash's two halves is triangular, which is near enough to normal."""
     word = scramble(node)

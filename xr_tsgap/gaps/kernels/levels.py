@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
-from xr_tsgap.gaps.kernels.strided import PATCH_SERIES, Strided, gather
+from xr_tsgap._jit import inner, kernel
+from xr_tsgap.gaps.kernels.strided import Strided, gather, patch_series
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, N_LEVELS, STRIP
 
 MOST_EXTREME: Any = np.float32(1e6)
@@ -19,7 +19,7 @@ _KNEE = 8.0
 ZERO_LEVEL = FLAT + _REACH
 
 
-@kernel
+@inner
 def finite_z(z: float, two_sided: bool) -> float:
     """A standardized value made finite; NaN counts as the mean."""
     z = z if z == z else np.float32(0)  # type: ignore[assignment]
@@ -28,13 +28,13 @@ def finite_z(z: float, two_sided: bool) -> float:
     return z if z > -MOST_EXTREME else -MOST_EXTREME
 
 
-@kernel
+@inner
 def _level_of(z: float) -> np.int32:
     squashed = z / (abs(z) + np.float32(_KNEE))
     return np.int32(squashed * np.float32(_REACH) + np.float32(ZERO_LEVEL + 0.5))
 
 
-@kernel
+@inner
 def z_of_level(level: int) -> float:
     distance = level - ZERO_LEVEL
     return min(max(_KNEE * distance / (_REACH - abs(distance)), -MOST_EXTREME), MOST_EXTREME)
@@ -67,10 +67,11 @@ def fill_levels(
     levels: np.ndarray,
 ) -> None:
     """Write each cell's level, with the rows end to end. `patch` and `scored` are scratch."""
-    for first in range(0, ids.size, PATCH_SERIES):
+    width = patch_series(values.stride)
+    for first in range(0, ids.size, width):
         for begin in range(0, n_steps, patch.size):
             last_scored = -1, 0.0, 0.0
-            for row in range(first, min(first + PATCH_SERIES, ids.size)):
+            for row in range(first, min(first + width, ids.size)):
                 series, cell = np.uint64(ids[row]), bounds[row] + begin
                 out = levels[cell : min(cell + patch.size, bounds[row + 1])]
                 # An array that is constant in time decides for the whole patch.

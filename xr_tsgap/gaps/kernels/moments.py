@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
-from xr_tsgap.gaps.kernels.strided import PATCH_SERIES, Strided, gather
+from xr_tsgap._jit import inner, kernel
+from xr_tsgap.gaps.kernels.strided import Strided, gather, patch_series
 
 MOMENTS = SHIFT, N_FINITE, N_NAN, SUM, SQUARES = range(5)
 _CONSTANT = 1e-300
@@ -36,9 +36,10 @@ def fold_moments(
     They are taken about the first finite value, which avoids cancellation.
     """
     flat, starts, stride = signal
-    for first in range(0, ids.size, PATCH_SERIES):
+    width = patch_series(stride)
+    for first in range(0, ids.size, width):
         for begin in range(0, n_steps, patch.size):
-            for row in range(first, min(first + PATCH_SERIES, ids.size)):
+            for row in range(first, min(first + width, ids.size)):
                 count = min(patch.size, bounds[row + 1] - bounds[row] - begin)
                 if count <= 0:
                     continue
@@ -59,7 +60,7 @@ def fold_moments(
                 _fold_finite(patch[:count], own)
 
 
-@kernel
+@inner
 def _fold_finite(values: np.ndarray, own: np.ndarray) -> None:
     if own[N_FINITE] == 0:
         for value in values:

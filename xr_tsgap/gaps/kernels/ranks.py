@@ -1,8 +1,10 @@
 """Ranks: the order in which a pattern wants its cells to go, in 14 bits."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.streams import Key, bits, uniform
 from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, N_LEVELS, cells_at
 
@@ -11,7 +13,14 @@ TAKEN = 1
 UNRANKED = N_LEVELS - 1
 
 
-@kernel
+class Counted(NamedTuple):
+    """Ranks that mark what was `TAKEN` before, with their histogram short of `UNRANKED`."""
+
+    ranks: np.ndarray
+    counts: np.ndarray
+
+
+@inner
 def rank_of(key: float) -> np.int32:
     """The exponent and first 8 fraction bits of a key from 2**-32 to 2**32."""
     i = np.int32

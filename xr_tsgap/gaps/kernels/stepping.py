@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 
 # Costs are in nats. A change of step must explain this much, so that chance never makes one.
 _CHANGE, _CHANGE_BETWEEN_SERIES = 12.0, 6.0
 _OUTAGE, _OFF_GRID = 1.6, 5.0
 
 
-@kernel
+@inner
 def _cost(interval: float, step: float, jitter: float, coverage: float, finest: float) -> float:
     """Minus the log density of an interval: whole steps with some jitter, or else a stray."""
     count = max(np.rint(interval / step), 1.0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 
 STREAMS_VERSION = 2
 """Raise this whenever a seed would give another mask, and keep the earlier versions working."""
@@ -41,7 +41,7 @@ class Stream(NamedTuple):
         return make_key(int(self.key), "ineligible", n_ineligible) if mixed else self.key
 
 
-@kernel
+@inner
 def bits(key: Key, counter: int) -> Key:
     """64 random bits, which also serve as the key of a substream."""
     z = key + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -56,7 +56,7 @@ def uniform(key: Key, counter: int) -> float:
     return np.int64(bits(key, counter) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel
+@inner
 def uniform_pair(key: Key, counter: int) -> tuple[float, float]:
     """Two numbers in [0, 1) of 32 bits each, for the price of one."""
     word = bits(key, counter)
@@ -64,12 +64,12 @@ def uniform_pair(key: Key, counter: int) -> tuple[float, float]:
     return high * 2.0**-32, low * 2.0**-32
 
 
-@kernel
+@inner
 def _fold(x: np.uint32, shift: int) -> np.uint32:
     return np.bitwise_xor(x, np.right_shift(x, np.uint32(shift)))
 
 
-@kernel
+@inner
 def roll(key: Key, step: int) -> np.int32:
     """An integer in [0, UNIT) for one step of a series."""
     # numba's operators widen to 64 bits, which would halve the vector lanes. Its ufuncs do not.
@@ -81,7 +81,7 @@ def roll(key: Key, step: int) -> np.int32:
     return np.int32(np.right_shift(_fold(x, 14), np.uint32(1)))
 
 
-@kernel
+@inner
 def scramble(x: np.uint32) -> np.uint32:
     """A cheaper mixer of 32 bits, with Wellons' constants for two rounds."""
     x = np.multiply(_fold(x, 16), np.uint32(0x21F0AAAD))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.tiles import STRIP
 
-PATCH_SERIES = 256
-_MOST_REMEMBERED = 1024
+_PATCH_SERIES = 256
+_MOST_REMEMBERED = 2**14
 
 
 class Strided(NamedTuple):
@@ -68,11 +68,20 @@ def inverse(order: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def patch_steps(stride: int) -> int:
-    """How many steps of one series to read before its neighbours in memory get their turn."""
-    return max(STRIP // max(stride, 1) // 32 * 32, 16)
+    """How many steps of one series to read before its neighbours in memory get their turn.
+
+    At strides of whole pages all steps compete for the same few lines of the cache.
+    """
+    return max(STRIP // max(stride, 1) // 32 * 32, 192 if stride % 512 else 32)
 
 
-@kernel
+@inner
+def patch_series(stride: int) -> int:
+    """How many series take turns. Just those that interleave keep the reading along memory."""
+    return stride if 1 < stride < _PATCH_SERIES else _PATCH_SERIES
+
+
+@inner
 def gather(cells: Strided, series: int, begin: int, out: np.ndarray) -> None:
     """Fill `out` with a series' values from step `begin` on."""
     start = cells.starts[series] + begin * cells.stride

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 
 STRIP = 2048
 """The steps of a series that are worked at a time."""
@@ -37,6 +37,8 @@ class Tile(NamedTuple):
     """The order in which cells are to go."""
     taken: np.ndarray | None = None
     """True where the pattern has removed the cell."""
+    rank_counts: np.ndarray | None = None
+    """The histogram of `ranks`, if the pattern came by it on the way."""
 
     def steps(self) -> np.ndarray:
         """Each cell's position in its series."""
@@ -61,13 +63,13 @@ class Tiles(Protocol):
         """`function(*summaries)`, now or at compute time."""
 
 
-@kernel
+@inner
 def cells_at(members: np.ndarray | None, cell: int) -> int:
     """How many cells go if this eligible step goes."""
     return 1 if members is None else members[cell]
 
 
-@kernel
+@inner
 def count_code(
     codes: np.ndarray, members: np.ndarray | None, start: int, end: int, code: int
 ) -> int:
@@ -84,7 +86,7 @@ def count_code(
     return count
 
 
-@kernel
+@inner
 def count_eligible(levels: np.ndarray, members: np.ndarray | None, start: int, end: int) -> int:
     if members is None:
         return end - start - count_code(levels, None, start, end, INELIGIBLE)
@@ -94,13 +96,13 @@ def count_eligible(levels: np.ndarray, members: np.ndarray | None, start: int, e
     return count
 
 
-@kernel
+@inner
 def look_up(table: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
     for t in range(levels.size):
         out[t] = table[levels[t]]
 
 
-@kernel
+@inner
 def first_tick(ticks: np.ndarray | None, bounds: np.ndarray, row: int) -> int:
     """Where a row's times start in `ticks`."""
     if ticks is None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner
 from xr_tsgap.gaps.kernels.ranks import UNRANKED
 from xr_tsgap.gaps.kernels.streams import Key, uniform, uniform_pair
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE
@@ -48,7 +48,7 @@ class Search(NamedTuple):
     allowance: int
 
 
-@kernel
+@inner
 def _window(
     ticks: np.ndarray | None, origin: int, n_steps: int, anchor: int, length: float, u: float
 ) -> tuple[int, int, bool]:
@@ -71,7 +71,7 @@ def _window(
     return begin, end, fits or end - begin == n_steps
 
 
-@kernel
+@inner
 def _is_clear(ranks: np.ndarray, begin: int, end: int, avoid_old: bool) -> bool:
     for cell in range(np.uint64(begin), np.uint64(end)):
         if (ranks[cell] != UNRANKED) & (avoid_old | (ranks[cell] != INELIGIBLE)):
@@ -79,7 +79,7 @@ def _is_clear(ranks: np.ndarray, begin: int, end: int, avoid_old: bool) -> bool:
     return True
 
 
-@kernel
+@inner
 def _read_ahead(levels: np.ndarray, ranks: np.ndarray, series: Series, counter: int) -> None:
     """Load the next anchors together, so that their cache misses overlap.
 
@@ -93,7 +93,7 @@ def _read_ahead(levels: np.ndarray, ranks: np.ndarray, series: Series, counter: 
         ranks[0] = 0
 
 
-@kernel
+@inner
 def place_inside(
     levels: np.ndarray,
     ranks: np.ndarray,
@@ -102,8 +102,9 @@ def place_inside(
     series: Series,
     length: float,
     search: Search,
-) -> tuple[int, int, float, Search]:
-    """A block's first step and the one after its last, a spare random number, and the search.
+) -> tuple[int, int, float, bool, Search]:
+    """A block's first step and the one after its last, a spare random number, whether it lies clear
+    of others, and the search.
 
     An anchor drawn by its probability, and a window drawn over it, weight each start by the mean
     probability under its window.
@@ -130,15 +131,21 @@ def place_inside(
         tries, misses = tries + 1, 0
         clear = fits and _is_clear(ranks, before, after, avoid_old)
         if clear or tries >= allowance:
-            return begin, end, spare, Search(counter, ceiling, _next_allowance(allowance, clear))
+            return (
+                begin,
+                end,
+                spare,
+                clear,
+                Search(counter, ceiling, _next_allowance(allowance, clear)),
+            )
 
 
-@kernel
+@inner
 def _next_allowance(allowance: int, found_room: bool) -> int:
     return min(allowance + _TRIES_REGAINED, MOST_TRIES) if found_room else max(allowance // 2, 1)
 
 
-@kernel
+@inner
 def _cells_before(ticks: np.ndarray, origin: int, n_steps: int, time: float) -> int:
     """How many cells lie before `time`, on a circle that closes one step after the last."""
     period = ticks[origin + n_steps - 1] - ticks[origin] + 1
@@ -150,7 +157,7 @@ def _cells_before(ticks: np.ndarray, origin: int, n_steps: int, time: float) -> 
     return low + int(turns) * n_steps
 
 
-@kernel
+@inner
 def _window_on_circle(
     ticks: np.ndarray | None, series: Series, where: float, length: float
 ) -> tuple[int, int]:
@@ -170,7 +177,7 @@ def _window_on_circle(
     return begin % n_steps, min(end - begin, n_steps)
 
 
-@kernel
+@inner
 def place_on_circle(
     levels: np.ndarray,
     ranks: np.ndarray,
@@ -179,7 +186,7 @@ def place_on_circle(
     series: Series,
     length: float,
     search: Search,
-) -> tuple[int, int, float, Search]:
+) -> tuple[int, int, float, bool, Search]:
     """The same for a series whose end joins its start, so that a block's end may lie beyond it.
 
     The window comes first, and one of its eligible cells accepts it or not. So neither the ends of
@@ -205,7 +212,13 @@ def place_on_circle(
         if steps == 0 or levels[at] == INELIGIBLE:
             # A window without a cell takes its turn like any other, unless one has had it.
             if turn_is_open and u * ceiling <= mean_chance:
-                return begin, begin, uniform(~stream, counter), Search(counter, ceiling, allowance)
+                return (
+                    begin,
+                    begin,
+                    uniform(~stream, counter),
+                    True,
+                    Search(counter, ceiling, allowance),
+                )
             continue
         accepted = flat or u * ceiling <= table[levels[at]]
         turn_is_open &= not accepted
@@ -222,4 +235,4 @@ def place_on_circle(
         if clear or tries >= allowance:
             spare = uniform(~stream, counter)
             search = Search(counter, ceiling, _next_allowance(allowance, clear))
-            return begin, begin + steps, spare, search
+            return begin, begin + steps, spare, clear, search

@@ -10,6 +10,7 @@ import numpy as np
 from xr_tsgap import _checks as checks
 from xr_tsgap.gaps.kernels.blocks import Blocks, rank_blocks
 from xr_tsgap.gaps.kernels.cutting import cut_into_folds
+from xr_tsgap.gaps.kernels.ranks import Counted
 from xr_tsgap.gaps.kernels.tiles import Tile, Tiles
 from xr_tsgap.gaps.patterns.base import Draw, Duration, Plan, Windowed
 from xr_tsgap.gaps.patterns.pointwise import top_up_with_points
@@ -73,7 +74,7 @@ class Block(Windowed):
         return cut_into_folds(tile, [self.lengths], None, relative, n_folds, plan.key)
 
 
-def _rank(tile: Tile, plan: Plan, blocks: Blocks) -> np.ndarray:
+def _rank(tile: Tile, plan: Plan, blocks: Blocks) -> Counted:
     return rank_blocks(tile, plan.chances, [blocks], None, plan.count, plan.key)
 
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from xr_tsgap import _checks as checks
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.ranks import write_ranks
 from xr_tsgap.gaps.kernels.streams import Key, bits, roll
 from xr_tsgap.gaps.kernels.tiles import STRIP, Tile, Tiles, first_tick
@@ -59,7 +59,7 @@ def _rank(tile: Tile, plan: Plan, slowness: np.ndarray) -> np.ndarray:
     return ranks
 
 
-@kernel
+@inner
 def _elapsed(ticks: np.ndarray | None, origin: int, t: int) -> float:
     if ticks is None:
         return np.float64(np.int32(t))

@@ -8,6 +8,7 @@ import numpy as np
 
 from xr_tsgap.gaps.kernels.blocks import Blocks, expected_by_series, rank_blocks
 from xr_tsgap.gaps.kernels.cutting import cut_into_folds
+from xr_tsgap.gaps.kernels.ranks import Counted
 from xr_tsgap.gaps.kernels.tiles import Tile, Tiles, by_id, join
 from xr_tsgap.gaps.patterns.base import Draw, Plan, Windowed
 from xr_tsgap.gaps.patterns.selection import take_first
@@ -48,7 +49,7 @@ class Empirical(Windowed):
         by_feature, pools = plan.example
         return cut_into_folds(tile, by_feature, pools, False, n_folds, plan.key)
 
-    def _rank(self, tile: Tile, plan: Plan, stratum: tuple[int, float]) -> np.ndarray:
+    def _rank(self, tile: Tile, plan: Plan, stratum: tuple[int, float]) -> Counted:
         kinds = []
         for lengths in plan.example.by_feature:
             first, last = lengths.searchsorted(stratum)

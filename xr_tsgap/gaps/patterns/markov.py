@@ -13,7 +13,7 @@ from typing import ClassVar
 import numpy as np
 
 from xr_tsgap import _checks as checks
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, uniform
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, STRIP, Tile, Tiles
 from xr_tsgap.gaps.patterns.base import Draw, Duration, Placed, Plan
@@ -69,16 +69,27 @@ class Markov(Placed):
 
 
 def _run(tile: Tile, plan: Plan, stay: float, losses: tuple[float, float], flat: bool) -> Tile:
-    taken, marginals = np.empty(tile.levels.size, np.bool_), np.empty(STRIP + 1)
+    taken, marginals = np.empty(tile.levels.size, np.bool_), np.empty(STRIP + 2)
+    moves = np.zeros(STRIP, np.uint8)
     cells = tile.levels, tile.bounds, tile.ids, tile.members
-    _fill_states(*cells, plan.chances / UNIT, stay, flat, plan.key, marginals, taken.view(np.uint8))
+    _fill_states(
+        *cells,
+        plan.chances / UNIT,
+        stay,
+        flat,
+        plan.key,
+        marginals,
+        moves,
+        moves.view("<u8"),
+        taken.view(np.uint8),
+    )
     if losses != (0, 1):
         good, bad = (np.int32(round(loss * UNIT) - 1) for loss in losses)
         _leak(tile.levels, tile.bounds, tile.ids, good, bad, ~plan.key, taken)
     return tile._replace(taken=taken)
 
 
-@kernel
+@inner
 def _pull(level: int, members: np.ndarray | None, cell: int, most: int, stay: float) -> float:
     """How far `m` moves towards `p` at this step.
 
@@ -91,10 +102,50 @@ def _pull(level: int, members: np.ndarray | None, cell: int, most: int, stay: fl
     return weight / (stay + weight) if weight > 0 else 0.0
 
 
-@kernel
+@inner
 def _moves(off_if_on: bool, off_if_off: bool) -> int:
-    """Both possible next states in two bits, which leaves two operations to the serial loop."""
+    """Both possible next states in two bits of a byte."""
     return off_if_on + 2 * (off_if_on ^ off_if_off)
+
+
+@inner
+def _follow(
+    strip: np.ndarray,
+    members: np.ndarray | None,
+    begin: int,
+    most: int,
+    stay: float,
+    table: np.ndarray,
+    marginals: np.ndarray,
+) -> float:
+    """Carry on from `marginals[0]`, two steps at a time, since each waits for the one before."""
+    marginal = marginals[0]
+    for pair in range((strip.size + 1) // 2):
+        t, u = np.uint64(2 * pair), np.uint64(min(2 * pair + 1, strip.size - 1))
+        first = _pull(strip[t], members, begin + np.int64(t), most, stay)  # type: ignore[arg-type]
+        second = _pull(strip[u], members, begin + np.int64(u), most, stay)  # type: ignore[arg-type]
+        pushed = first * table[strip[t]]
+        marginals[t + np.uint64(1)] = (1 - first) * marginal + pushed
+        marginal = (1 - second) * (1 - first) * marginal + (
+            (1 - second) * pushed + second * table[strip[u]]
+        )
+        marginals[t + np.uint64(2)] = marginal
+    return marginals[strip.size]
+
+
+@inner
+def _walk(words: np.ndarray, n_steps: int, off: int) -> int:
+    """Turn each byte's moves into its state, eight at a time. Returns the last state."""
+    ones, state = np.uint64(0x0101010101010101), np.uint64(off)
+    for at in range((n_steps + 7) // 8):
+        if_on, differs = words[at] & ones, (words[at] >> np.uint64(1)) & ones
+        for span in 8, 16, 32:  # Each byte takes in the moves of twice as many before it.
+            shift = np.uint64(span)
+            if_on ^= differs & (if_on << shift)
+            differs &= (differs << shift) | (ones >> np.uint64(64 - span))
+        words[at] = if_on ^ (differs * state)
+        state = words[at] >> np.uint64(56)
+    return int(state)
 
 
 @kernel
@@ -108,9 +159,11 @@ def _fill_states(
     flat: bool,
     key: Key,
     marginals: np.ndarray,
+    moves: np.ndarray,
+    words: np.ndarray,
     states: np.ndarray,
 ) -> None:
-    """Write 1 where an eligible cell finds the chain off."""
+    """Write 1 where an eligible cell finds the chain off. `words` is a view of `moves`."""
     for row in range(ids.size):
         stream, start, end = bits(key, ids[row]), bounds[row], bounds[row + 1]
         most = 1
@@ -136,24 +189,19 @@ def _fill_states(
                 staying = np.int32(stay * UNIT)
                 for t in range(strip.size):
                     u = roll(stream, begin - start + t)
-                    out[t] = _moves(u < onset, u < staying)
+                    moves[t] = _moves(u < onset, u < staying)
             else:
                 marginals[0] = marginal
-                for t in range(strip.size):
-                    pull = _pull(strip[t], members, begin + t, most, stay)
-                    marginal = (1 - pull) * marginal + pull * table[strip[t]]
-                    marginals[t + 1] = marginal
+                marginal = _follow(strip, members, begin, most, stay, table, marginals)
                 for t in range(strip.size):
                     before, now = marginals[t], marginals[t + 1]
                     # The chance of being off at both steps. An onset above 1 spills into it.
                     both = max(stay * before, before + now - 1)
                     v = roll(stream, begin - start + t) * (1 / UNIT)
-                    out[t] = _moves(v * (1 - before) < now - both, v * before < both)
+                    moves[t] = _moves(v * (1 - before) < now - both, v * before < both)
+            off = _walk(words, strip.size, off)
             for t in range(strip.size):
-                off = (out[t] & 1) ^ (off & (out[t] >> 1))
-                out[t] = off
-            for t in range(strip.size):
-                out[t] &= strip[t] != INELIGIBLE
+                out[t] = moves[t] & (strip[t] != INELIGIBLE)
 
 
 @kernel

@@ -26,7 +26,7 @@ from xr_tsgap.gaps.kernels.tiles import (
 )
 from xr_tsgap.gaps.patterns.base import Plan
 
-Ranker = Callable[[Tile, Plan], np.ndarray]
+Ranker = Callable[[Tile, Plan], np.ndarray | loops.Counted]
 
 
 class _Cut(NamedTuple):
@@ -77,12 +77,16 @@ def ranks_from(tile: Tile, keys: np.ndarray) -> np.ndarray:
 
 def _with_ranks(ranker: Ranker, tile: Tile, plan: Plan) -> Tile:
     ranks = ranker(tile, plan)
+    if isinstance(ranks, loops.Counted):
+        return tile._replace(ranks=ranks.ranks, taken=None, rank_counts=ranks.counts)
     if tile.taken is not None:
         loops.keep_taken(tile.taken, ranks)
     return tile._replace(ranks=ranks, taken=None)
 
 
 def _count_ranks(tile: Any) -> np.ndarray:
+    if tile.rank_counts is not None:
+        return tile.rank_counts
     return count_codes(tile.ranks, tile.members, in_stretches=True)
 
 
@@ -116,4 +120,4 @@ def _take(tile: Tile, cut: _Cut, in_stretches: bool, around: bool) -> Tile:
         )
     else:
         loops.take_random_ties(*cells, cut.rank, cut.ties, cut.quotas, cut.key, taken)
-    return tile._replace(ranks=None, taken=taken)
+    return tile._replace(ranks=None, taken=taken, rank_counts=None)

@@ -176,8 +176,8 @@ def _fixed_step(freq: Any, ruler: Ruler) -> float | None:
         ) from error
     if offset.n < 1:
         raise ValueError(f"freq is {freq!r}; give a positive step.")
-    by_wall_clock = offset.name == "D" and getattr(ruler.labels, "tz", None) is not None
-    if by_wall_clock or not (offset.name == "D" or isinstance(offset, pd.offsets.Tick)):
+    by_wall_clock = offset.rule_code == "D" and getattr(ruler.labels, "tz", None) is not None
+    if by_wall_clock or not (offset.rule_code == "D" or isinstance(offset, pd.offsets.Tick)):
         return None
     return offset.nanos / 1e9 * ruler.per_second
 
