@@ -194,7 +194,7 @@ def test_what_needs_the_states_says_what_to_use(pupils, call):
 def test_a_wide_course_is_refused_by_name():
     rng = np.random.default_rng(0)
     needs = {f"b{i}": {f"a{j}" for j in rng.choice(100, 4)} for i in range(200)}
-    with pytest.raises(ValueError, match=r"too wide.*meet at 'a\d+'.*1,000,000"):
+    with pytest.raises(ValueError, match=r"too wide.*1,000,000.*meet at 'a\d+'"):
         ks.Course([*(f"a{j}" for j in range(100)), *needs], needs)
 
 
@@ -243,3 +243,22 @@ def test_junyi_is_counted_and_calibrated(real_data):
     assert len(str(course.n_states)) == 123
     model = ks_courses.model_of(course)
     assert ks_courses.miscalibration(model, *ks_courses.sample_of(model, 3000, 40)) < 0.01
+
+
+def test_a_platform_that_unlocks_items_still_shows_mastery():
+    course, rng = ks_courses.generated(60), np.random.default_rng(0)
+    truth = ks.SLM(course, 0.9, 0, 0).simulate(2000, rng).to_numpy(bool)
+    right, seen = truth ^ (rng.random(truth.shape) < 0.1), np.zeros(truth.shape, bool)
+    for item, (needs,) in enumerate(course.clauses):
+        seen[:, item] = (seen & right)[:, needs].all(axis=1)
+    table = pd.DataFrame(np.where(seen, right, np.nan))
+    shared = ks.BLIMConstraints(beta_equal=[course.items], eta_equal=[course.items])
+    mastery = table.ks.fit_slm(course, constraints=shared).predict(table).mastery
+    assert_allclose(mastery.mean(axis=None), truth.mean(), atol=0.04)
+
+
+def test_a_search_among_too_many_likely_states_stops():
+    g = np.random.default_rng(0).uniform(0.35, 0.65, (8, 100))
+    person = ks.SLM(ks.Course(range(100), []), g, level_shares=[1 / 8] * 8).predict({0: 1})
+    with pytest.raises(ValueError, match="Use mastery and readiness"):
+        person.state  # noqa: B018

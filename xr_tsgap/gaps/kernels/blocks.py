@@ -81,7 +81,9 @@ def rank_blocks(
     for blocks, rows in zip(kinds, by_kind, strict=True):
         if blocks.lengths.size:
             sizes = float(blocks.lengths.mean()), lumpiness / max(count, 1)
-            _place_all(*cells, rows, table, blocks, *sizes, key, ranks, counts)
+            # With None, numba leaves the other kind of search uncompiled.
+            inside = None if blocks.crossing else True
+            _place_all(*cells, rows, table, blocks, inside, *sizes, key, ranks, counts)
     return Counted(ranks, counts)
 
 
@@ -191,6 +193,7 @@ def _place_all(
     rows: np.ndarray,
     table: np.ndarray,
     blocks: Blocks,
+    inside: bool | None,
     mean_length: float,
     lumpiness: float,
     key: Key,
@@ -247,7 +250,7 @@ def _place_all(
             quantile -= int(quantile)
             length = blocks.lengths[int(quantile * blocks.lengths.size)]
             length = max(np.rint(length * n_steps), 1.0) if blocks.relative else length
-            if blocks.crossing:
+            if inside is None:
                 found = place_on_circle(levels, ranks, ticks, table, series, length, search)
             else:
                 found = place_inside(levels, ranks, ticks, table, series, length, search)

@@ -16,6 +16,7 @@ from xr_tsgap.ks.core.propagation import ADD, BLOCKED, INVERT, MASTERED, ONE, RE
 from xr_tsgap.ks.core.units import Knot, Units, all_rows
 
 MOST_OPERATIONS, MOST_WIDTH = 1_000_000, 40
+_TOO_WIDE = f"past the limit of {MOST_OPERATIONS:,} products a person, too many chains meet"
 _MOST_PARENTS = 4
 """More are joined two at a time by gates, so that no table grows with their number."""
 _MOST_UNSCALED = 12
@@ -144,7 +145,7 @@ class _Builder:
                 )
                 self.implied.append(first | second if needs_all else first & second)
                 if len(self.gates) > MOST_OPERATIONS // 50:
-                    raise TooWideError(list(inputs))
+                    raise TooWideError(list(inputs), _TOO_WIDE)
             return a if a == b else self.gates[needs_all, a, b].scope[-1]
 
         return reduce(pair, inputs)
@@ -202,7 +203,7 @@ class _Builder:
         order = theirs.argsort(kind="stable")
         begins, ends = (theirs[order].searchsorted(ours, side) for side in ("left", "right"))  # type: ignore[call-overload]
         if self.n_operations + (ends - begins).sum() > MOST_OPERATIONS:
-            raise TooWideError(scope)
+            raise TooWideError(scope, _TOO_WIDE)
         i = np.arange(len(ours)).repeat(ends - begins)
         j = order[np.arange(len(i)) + (ends - (ends - begins).cumsum())[i]]
         rows = np.hstack([first.rows[i], second.rows[:, new][j]])
@@ -263,7 +264,7 @@ def _min_fill(scopes: list[list[int]], n_variables: int) -> Iterator[int]:
         if costs.get(variable := best[-1]) != best:
             continue
         if len(near[variable]) >= MOST_WIDTH:
-            raise TooWideError([variable, *sorted(near[variable])])
+            raise TooWideError([variable, *sorted(near[variable])], _TOO_WIDE)
         del costs[variable]
         yield variable
         for other in near[variable]:

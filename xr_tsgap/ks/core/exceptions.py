@@ -22,7 +22,7 @@ class ReversedItemWarning(UserWarning):
 
 
 class TooWideError(ValueError):
-    """The units in `args[0]` depend on each other too closely for exact inference."""
+    """The units in `args[0]` depend on each other too closely; `args[1]` says how."""
 
 
 class UnlistedError(ValueError, AttributeError):

@@ -13,7 +13,7 @@ from xr_tsgap.ks.core import propagation
 from xr_tsgap.ks.core.patterns import row_blocks
 from xr_tsgap.ks.core.unlisted import UnlistedLikelihood
 
-_SLACK = 1e-9
+_SLACK, _MOST_PARTS = 1e-9, 200_000
 
 
 def likeliest_states(
@@ -80,7 +80,13 @@ class _Search:
         )
         is_open = (self.logs > -np.inf) & (n_levels > 1)
         rows, corners, logs = rows[is_open], corners[is_open], logs[is_open]
+        n_tried = 0
         while len(rows):
+            if (n_tried := n_tried + len(rows)) > _MOST_PARTS + 100 * n_rows:
+                raise ValueError(
+                    "The levels are so alike that too many states compete to be the likeliest. Use "
+                    "mastery and readiness, which weigh them all, or fewer levels."
+                )
             # By convexity, a state that is best in all corners is best between them.
             heights = (corners * logs).sum(axis=2)
             losses = heights[:, :, None] - corners @ logs.transpose(0, 2, 1)

@@ -141,7 +141,11 @@ class Units:
             *block,
         ]
         if len(scope) > MOST_IN_A_KNOT:
-            raise TooWideError(scope[::-1])
+            raise TooWideError(
+                scope[::-1],
+                "a cycle of alternatives and its prerequisites pass the limit of "
+                f"{MOST_IN_A_KNOT} items",
+            )
         rows = all_rows(len(scope))
         columns = dict(zip(scope, rows.T, strict=True))
         return scope, rows[reduce(and_, (~columns[u] | self.in_reach(u, columns) for u in block))]

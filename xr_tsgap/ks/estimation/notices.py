@@ -39,6 +39,16 @@ def warn_about(fit: Fit, responses: IncompleteResponseMatrix) -> None:
             ConvergenceWarning,
         )
     values = fit.named_values()
+    if (
+        not fit.spec.prior.is_listed
+        and observed.sum() > 20
+        and np.median(values["eta"][observed]) > 0.6
+    ):
+        warn(
+            "Most lucky guesses come out above 0.6, which overstates mastery. That happens where "
+            "students choose items by what they know and the log does not show why. Fix the rates "
+            "with BLIMConstraints(eta_fixed=...), or use a log of assigned items."
+        )
     reverse = (values["beta"] + values["eta"] >= 1) & observed
     if reverse.any() and fit.spec.prior.is_listed:
         reverse &= fit.structure.table.any(axis=0) & ~fit.structure.table.all(axis=0)

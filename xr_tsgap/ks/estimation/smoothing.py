@@ -11,11 +11,14 @@ import numpy as np
 
 from xr_tsgap.ks.core.driver import Point, maximize
 from xr_tsgap.ks.core.likelihood import Likelihood, m_step
+from xr_tsgap.ks.estimation.unlocking import is_unlocked_in_turn
 
 _TOWARDS_THE_MEAN = 16.0
 """The answers that each rate borrows from the others of its kind."""
 _ERRORS, _ANSWERS = 0.5, 2.5
 """Added to every rate, so that none is zero even if all of its kind are."""
+_ANCHOR = 5.0, 50.0
+"""The same for each item, where the design leaves the rates open and mastery drifts with them."""
 _PSEUDO_COUNTS = (16.0, 4.0, 1.0, 1 / 4, 1 / 16)
 _WORTHWHILE = 1.0
 """The gain in log likelihood for which a smaller pseudo-count is taken."""
@@ -55,6 +58,7 @@ class _Smoothed:
         self.likelihood, self.spec, self.pseudo_count = likelihood, likelihood.spec, pseudo_count
         self.lower, self.upper = likelihood.lower, likelihood.upper
         self.simplex, self.n_simplices = likelihood.simplex, likelihood.n_simplices
+        self.is_anchored = is_unlocked_in_turn(likelihood)
         self.kinds = {
             name: own
             for name, slots in self.spec.places.items()
@@ -79,6 +83,9 @@ class _Smoothed:
             errors, answers, borrowed = _ERRORS, _ANSWERS, _TOWARDS_THE_MEAN
             errors = answers - errors if name in self.spec.treatment.complements else errors
         mean = (hits + errors) / (trials + answers)
+        if self.is_anchored and name in ("beta", "eta"):
+            sharing = np.bincount(self.spec.places[name])[self.kinds[name]]
+            return np.array([[borrowed * mean], [borrowed]]) + np.outer(_ANCHOR, sharing)
         return np.array([[errors + borrowed * mean], [answers + borrowed]])
 
     def gradient(self, point: Point) -> np.ndarray:

@@ -10,9 +10,9 @@ from xr_tsgap._files import FilePath
 from xr_tsgap._labels import read_label, write_label
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core import sets
-from xr_tsgap.ks.core.circuits import MOST_OPERATIONS, compile_circuit
+from xr_tsgap.ks.core.circuits import compile_circuit
 from xr_tsgap.ks.core.exceptions import TooWideError, UnlistedError
-from xr_tsgap.ks.core.units import MOST_IN_A_KNOT, Units
+from xr_tsgap.ks.core.units import Units
 from xr_tsgap.ks.data.documents import Document, write_document
 from xr_tsgap.ks.data.labels import as_items
 from xr_tsgap.ks.structures.course_plot import plot_course
@@ -62,11 +62,9 @@ class Course(Itemized):
         except TooWideError as error:
             tangled = np.flatnonzero(np.isin(self.units.unit_of, error.args[0]))
             raise ValueError(
-                "The course is too wide for exact inference: too many chains of prerequisites meet "
-                f"at {listing([self._items[q] for q in tangled], 40)}. The limit is "
-                f"{MOST_OPERATIONS:,} products for each person, and {MOST_IN_A_KNOT} items in and "
-                "just before a cycle of alternatives. Drop some prerequisites of those items, or "
-                "split the course there."
+                f"The course is too wide for exact inference: {error.args[1]} at "
+                f"{listing([self._items[q] for q in tangled], 40)}. Drop some prerequisites of "
+                "those items, or split the course there."
             ) from None
 
     @cached_property

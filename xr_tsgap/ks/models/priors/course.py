@@ -99,6 +99,11 @@ class CoursePrior:
 
 def read_levels(g: Any, shares: Any, items: Items) -> dict[str, np.ndarray]:
     """The named parameters, from the caller's `g` and the shares of the levels, if any."""
+    has_levels = isinstance(g, pd.Series) and g.index.nlevels == 2 and g.index.names[0] == "level"
+    if shares is None and (
+        has_levels or (isinstance(g, list) and len(items) > MOST_LEVELS >= len(g))
+    ):
+        raise ValueError("g seems to hold several levels; give their level_shares too.")
     shares, by_level = as_floats([1] if shares is None else shares, "level_shares"), [g]
     if shares.ndim != 1 or not ((shares > 0).all() and abs(shares.sum() - 1) < 0.05):
         raise ValueError("level_shares must be a list of positive numbers that add up to one.")
