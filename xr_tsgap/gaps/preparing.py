@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -64,9 +63,7 @@ def prepare(
     shared = _shared_names(container, variables, choices.shared)
     _check_sharing(mechanism, pattern, shared, bool(own_rates))
 
-    on_axis = cache(
-        lambda time: pattern if time is container.time or not pattern_on else pattern_on(time)
-    )
+    on_axis = {container.time: pattern}
     scenario = Scenario(container, mechanism, pattern, choices, *runs, "feature" in shared)
     known: dict[Hashable, Drivers] = {}
     for variable, features in chosen:
@@ -79,7 +76,9 @@ def prepare(
             if not own.drivers.terms:
                 aligned = [(_driver(container, variable, one), weight) for one, weight in drivers]
                 own.drivers.terms = [(cells, weight) for cells, weight in aligned if weight]
-        scenario.patterns[variable] = on_axis(variable.time)
+        if variable.time not in on_axis:
+            on_axis[variable.time] = pattern_on(variable.time) if pattern_on else pattern
+        scenario.patterns[variable] = on_axis[variable.time]
         if variable.raw.size and pattern.follows_time:
             own.ticks = variable.time.ticks
         if variable.raw.size and shared and {*shared} & {*variable.keys, "feature"}:
@@ -148,7 +147,11 @@ def _check_size(variables: list[Held], runs: Runs) -> None:
 
 def _as_recorded(container: Container, labels: Any) -> Any:
     """Any collection of labels as a list, which a recipe can hold."""
-    kept = isinstance(labels, (Mapping, tuple)) or not pd.api.types.is_list_like(labels)
+    kept = (
+        labels is None
+        or isinstance(labels, (Mapping, tuple))
+        or not pd.api.types.is_list_like(labels)
+    )
     return labels if kept else container.listed(labels)
 
 
@@ -201,7 +204,9 @@ def _allowed(variable: Variable, features: Cells, where: Any) -> Cells:
 
 
 def _shared_names(container: Container, variables: list[Held], shared: Any) -> list[Hashable]:
-    names = [] if shared is None else container.listed(shared)
+    if shared is None:
+        return []
+    names = container.listed(shared)
     known = list(dict.fromkeys(key for variable in variables for key in variable.keys))
     if (container.many or variables[0].feature is not None) and "feature" not in known:
         known.append("feature")

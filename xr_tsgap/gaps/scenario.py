@@ -187,4 +187,6 @@ def _threads_for_groups(groups: list[list[Held]]) -> int:
     first = groups[0][0]
     if first.lazy or len(groups) == 1 or len(groups) < min(2 * thread_count(), first.n_series + 1):
         return 1
-    return threads_for(sum(group[0].raw.size for group in groups))
+    n_cells = sum(group[0].raw.size for group in groups)
+    # Small variables are mostly Python, for which threads would only queue.
+    return threads_for(n_cells) if n_cells > 30_000 * len(groups) else 1

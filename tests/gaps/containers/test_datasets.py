@@ -97,3 +97,24 @@ def test_pipe(ds):
     twice = once.data.pipe(simulate, "mnar", 0.2, pattern="block", seed=1)
     assert twice.injected.a.any()
     assert not (once.injected.a & (twice.injected.a | twice.mask.a)).any()
+
+
+def test_many_variables_are_read_like_a_few():
+    values, times = np.random.default_rng(0).normal(size=(120, 50)), np.arange(50)
+    ds = xr.Dataset(
+        {f"v{i}": ("time", own, {"n": i}) for i, own in enumerate(values)}, {"time": times}
+    )
+    many, few = (
+        own.tsgap.simulate("mar", 0.2, driver="v0", seed=0) for own in (ds, ds[["v0", "v7"]])
+    )
+    xr.testing.assert_identical(many.data["v7"], few.data["v7"])
+    assert many.score(ds)["mae"].max() == 0
+    assert many.score(ds.isel(time=times[::-1]))["mae"].max() == 0
+
+
+def test_masks_keep_the_labels_that_the_input_had():
+    da = xr.DataArray(np.arange(50.0), {"time": np.arange(50)}, name="x")
+    sim = da.tsgap.simulate("mcar", 0.2, seed=0)
+    da["time"], da.name = da["time"] + 7, "y"
+    xr.testing.assert_equal(sim.mask, sim.data.notnull())
+    assert sim.injected.name == "x"

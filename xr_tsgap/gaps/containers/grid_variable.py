@@ -31,10 +31,33 @@ def _reordered(dim: Hashable, ours: xr.DataArray, theirs: xr.DataArray, role: st
     )
 
 
+class Members:
+    """The variables of Datasets. `dataset[name]` looks at all of them, which would be quadratic."""
+
+    def __init__(self) -> None:
+        self._templates: dict[Hashable, tuple[dict[Hashable, xr.Variable], xr.DataArray]] = {}
+
+    def of(self, dataset: xr.Dataset, name: Hashable) -> xr.DataArray:
+        if len(dataset.variables) < 100:
+            return dataset[name]
+        stored = dataset.variables[name]
+        key = stored.dims, stored.shape, len(dataset.coords)
+        coords, template = self._templates.get(key, ({}, None))
+        if template is None or any(
+            dataset.variables.get(n) is not own for n, own in coords.items()
+        ):
+            template = dataset[name].copy(deep=False, data=np.broadcast_to(0, stored.shape))
+            self._templates[key] = dict(dataset.coords.variables), template
+        array = template.copy(deep=False, data=stored)
+        array.name, array.attrs, array.encoding = name, stored.attrs, stored.encoding
+        return array
+
+
 class Grid(Protocol):
     """What a variable needs of the DataArray or Dataset that holds it."""
 
     many: bool
+    members: Members
     order: np.ndarray | None
     """The positions that sort the times, if they need it."""
 
@@ -120,7 +143,7 @@ class GridVariable(LabelledVariable):
                 raise ValueError(
                     f"{role} has no variable {self.name!r}. Add it, or pass a DataArray."
                 )
-            return given[self.array.name]
+            return self.container.members.of(given, self.array.name)
         if isinstance(given, xr.DataArray):
             return given
         if isinstance(given, np.ndarray) and given.shape == self.array.shape:

@@ -14,7 +14,7 @@ from xr_tsgap.gaps.containers import dtypes, encoding, measurements
 from xr_tsgap.gaps.containers.base import ROLES, LabelledContainer, Reading, flag_name, free_name
 from xr_tsgap.gaps.containers.codes import DeclaredCodes, without_codes
 from xr_tsgap.gaps.containers.dimensions import feature_dimension, time_dimension
-from xr_tsgap.gaps.containers.grid_variable import GridVariable
+from xr_tsgap.gaps.containers.grid_variable import GridVariable, Members
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.times.parsing import is_dated, wall_times
 from xr_tsgap.gaps.containers.variables import LabelledVariable
@@ -37,7 +37,7 @@ def _backend(raw: Any, has_feature: bool, lazy: bool) -> Backend:
 
 class GridContainer(LabelledContainer):
     def __init__(self, obj: xr.DataArray | xr.Dataset, reading: Reading) -> None:
-        self.obj, self.reading = obj, reading
+        self.obj, self.reading, self.members = obj, reading, Members()
         self.time_dim, self.time, self.order = time_dimension(obj, reading.time, reading.freq)
         self.feature = feature_dimension(obj, reading.feature, self.time_dim)
         self.codes = DeclaredCodes(
@@ -250,21 +250,12 @@ class DataArrayContainer(GridContainer):
 class DatasetContainer(GridContainer):
     many = True
 
-    @cached_property
-    def _coords(self) -> dict[tuple[Hashable, ...], xr.Coordinates]:
-        return {}
-
-    def _array(self, name: Hashable) -> xr.DataArray:
-        """`obj[name]` looks at every variable, which would be quadratic."""
-        stored = self.obj.variables[name]
-        if stored.dims not in self._coords:
-            self._coords[stored.dims] = self.obj[name].coords
-        array = xr.DataArray(stored, self._coords[stored.dims], name=name)
-        array.encoding = stored.encoding
-        return array
-
     def find(self, label: Hashable, role: str) -> xr.DataArray:
-        return self._array(label) if label in self.obj.data_vars else super().find(label, role)
+        return (
+            self.members.of(self.obj, label)
+            if label in self.obj.data_vars
+            else super().find(label, role)
+        )
 
     def measurements(self) -> list[Hashable]:
         bounds = {
@@ -313,7 +304,7 @@ class DatasetContainer(GridContainer):
             )
         # Variables may have to be drawn together, so one lazy variable makes them all lazy.
         lazy = any(is_lazy(self.obj.variables[name]) for name in names)
-        return [(self.variable(self._array(name), lazy), None) for name in names]
+        return [(self.variable(self.members.of(self.obj, name), lazy), None) for name in names]
 
     def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.Dataset:
         replaced = {

@@ -11,7 +11,7 @@ import numpy as np
 
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
-from xr_tsgap.gaps.kernels.blanking import Fingerprint, blank
+from xr_tsgap.gaps.kernels.blanking import Fingerprint, blank, in_parts
 from xr_tsgap.gaps.kernels.levels import fill_levels, has_nan
 from xr_tsgap.gaps.kernels.moments import MOMENTS, Standard, fold_moments
 from xr_tsgap.gaps.kernels.strided import (
@@ -177,10 +177,7 @@ class MemoryBackend:
 
 def _is_complete(cells: Strided, values: np.ndarray) -> bool:
     """Looking for a NaN along memory is much faster than visiting interleaved series."""
-    parts = threads_for(values.size)
-    if values.size < 2**16 or cells.flat.size != values.size:
-        return False
-    return not any(thread_map(has_nan, np.array_split(cells.flat, parts)))
+    return cells.flat.size == values.size and not any(in_parts(has_nan, cells.flat))
 
 
 _UNFILLED = np.empty(0, np.uint16)

@@ -129,7 +129,7 @@ def _flat(values: np.ndarray, injected: np.ndarray) -> tuple[np.ndarray, ...]:
     return source, source.view(f"u{source.itemsize}"), gone
 
 
-def _in_parts(function: Callable[..., Any], *arrays: np.ndarray) -> list[Any]:
+def in_parts(function: Callable[..., Any], *arrays: np.ndarray) -> list[Any]:
     parts = threads_for(arrays[0].size)
     if parts == 1:
         return [function(*arrays)] if arrays[0].size else []
@@ -142,7 +142,7 @@ def blank(
 ) -> tuple[np.ndarray, np.ndarray, Fingerprint]:
     """The values with NaN where `injected`, the mask of what is left, and their fingerprint."""
     gappy, mask = into[0](values.size, values.dtype), into[1](values.size, np.bool_)
-    found = _in_parts(_blank, *_flat(values, injected), gappy, mask)
+    found = in_parts(_blank, *_flat(values, injected), gappy, mask)
     fingerprint = Fingerprint(sum(own for own, _ in found) % 2**64, any(own for _, own in found))
     order = memory_order(values.strides)
     shape, back = [values.shape[axis] for axis in order], inverse(order)
@@ -150,10 +150,10 @@ def blank(
 
 
 def checksum(values: np.ndarray, injected: np.ndarray) -> int:
-    return sum(_in_parts(_checksum, *_flat(values, injected)[1:])) % 2**64
+    return sum(in_parts(_checksum, *_flat(values, injected)[1:])) % 2**64
 
 
 def has_code(values: np.ndarray) -> bool:
     flat = values.ravel("K")
     flat.setflags(write=False)
-    return any(_in_parts(_has_code, flat, flat.view(f"u{flat.itemsize}")))
+    return any(in_parts(_has_code, flat, flat.view(f"u{flat.itemsize}")))
