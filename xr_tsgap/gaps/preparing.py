@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from xr_tsgap import _checks as checks
 from xr_tsgap import _limits as limits
@@ -21,7 +21,7 @@ from xr_tsgap.gaps.diagnostics.donors import give_donors
 from xr_tsgap.gaps.diagnostics.imitation import Example
 from xr_tsgap.gaps.diagnostics.patches import give_points, patch_shape
 from xr_tsgap.gaps.engine.backend import Cells
-from xr_tsgap.gaps.engine.survey import Target
+from xr_tsgap.gaps.engine.survey import Drivers, Target
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Mechanism
@@ -63,18 +63,22 @@ def prepare(
     shared = _shared_names(container, variables, choices.shared)
     _check_sharing(mechanism, pattern, shared, bool(own_rates))
 
-    on_axis = cache(
-        lambda time: pattern if time is container.time or not pattern_on else pattern_on(time)
-    )
+    on_axis = {container.time: pattern}
     scenario = Scenario(container, mechanism, pattern, choices, *runs, "feature" in shared)
+    known: dict[Hashable, Drivers] = {}
     for variable, features in chosen:
         if pattern.name != "pointwise":
             variable.time.require_order()
         allowed = _allowed(variable, features, choices.where)
         own = scenario.targets[variable] = Target(variable.backend, variable.values, allowed)
-        aligned = [(_driver(container, variable, one), weight) for one, weight in drivers]
-        own.drivers = [(cells, weight) for cells, weight in aligned if weight]
-        scenario.patterns[variable] = on_axis(variable.time)
+        if drivers:
+            own.drivers = known.setdefault(_grid_of(variable, drivers), Drivers())
+            if not own.drivers.terms:
+                aligned = [(_driver(container, variable, one), weight) for one, weight in drivers]
+                own.drivers.terms = [(cells, weight) for cells, weight in aligned if weight]
+        if variable.time not in on_axis:
+            on_axis[variable.time] = pattern_on(variable.time) if pattern_on else pattern
+        scenario.patterns[variable] = on_axis[variable.time]
         if variable.raw.size and pattern.follows_time:
             own.ticks = variable.time.ticks
         if variable.raw.size and shared and {*shared} & {*variable.keys, "feature"}:
@@ -143,7 +147,11 @@ def _check_size(variables: list[Held], runs: Runs) -> None:
 
 def _as_recorded(container: Container, labels: Any) -> Any:
     """Any collection of labels as a list, which a recipe can hold."""
-    kept = isinstance(labels, (Mapping, tuple)) or not pd.api.types.is_list_like(labels)
+    kept = (
+        labels is None
+        or isinstance(labels, (Mapping, tuple))
+        or not pd.api.types.is_list_like(labels)
+    )
     return labels if kept else container.listed(labels)
 
 
@@ -168,11 +176,21 @@ def _weighted_drivers(container: Container, driver: Any) -> list[tuple[Any, floa
     return [(label, 1.0) for label in labels]
 
 
+def _grid_of(variable: Variable, drivers: list[tuple[Any, float]]) -> Hashable:
+    """Variables in memory on the same cells read the same drivers, unless those go by name."""
+    by_name = (xr.Dataset, xr.DataTree, pd.DataFrame, np.ndarray)
+    if variable.lazy or any(isinstance(one, by_name) for one, _ in drivers):
+        return variable
+    return variable.time, variable.keys, variable.trusted, id(getattr(variable, "container", None))
+
+
 def _driver(container: Container, variable: Variable, given: Any) -> Cells:
     values = variable.numbers(given, "driver")
     name = given if isinstance(given, Hashable) else None
     if variable.trusted or container.codes.of(name) == ():
         return values
+    if not variable.lazy and values.size < variable.raw.size:  # It is read three times.
+        values = np.array(values, order="K")
     return variable.without_surprises(values, "The driver" if name is None else repr(name))
 
 
@@ -186,7 +204,9 @@ def _allowed(variable: Variable, features: Cells, where: Any) -> Cells:
 
 
 def _shared_names(container: Container, variables: list[Held], shared: Any) -> list[Hashable]:
-    names = [] if shared is None else container.listed(shared)
+    if shared is None:
+        return []
+    names = container.listed(shared)
     known = list(dict.fromkeys(key for variable in variables for key in variable.keys))
     if (container.many or variables[0].feature is not None) and "feature" not in known:
         known.append("feature")

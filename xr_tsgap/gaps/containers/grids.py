@@ -1,7 +1,7 @@
 """DataArrays and Datasets."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,17 @@ from xr_tsgap.gaps.containers import dtypes, encoding, measurements
 from xr_tsgap.gaps.containers.base import ROLES, LabelledContainer, Reading, flag_name, free_name
 from xr_tsgap.gaps.containers.codes import DeclaredCodes, without_codes
 from xr_tsgap.gaps.containers.dimensions import feature_dimension, time_dimension
-from xr_tsgap.gaps.containers.grid_variable import GridVariable
+from xr_tsgap.gaps.containers.grid_variable import GridVariable, Members
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.times.parsing import is_dated, wall_times
 from xr_tsgap.gaps.containers.variables import LabelledVariable
 from xr_tsgap.gaps.engine.backend import Backend, Cells
 from xr_tsgap.gaps.engine.memory import GridBackend
+
+
+def is_lazy(variable: xr.Variable) -> bool:
+    """The same as `chunks is not None`, which costs a fifth of a small call."""
+    return bool(variable.__dask_graph__())
 
 
 def _backend(raw: Any, has_feature: bool, lazy: bool) -> Backend:
@@ -32,7 +37,7 @@ def _backend(raw: Any, has_feature: bool, lazy: bool) -> Backend:
 
 class GridContainer(LabelledContainer):
     def __init__(self, obj: xr.DataArray | xr.Dataset, reading: Reading) -> None:
-        self.obj, self.reading = obj, reading
+        self.obj, self.reading, self.members = obj, reading, Members()
         self.time_dim, self.time, self.order = time_dimension(obj, reading.time, reading.freq)
         self.feature = feature_dimension(obj, reading.feature, self.time_dim)
         self.codes = DeclaredCodes(
@@ -40,8 +45,11 @@ class GridContainer(LabelledContainer):
         )
         if self.codes:
             self.obj = self._without_codes()
-        self.feature_name = free_name({*obj.dims, *obj.coords})
-        limits.check_steps(obj.sizes[self.time_dim])
+        limits.check_steps(len(self.time.labels))
+
+    @cached_property
+    def feature_name(self) -> str:  # type: ignore[override]
+        return free_name({*self.obj.dims, *self.obj.coords})
 
     def _without_codes(self) -> Any:
         obj = self.obj
@@ -122,9 +130,9 @@ class GridContainer(LabelledContainer):
                 f"{array.name!r} has no dimension {self.time_dim!r}, so it cannot have gaps in "
                 "time. Leave it out of target."
             )
-        if lazy and array.chunks is None:
+        if not is_lazy(array.variable) and lazy:
             array = array.chunk()
-        lazy = array.chunks is not None
+        lazy = is_lazy(array.variable)
         if not lazy:
             needed = limits.result_bytes(array.size, getattr(array.dtype, "itemsize", 8))
             limits.check_memory(needed, "Open it with chunks=, so that dask works through it.")
@@ -207,7 +215,7 @@ class DataArrayContainer(GridContainer):
                 "target names features, and there is no dimension 'feature' or 'variable'. Name "
                 f"one of {listing(variable.keys) or 'its dimensions'} with feature=, or use where=."
             )
-        if self.feature is None:
+        if self.feature is None or (target is None and not drivers):
             return [(variable, None)]
         features = self.choose_features(target, drivers, self._features(), len(variable.dims))
         return [(variable, features)]
@@ -241,6 +249,13 @@ class DataArrayContainer(GridContainer):
 
 class DatasetContainer(GridContainer):
     many = True
+
+    def find(self, label: Hashable, role: str) -> xr.DataArray:
+        return (
+            self.members.of(self.obj, label)
+            if label in self.obj.data_vars
+            else super().find(label, role)
+        )
 
     def measurements(self) -> list[Hashable]:
         bounds = {
@@ -288,8 +303,8 @@ class DatasetContainer(GridContainer):
                 "do not count. Name one with target=."
             )
         # Variables may have to be drawn together, so one lazy variable makes them all lazy.
-        lazy = any(self.obj.variables[name].chunks is not None for name in names)
-        return [(self.variable(self.obj[name], lazy), None) for name in names]
+        lazy = any(is_lazy(self.obj.variables[name]) for name in names)
+        return [(self.variable(self.members.of(self.obj, name), lazy), None) for name in names]
 
     def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.Dataset:
         replaced = {
@@ -311,7 +326,7 @@ class DatasetContainer(GridContainer):
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
         return data.assign(
             {
-                flag_name(name, role, data): flags[role][name].variable
+                flag_name(name, role, data): flags[role].variables[name]
                 for name in names
                 for role in flags
             }
