@@ -1,8 +1,8 @@
 """What ten times the input costs, and how soon a call past a limit is refused."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,8 @@ from benchmarks.series import RATE, autoregressive
 
 Call = Callable[[], object]
 MCAR = {"mechanism": "mcar", "missing_rate": RATE}
-PATCHES = {"pattern": "patch", "patch_size": {"y": 4, "x": 4, "time": "3h"}}
+PATCHES = {"pattern": "patch", "patch_size": {"y": 4, "x": 4, "time": "3D"}}
+ALONG_X = {"pattern": "patch", "patch_size": {"x": 4, "time": "3h"}}
 
 
 def simulating(obj, **options) -> Call:
@@ -40,12 +41,18 @@ def tree(count: int) -> xr.DataTree:
 
 
 def scenes(steps: int) -> xr.DataArray:
-    return autoregressive(time=steps, y=30, x=30)
+    days = pd.date_range("2000", periods=steps)
+    return autoregressive(time=steps, y=30, x=30).assign_coords(time=days)
 
 
 def like_a_table(count: int, pattern: str) -> Call:
     table = columns(count)
     return simulating(table, pattern=pattern, like=gappy(table))
+
+
+def like_all_stations(count: int) -> Call:
+    stations = gappy(autoregressive(time=500, station=count))
+    return simulating(columns(count), pattern="empirical", like=stations)
 
 
 def lazy_score(n_groups: int) -> Call:
@@ -99,6 +106,7 @@ GROWING: list[tuple[str, int, int, Callable[[int], Call]]] = [
         lambda n: gappy(autoregressive(time=500, feature=n)).tsgap.describe,
     ),
     ("empirical, like=df: columns", 50, 10, partial(like_a_table, pattern="empirical")),
+    ("empirical, like= all stations: columns", 50, 10, like_all_stations),
     ("dask score(by=): groups", 2000, 10, lazy_score),
     ("dask simulate: repeats", 50, 10, lazy_repeats),
     ("diagnose: steps", 10_000, 10, lambda n: diagnosing(columns(4, n))),
@@ -117,6 +125,7 @@ GROWING: list[tuple[str, int, int, Callable[[int], Call]]] = [
         10,
         lambda n: simulating(gappy(scenes(n), **PATCHES), pattern="transplant"),
     ),
+    ("patch: columns", 100, 10, lambda n: simulating(columns(n).assign(x=0.0), **ALONG_X)),
     ("transplant, like=df: columns", 100, 10, partial(like_a_table, pattern="transplant")),
     ("folds and stitch: steps", 20_000, 10, lambda n: stitching(columns(4, n), 5)),
     ("folds and stitch: folds", 10, 10, lambda n: stitching(columns(4, 5000), n)),
@@ -151,17 +160,36 @@ def refusals() -> Iterator[tuple[str, Call]]:
     yield "diagnose: 20,000 features", wide.where(wide > 0).tsgap.diagnose
     lazy = autoregressive(time=100).chunk(time=50)
     yield "dask: 100,000 repeats", simulating(lazy, repeats=100_000)
-    yield "dask: 10,000 folds of 100 chunks", partial(lazy.chunk(time=1).tsgap.folds, 10_000)
+    yield "dask: 10,000 folds", partial(lazy.tsgap.folds, 10_000)
     sim = simulating(autoregressive(time=5000))()
     keys = [sim.data.copy(data=np.arange(5000)).rename(name) for name in "ab"]
     yield "score: 25 million groups", partial(sim.score, sim.data, by=keys)
+    if sys.platform == "linux":
+        fewer = [key % 4358 for key in keys]
+        score = partial(sim.score, sim.data, by=fewer)
+        yield "score: 19 million groups under a cap of 3 GB", partial(capped, 3 * 10**9, score)
+
+
+def capped(n_bytes: int, call: Call) -> None:
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (n_bytes, before[1]))
+    try:
+        call()
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
 
 
 def refusal_row(name: str, call: Call) -> list[object]:
     def attempt() -> None:
-        with suppress(ValueError, MemoryError):
+        try:
             call()
-            raise AssertionError(f"{name} was not refused.")
+        except (ValueError, MemoryError) as error:
+            if "above the limit" in str(error) or "can be had" in str(error):
+                return
+            raise
+        raise AssertionError(f"{name} was not refused.")
 
     start = time.perf_counter()
     attempt()
@@ -169,7 +197,7 @@ def refusal_row(name: str, call: Call) -> list[object]:
 
 
 def run(quick: bool) -> None:
-    cases = [(name, max(size // 100, 2) if quick else size, *rest) for name, size, *rest in GROWING]
+    cases = [(name, max(size // 50, 3) if quick else size, *rest) for name, size, *rest in GROWING]
     print_table(
         "Ten times the input",
         ["call: what grows", "from", "ms", "ms at ten times", "time", "memory", "output"],

@@ -20,7 +20,7 @@ from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.patterns.base import Pattern
 
 MOST_FOLDS = 10_000
-_RUN_BYTES, _DRAW_BYTES = 30_000, 10_000
+_RUN_BYTES, _DRAW_BYTES = 40_000, 15_000
 """About what a dask graph takes for each run, and for each chunk of it."""
 OwnRate = tuple[Cells, float, tuple[str, ...]]
 """The features that it is for (None for all), the rate, and the name of its random stream."""

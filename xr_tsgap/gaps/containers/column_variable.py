@@ -40,8 +40,8 @@ class Column(LabelledVariable):
     container: Table
     column: Any
     """The values in row order."""
-    room: np.ndarray | None = None
-    """Where its next gappy copy is to go."""
+    room: tuple[np.ndarray, np.ndarray] | None = None
+    """Where its next gappy copy and mask are to go."""
 
     @property
     def keys(self) -> tuple[Hashable, ...]:
@@ -89,7 +89,7 @@ class Column(LabelledVariable):
         in_row_order = self if self.raw is self.column else replace(self, raw=self.column)
         room, self.room = self.room, None
         if room is not None and into is None:
-            into = (lambda *_: room), np.empty
+            into = (lambda *_: room[0]), (lambda *_: room[1])
         return Variable.blank(in_row_order, self.for_container(injected), into)
 
     def for_container(self, cells: Any, stray: float = 0) -> Any:

@@ -182,11 +182,15 @@ class TableContainer(LabelledContainer):
         """A table of one float dtype gets one block, of which pandas makes a frame at once."""
         kinds = Counter(dtypes.working_dtype(variable.raw.dtype) for variable in variables)
         if self.many and len(kinds) == 1 and set(self.frame.dtypes) == set(kinds):
-            self._room = np.empty(self.frame.shape[::-1], kinds.popitem()[0])
+            self._room = np.empty(self.frame.shape[::-1], *kinds)
             rows = dict(zip(self.frame.columns.tolist(), self._room, strict=True))
-            for variable in variables:
-                variable.room = rows[variable.name]
-        for dtype, count in [*kinds.items(), (np.dtype(bool), 2 * len(variables))]:
+            masks = np.empty((len(variables), len(self.frame)), bool)
+            for variable, mask in zip(variables, masks, strict=True):
+                variable.room = rows[variable.name], mask
+            wanted = [(np.dtype(bool), len(variables))]
+        else:
+            wanted = [*kinds.items(), (np.dtype(bool), 2 * len(variables))]
+        for dtype, count in wanted:
             self.backend.reserve(count, len(self.frame), dtype)
 
     def stream(self, variable: Variable) -> tuple[str, ...]:

@@ -70,12 +70,8 @@ def list_gaps(
         if clashing := set(labels) & set(GAP_COLUMNS):
             raise ValueError(f"{listing(clashing)} is also a column of the gap table. Rename it.")
         start, end, duration = variable.time.gap_times(*variable.locate(ids), before, after)
-        tables.append(
-            pd.DataFrame(
-                labels | dict(zip(GAP_COLUMNS, (start, end, length, duration), strict=True)),
-                copy=False,
-            )
-        )
+        columns = dict(zip(GAP_COLUMNS, (start, end, length, duration), strict=True))
+        tables.append(pd.DataFrame(labels | columns, copy=False))
     if len(tables) == 1:
         return tables[0]
     table = pd.concat(tables, ignore_index=True)

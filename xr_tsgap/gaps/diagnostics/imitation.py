@@ -38,6 +38,7 @@ class Example:
         self.by_name, self.is_one = True, False
         self.step: Any = None
         self.steps: dict[Hashable, Any] = {}
+        self._pooled: dict[float, np.ndarray] = {}
         if like is None or isinstance(like, Container):
             self.entries = [] if like is None else self._of_data(like)
         elif isinstance(like, Mapping) and not isinstance(like, Labelled):
@@ -93,11 +94,10 @@ class Example:
         by_label = self.by_label.get(label, []) if label is not None else []
         return [e for e in by_label if name in e.labels] or by_label or self.by_label.get(name, [])
 
-    def as_found(self, variable: Variable, features: Cells, partly: bool = False) -> Summary:
-        """For each feature its lengths, in the example's own steps."""
-        if self.is_own:
-            return _lengths_by_feature(variable, features, True)
-        wanted = _wanted(variable, features)
+    def _entries_for(
+        self, variable: Variable, wanted: np.ndarray, partly: bool = False
+    ) -> list[list[_Entry]]:
+        """For each wanted feature its own entries, or else all."""
         labels = [label for label, on in zip(variable.features, wanted, strict=True) if on]
         found = [
             self.matches(variable.name, label) or self.matches(variable.plain_name, label)
@@ -115,6 +115,14 @@ class Example:
                 f"like has no {listing(lacking)}, only {listing(self.by_label)}. Pass the one to "
                 "imitate."
             )
+        return found
+
+    def as_found(self, variable: Variable, features: Cells, partly: bool = False) -> Summary:
+        """For each feature its lengths, in the example's own steps."""
+        if self.is_own:
+            return _lengths_by_feature(variable, features, True)
+        wanted = _wanted(variable, features)
+        found = self._entries_for(variable, wanted, partly)
         sources = list(dict.fromkeys(entry.source for own in found for entry in own))
         number = {source: i for i, source in enumerate(sources)}
         places = iter([tuple((number[e.source], e.place) for e in own) for own in found])
@@ -129,10 +137,15 @@ class Example:
             None if not on else source if label is None else f"The feature {label!r} of {source}"
             for label, on in zip(variable.features, wanted, strict=True)
         ]
-        finish = partial(
-            _finish, called=called, ratio=self.ratio_for(variable), pools=variable.pools
-        )
-        return variable.backend.derive(finish, self.as_found(variable, features))
+        ratio = self.ratio_for(variable)
+        finish = partial(_finish, called=called, ratio=ratio, pools=variable.pools)
+        is_plain = not (self.is_own or variable.lazy) and wanted.tolist() == [True]
+        if not (is_plain and self._entries_for(variable, wanted)[0] is self.entries):
+            return variable.backend.derive(finish, self.as_found(variable, features))
+        # Many columns may imitate all of the example, which is then joined and sorted once.
+        if ratio not in self._pooled:
+            (self._pooled[ratio],) = finish(self.as_found(variable, features)).by_feature
+        return Lengths([self._pooled[ratio].view()])  # Shared outages count each object once.
 
 
 def _wanted(variable: Variable, features: Cells) -> np.ndarray:
