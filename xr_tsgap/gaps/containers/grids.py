@@ -311,7 +311,7 @@ class DatasetContainer(GridContainer):
             variable.plain_name: self._gappy(variable, cells, runs)
             for variable, cells in gappy.items()
         }
-        result = self.obj.copy().assign_coords(runs).assign(replaced)
+        result = (self.obj.assign_coords(runs) if runs else self.obj).assign(replaced)
         encoding.drop_stale(result, reshaped=bool(runs))
         return result
 
@@ -319,9 +319,8 @@ class DatasetContainer(GridContainer):
         self, cells: Mapping[LabelledVariable, Any], runs: Runs, role: str
     ) -> xr.Dataset:
         variables = {p.plain_name: self._annotated(p, own, runs, role) for p, own in cells.items()}
-        return (
-            self.obj[list(variables)].drop_attrs(deep=False).assign_coords(runs).assign(variables)
-        )
+        coords = self.obj[list(variables)].coords.to_dataset().assign_coords(runs).coords
+        return xr.Dataset(variables, coords)
 
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
         return data.assign(
