@@ -19,12 +19,11 @@ from xr_tsgap.gaps.containers.columns import (
     as_block,
     matching_rows,
     refuse_numbers_as_text,
-    saved_column,
-    table_to_dataset,
     values_of,
 )
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.table_keys import TableKeys, column_or_level
+from xr_tsgap.gaps.containers.table_saving import saved_column, table_to_dataset
 from xr_tsgap.gaps.containers.times.parsing import wall_times
 from xr_tsgap.gaps.containers.variables import LabelledVariable, Variable
 from xr_tsgap.gaps.engine.backend import Cells

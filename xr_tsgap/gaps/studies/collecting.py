@@ -46,13 +46,8 @@ def collect(
     scores = [
         with_units(table, metrics, container, variables).assign_coords(labels) for table in tables
     ]
-    if (
-        not tables[-1]
-        .values[0]
-        .reshape(len(axes["imputer"]), len(axes["scenario"]), -1)
-        .any(axis=(0, 2))
-        .all()
-    ):
+    counts = tables[-1].values[0].reshape(len(axes["imputer"]), len(axes["scenario"]), -1)
+    if not counts.any(axis=(0, 2)).all():
         raise ValueError(
             "A scenario removed no cell, so there is nothing to score. Raise its rate."
         )
