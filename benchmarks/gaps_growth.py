@@ -1,5 +1,6 @@
 """What ten times the input costs, and how soon a call past a limit is refused."""
 
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -139,18 +140,28 @@ GROWING: list[tuple[str, int, int, Callable[[int], Call]]] = [
     ),
     ("DataTree to_dataset: nodes", 30, 10, lambda n: simulating(tree(n))().to_dataset),
     ("DataTree score: nodes", 30, 10, lambda n: scoring(tree(n))),
-    ("benchmark: imputers", 5, 10, lambda n: study(n_imputers=n)),
-    ("benchmark: scenarios", 5, 10, lambda n: study(n_scenarios=n)),
-    ("benchmark: features", 20, 10, lambda n: study(n_features=n)),
+    ("benchmark: imputers", 20, 10, lambda n: study(n_imputers=n)),
+    ("benchmark: scenarios", 15, 10, lambda n: study(n_scenarios=n)),
+    ("benchmark: features", 100, 10, lambda n: study(n_features=n)),
 ]
+
+
+def without_collector(call: Call) -> float:
+    """One full garbage collection takes as long as many of these calls, whatever their size."""
+    gc.disable()
+    try:
+        return best_time(call, 2, budget=0.5)
+    finally:
+        gc.enable()
 
 
 def growth_row(name: str, size: int, output: int, set_up: Callable[[int], Call]) -> list[object]:
     calls = [set_up(size), set_up(10 * size)]
     calls[0]()
     small, large = (best_time(call, 3, budget=1.0) for call in calls)
+    faster, slower = map(without_collector, calls)
     less, more = map(peak_bytes, calls)
-    return [name, f"{size:,}", small * 1e3, large * 1e3, large / small, more / less, output]
+    return [name, f"{size:,}", small * 1e3, large / small, slower / faster, more / less, output]
 
 
 def refusals() -> Iterator[tuple[str, Call]]:
@@ -200,7 +211,7 @@ def run(quick: bool) -> None:
     cases = [(name, max(size // 50, 3) if quick else size, *rest) for name, size, *rest in GROWING]
     print_table(
         "Ten times the input",
-        ["call: what grows", "from", "ms", "ms at ten times", "time", "memory", "output"],
+        ["call: what grows", "from", "ms", "time", "time without gc", "memory", "output"],
         (growth_row(*case) for case in cases),
     )
     print_table(

@@ -181,7 +181,7 @@ class TableContainer(LabelledContainer):
         """A table of one float dtype gets one block, of which pandas makes a frame at once."""
         kinds = Counter(dtypes.working_dtype(variable.raw.dtype) for variable in variables)
         if self.many and len(kinds) == 1 and set(self.frame.dtypes) == set(kinds):
-            self._room = np.empty(self.frame.shape[::-1], *kinds)
+            self._room = np.empty(self.frame.shape[::-1], next(iter(kinds)))
             rows = dict(zip(self.frame.columns.tolist(), self._room, strict=True))
             masks = np.empty((len(variables), len(self.frame)), bool)
             for variable, mask in zip(variables, masks, strict=True):
