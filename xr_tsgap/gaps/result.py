@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xr_tsgap._collector import paused_for
 from xr_tsgap._messages import listing
 from xr_tsgap.gaps.containers import Data, LabelledContainer, LabelledVariable, dtypes
 from xr_tsgap.gaps.containers.runs import Runs
@@ -124,8 +125,9 @@ class Simulation(Plotting, Generic[Data]):
         >>> list(sim.to_dataset())
         ['x', 'x_mask', 'x_injected']
         """
-        flags = {"mask": self.mask, "injected": self.injected}
-        dataset = self._container.to_dataset(self.data, flags, [v.name for v in self._outcomes])
+        with paused_for(self.data):
+            flags = {"mask": self.mask, "injected": self.injected}
+            dataset = self._container.to_dataset(self.data, flags, [v.name for v in self._outcomes])
         dataset.attrs = {**dataset.attrs, ATTRIBUTE: json.dumps(self.recipe)}
         return dataset
 

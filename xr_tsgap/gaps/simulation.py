@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from xr_tsgap import _checks as checks
+from xr_tsgap._collector import paused_for
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.gaps import options, recipe
 from xr_tsgap.gaps.containers import (
@@ -147,7 +148,8 @@ def simulate(
     """
     reading = Reading(time, feature, sample, freq, na_values)
     choices = Choices(target, driver, where, shared, like, repeats, streams_version)
-    return run(*set_up(obj, reading, mechanism, missing_rate, pattern, choices, settings), seed)
+    with paused_for(obj):
+        return run(*set_up(obj, reading, mechanism, missing_rate, pattern, choices, settings), seed)
 
 
 def run(

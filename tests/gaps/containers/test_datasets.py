@@ -1,5 +1,7 @@
 """Datasets, experiments and `where`."""
 
+import gc
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -118,3 +120,9 @@ def test_masks_keep_the_labels_that_the_input_had():
     da["time"], da.name = da["time"] + 7, "y"
     xr.testing.assert_equal(sim.mask, sim.data.notnull())
     assert sim.injected.name == "x"
+
+
+def test_the_collector_runs_again_after_a_refused_call():
+    with pytest.raises(ValueError, match="Unknown mechanism"):
+        pd.DataFrame(np.zeros((3, 600))).tsgap.simulate("mcra", 0.2)
+    assert gc.isenabled()

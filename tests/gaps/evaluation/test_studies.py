@@ -225,3 +225,12 @@ def test_a_pipeline_with_a_bent_scale_is_scored_in_the_units_of_the_data():
     result = (WAVES + 100).tsgap.benchmark({"bent": bent, "plain": KNNImputer()}, FIFTH, seed=0)
     errors = result.scores["mae"].mean(["scenario", "repeat", "feature"])
     assert errors.sel(imputer="bent") < 1.2 * errors.sel(imputer="plain")
+
+
+def test_folds_count_by_their_cells():
+    walk = pd.Series(np.random.default_rng(0).normal(size=300).cumsum())
+    folds = {"folds": 5, "pattern": "block", "block_len": (5, 60)}
+    result = walk.tsgap.benchmark(["linear"], {"folds": folds}, seed=0)
+    overall = result.scores["mae"].weighted(result.scores["n"]).mean()
+    assert result.ranking("mae")["mae"].item() == pytest.approx(overall)
+    assert result.scores["mae"].mean() != pytest.approx(overall, rel=0.01)

@@ -103,6 +103,12 @@ class Comparison:
         )
         values = values.rename(metric)
         counts, values = (select(one, selection) for one in (counts.broadcast_like(values), values))
+        folded = [key[0] for key, recipe in self.recipes.items() if "folds" in recipe["options"]]
+        if folded and metric in self.rules:
+            is_folded = xr.DataArray(values.get_index("scenario").isin(folded), dims="scenario")
+            values = values.where(
+                ~is_folded, Repeats(values, counts["n"] > 0).weighed_by(counts["n"])
+            )
         return Contest.of(
             values,
             counts,

@@ -24,6 +24,12 @@ class Repeats(NamedTuple):
         squares = self._replace(values=(self.values - self.mean()) ** 2)
         return squares.mean() * count / (count - 1).where(count > 1)
 
+    def weighed_by(self, sizes: xr.DataArray) -> xr.DataArray:
+        """Values whose plain mean is the weighted one, as folds of unequal size need."""
+        weights = sizes / self._replace(values=sizes).mean()
+        mean = self._replace(values=self.values * weights).mean()
+        return mean + weights * (self.values - mean)
+
     def pooled(self, dims: Sequence[Hashable]) -> "Repeats":
         """Each label of `dims` counts alike, however many repeats had cells of it."""
         if not dims:
