@@ -1,6 +1,6 @@
 """The one fitting driver: plain EM, then SQUAREM, then projected Newton steps.
 
-No phase accepts a lower likelihood. The loop stays in Python, so Ctrl-C is heard at every step.
+No phase accepts a lower likelihood. The loop stays in Python, so Ctrl-C is soon heard.
 """
 
 import math
@@ -43,6 +43,18 @@ class Problem(Protocol):
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
     def costs(self, n_chosen: int) -> tuple[float, float]: ...
 
+    def follow(self, x: np.ndarray, most: int, tol: float = -1.0) -> tuple[Point, list[float]]:
+        """Evaluate `x` and its EM iterates, at `most` so many or until one is within `tol`.
+
+        Returns the last point, and the objective at each.
+        """
+        point = self.evaluate(x)
+        values = [point.value]
+        while len(values) < most and point.residual > tol:
+            point = self.evaluate(point.successor)
+            values.append(point.value)
+        return point, values
+
 
 class Ascent(NamedTuple):
     """Where a run ended, with the objective at the start and after each iteration."""
@@ -62,10 +74,11 @@ def maximize(problem: Problem, point: Point, tol: float, max_iter: int, window: 
     history = [point.value]
     reach, damping, patience = 4.0, DAMPING, PATIENCE
     n_cycles, next_review, use_newton = 0, 0, False
+    if point.residual > tol and max_iter > 0:
+        point, values = problem.follow(point.successor, min(PLAIN_STEPS, max_iter), tol)
+        history += values
     while point.residual > tol and len(history) <= max_iter:
-        if len(history) <= PLAIN_STEPS:
-            point = problem.evaluate(point.successor)
-        elif use_newton:
+        if use_newton:
             before = point
             point, damping = _newton(problem, point, damping)
             gained = point.value > before.value + ROUNDING * abs(before.value)
@@ -120,7 +133,7 @@ def _settle(problem: Problem, x: np.ndarray) -> Point:
         masses = masses.reshape(problem.n_simplices, -1)
         masses /= masses.sum(axis=1, keepdims=True)
     x = np.minimum(np.maximum(x, problem.lower), problem.upper)
-    return problem.evaluate(problem.evaluate(x).successor)
+    return problem.follow(x, 2)[0]
 
 
 def _held(problem: Problem, point: Point, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

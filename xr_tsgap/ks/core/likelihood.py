@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from xr_tsgap._jit import kernel
-from xr_tsgap.ks.core.driver import Point
+from xr_tsgap.ks.core.driver import Point, Problem
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
 
@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 NEGLIGIBLE = 1e-11
 
 
-class Likelihood:
+class Likelihood(Problem):
     """A model's likelihood for some patterns. A subclass brings the E-step."""
 
     def __init__(self, spec: Specification, patterns: Patterns) -> None:

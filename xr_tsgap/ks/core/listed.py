@@ -3,22 +3,25 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from xr_tsgap._threads import thread_map
 from xr_tsgap.ks.core import estep
 from xr_tsgap.ks.core.derivatives import observed_information, row_scores
-from xr_tsgap.ks.core.driver import MOST_NEWTON_PARAMETERS
+from xr_tsgap.ks.core.driver import MOST_NEWTON_PARAMETERS, Point
 from xr_tsgap.ks.core.likelihood import Likelihood, m_step
-from xr_tsgap.ks.core.patterns import Patterns, row_blocks
+from xr_tsgap.ks.core.patterns import Patterns, row_blocks, sum_of_parts
 from xr_tsgap.ks.core.specification import Specification
 
 Result = TypeVar("Result")
-UNUSED = np.empty((0, 0))
+NO_ROWS, NO_LOGS = np.empty((0, 0)), np.empty(0)
 # Multiplications in one task of the E-step: enough to be worth a thread, and soon interrupted.
 TASK_WORK = 2**22
+# Below this, Python is a fair part of a step, and a stretch of steps in one kernel soon ends.
+SMALL_WORK = 2**20
+Rows: TypeAlias = tuple[np.ndarray | None, ...]
 
 
 class ListedLikelihood(Likelihood):
@@ -31,36 +34,54 @@ class ListedLikelihood(Likelihood):
         super().__init__(spec, patterns)
         self.n_items, self.n_states = spec.mastered.shape
         self.tree = estep.grow_tree(patterns.answers, self.n_states)
-        self.table = np.empty((len(self.tree.parent), self.n_states))
-        self.distances = self._distances() if nearest_only else UNUSED
+        self.nodes = self.tree.parent, self.tree.leaf, spec.mastered, spec.slots
+        self.table = estep.padded_zeros(len(self.tree.parent), self.n_states)
+        self.distances = self._distances() if nearest_only else None
+        self._spare_counts: list[np.ndarray] = []
+        work = (len(self.tree.factors) + len(self.table)) * self.n_states
+        self._is_small = spec.prior.are_masses and work < SMALL_WORK
+
+    def evaluate(self, x: np.ndarray) -> Point:
+        return self.follow(x, 1)[0] if self._is_small else super().evaluate(x)
+
+    def follow(self, x: np.ndarray, most: int, tol: float = -1.0) -> tuple[Point, list[float]]:
+        if not self._is_small:
+            return super().follow(x, most, tol)
+        found = x, successor, statistics = np.empty(len(x)), x.copy(), np.empty((2, len(x)))
+        values = np.empty(most)
+        n_steps, residual = estep.follow(
+            *self._whole, self.total, self.lower, self.upper, tol, *found, values
+        )
+        reached = values.tolist()[:n_steps]
+        return Point(x, reached[-1], successor, residual, statistics), reached
+
+    @cached_property
+    def _whole(self) -> tuple[np.ndarray | None, ...]:
+        rows = self._rows(slice(0, len(self.patterns.weights)))
+        return *self.nodes, *rows, estep.padded_zeros(*self.table.shape)
 
     def expect(self, x: np.ndarray, pseudo_count: float = 0.0) -> tuple[float, np.ndarray]:
-        return self._expect(x, self.spec.masses(x), pseudo_count and self._one_person(pseudo_count))
+        own = self._one_person(pseudo_count) if pseudo_count else None
+        return self._expect(x, self.spec.masses(x), own)
 
     def _one_person(self, pseudo_count: float) -> float:
         """One person's part in the masses."""
         return 1 / (self.total + self.n_states * pseudo_count)
 
-    def _expect(self, x: np.ndarray, prior: np.ndarray, own: float) -> tuple[float, np.ndarray]:
-        spec, (parent, leaf, _, _) = self.spec, self.tree
-        estep.tabulate(parent, leaf, spec.mastered, spec.slots, x, prior, self.table)
-        if len(self._tasks) == 1:
-            value, counts = self._count(own, self._tasks[0])
-        else:
-            value, counts = 0.0, np.zeros(self.table.shape)
-            for part, part_counts in thread_map(partial(self._count, own), self._tasks):
-                value += part
-                counts += part_counts
-        statistics = np.zeros((2, len(x)))
-        estep.tally(parent, leaf, spec.mastered, spec.slots, counts, statistics)
-        tail, in_state = slice(spec.n_rates, None), counts[2 * self.n_items]
-        statistics[0, tail], statistics[1, tail] = spec.prior.hits_and_trials(in_state)
+    def _expect(
+        self, x: np.ndarray, prior: np.ndarray, own: float | None = None
+    ) -> tuple[float, np.ndarray]:
+        estep.tabulate(*self.nodes, x, prior, self.table)
+        parts = thread_map(partial(self._count, own), self._tasks)
+        value, statistics, in_state = sum_of_parts(parts)
+        tail = slice(self.spec.n_rates, None)
+        statistics[0, tail], statistics[1, tail] = self.spec.prior.hits_and_trials(in_state)
         return value, statistics
 
     def even_step(self, x: np.ndarray) -> np.ndarray:
         """One M-step from `x`, after weighing alike all the states that a row counts."""
         halves = np.where(self.upper > 0, 0.5, 0.0)
-        _, statistics = self._expect(halves, (self.spec.masses(x) > 0).astype(float), 0.0)
+        _, statistics = self._expect(halves, (self.spec.masses(x) > 0).astype(float))
         successor = x.copy()
         m_step(statistics, self.total, self.lower, self.upper, successor)
         return successor
@@ -68,13 +89,13 @@ class ListedLikelihood(Likelihood):
     def map_posteriors(
         self, x: np.ndarray, function: Callable[[slice, np.ndarray, np.ndarray], Result]
     ) -> Iterator[Result]:
-        spec, (parent, leaf, _, _) = self.spec, self.tree
-        estep.tabulate(parent, leaf, spec.mastered, spec.slots, x, spec.masses(x), self.table)
+        estep.tabulate(*self.nodes, x, self.spec.masses(x), self.table)
 
         def weigh(rows: slice) -> Result:
-            block = np.empty((rows.stop - rows.start, self.n_states + 1))
-            estep.weigh(*self._rows(rows), UNUSED, block, 0.0)
-            return function(rows, block[:, :-1], block[:, -1])
+            logs = np.empty(rows.stop - rows.start)
+            posterior = np.empty((len(logs), self.n_states))
+            estep.weigh(*self._rows(rows), NO_ROWS, posterior, logs, None)
+            return function(rows, posterior, logs)
 
         blocks = row_blocks(len(self.patterns.weights), self.n_states + 2 * self.n_items)
         return thread_map(weigh, list(blocks))
@@ -91,7 +112,7 @@ class ListedLikelihood(Likelihood):
 
         def gain(rows: slice, posterior: np.ndarray, _: np.ndarray) -> float:
             without_own = np.empty(len(posterior))
-            estep.fill_without_own_share(np.ascontiguousarray(posterior), per_count, without_own)
+            estep.fill_without_own_share(posterior, per_count, without_own)
             change = (less - pseudo_count) * (posterior @ per_count) / without_own
             return self.patterns.weights[rows] @ np.log(np.maximum(1 + change, less / pseudo_count))
 
@@ -104,7 +125,7 @@ class ListedLikelihood(Likelihood):
 
     def costs(self, n_chosen: int) -> tuple[float, float]:
         step = 8e3 + (len(self.tree.factors) + 2 * len(self.table)) * (15 + 0.4 * self.n_states)
-        if self.distances is not UNUSED or 2 * self.n_items > MOST_NEWTON_PARAMETERS:
+        if self.distances is not None or 2 * self.n_items > MOST_NEWTON_PARAMETERS:
             return step, np.inf
         n_states = min(self.n_states, n_chosen) if self.spec.has_free_masses else self.n_states
         width = max(n_chosen, 2 * self.n_items)
@@ -117,34 +138,46 @@ class ListedLikelihood(Likelihood):
         return float(n_answers @ (n_answers + 5)) / 2
 
     @cached_property
-    def _tasks(self) -> list[tuple[np.ndarray, ...]]:
+    def _tasks(self) -> list[Rows]:
         # The split depends on the data alone, so that no sum depends on the thread count.
         n_rows, n_factors = len(self.patterns.weights), len(self.tree.factors)
-        # Each task hands back a table of counts, which must stay a small part of its work.
+        # Each task tallies a table of counts, which must stay a small part of its work.
         worthwhile = math.isqrt(n_factors // len(self.table))
         n_tasks = min(n_factors * self.n_states // TASK_WORK, worthwhile)
         n_tasks = n_tasks + n_tasks % 2 if n_tasks > 1 else 1
         return [self._rows(rows) for rows in row_blocks(n_rows, 1, -(-n_rows // n_tasks))]
 
-    def _rows(self, rows: slice) -> tuple[np.ndarray, ...]:
+    def _rows(self, rows: slice) -> Rows:
         """What the kernel needs to weigh these rows."""
         (answers, weights, _), starts = self.patterns, self.tree.starts[rows.start : rows.stop + 1]
-        shared = self.table, self.distances, np.empty((2, self.n_states))
+        shared = self.table, self.distances, estep.padded_zeros(2, self.n_states)
         return starts, self.tree.factors, answers[rows], weights[rows], *shared
 
-    def _count(self, own: float, rows: tuple[np.ndarray, ...]) -> tuple[float, np.ndarray]:
-        counts = np.zeros(self.table.shape)
-        return estep.weigh(*rows, counts, UNUSED, own), counts
+    def _count(self, own: float | None, rows: Rows) -> list[Any]:
+        """The log likelihood of some rows, their statistics, and their people in each state."""
+        try:  # Fresh memory would cost a quarter of a large step.
+            counts = self._spare_counts.pop()
+        except IndexError:
+            counts = estep.padded_zeros(*self.table.shape)
+        value = estep.weigh(*rows, counts, NO_ROWS, NO_LOGS, own)
+        statistics = np.zeros((2, len(self.lower)))
+        estep.tally(*self.nodes, counts, statistics)
+        in_state = counts[2 * self.n_items, : self.n_states].copy()
+        counts[2 * self.n_items] = 0
+        self._spare_counts.append(counts)
+        return [value, statistics, in_state]
 
     def _distances(self) -> np.ndarray:
         """Node by state, the number of errors; infinite where fixed zeros rule the state out."""
         spec, prior_node = self.spec, 2 * self.n_items
         slip, guess = np.where(spec.upper[spec.slots] > 0, 1.0, np.inf).reshape(2, -1, 1)
-        distances = np.zeros(self.table.shape)
+        padded = np.full(self.table.shape, np.inf)
+        distances = padded[:, : self.n_states]
+        distances[prior_node] = 0
         distances[0:prior_node:2] = np.where(spec.mastered, slip, 0)
         distances[1:prior_node:2] = np.where(spec.mastered, 0, guess)
         if spec.prior.are_masses:
             distances[prior_node, spec.upper[spec.n_rates :] == 0] = np.inf
         for node in range(prior_node + 1, len(distances)):
             distances[node] = distances[self.tree.parent[node]] + distances[self.tree.leaf[node]]
-        return distances
+        return padded

@@ -59,6 +59,15 @@ def row_blocks(n_rows: int, row_cells: int, cells: int = BLOCK_CELLS) -> Iterato
     return (slice(first, min(first + size, n_rows)) for first in range(0, n_rows, size))
 
 
+def sum_of_parts(parts: Iterator[list[Any]]) -> list[Any]:
+    """Add up lists of numbers and arrays, place by place and in order."""
+    sums = next(parts)
+    for part in parts:
+        for place, term in enumerate(part):
+            sums[place] += term
+    return sums
+
+
 def distinct_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For rows of bytes: one position of each distinct row, and each row's rank among those."""
     n_rows, width = rows.shape

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from xr_tsgap.ks.core.driver import Point, maximize
+from xr_tsgap.ks.core.driver import Point, Problem, maximize
 from xr_tsgap.ks.core.patterns import Patterns, distinct_bytes
 from xr_tsgap.ks.core.specification import LEAST_MASS
 
@@ -80,7 +80,7 @@ def _completions(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(all_rows), np.concatenate(all_cells)
 
 
-class _Mixture:
+class _Mixture(Problem):
     """The problem for the driver. `agrees` is class by row."""
 
     def __init__(self, agrees: sparse.csr_array, weights: np.ndarray) -> None:

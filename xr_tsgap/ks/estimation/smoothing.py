@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from xr_tsgap.ks.core.driver import Point, maximize
+from xr_tsgap.ks.core.driver import Point, Problem, maximize
 from xr_tsgap.ks.core.likelihood import Likelihood, m_step
 
 _TOWARDS_THE_MEAN = 16.0
@@ -45,10 +45,10 @@ def smooth(likelihood: Likelihood, estimate: np.ndarray) -> np.ndarray:
 def _settle(likelihood: Likelihood, pseudo_count: float, x: np.ndarray) -> np.ndarray:
     problem = _Smoothed(likelihood, pseudo_count)
     most = _MOST_ITERATIONS if likelihood.spec.prior.is_listed else _MOST_ON_A_COURSE
-    return maximize(problem, problem.evaluate(problem.evaluate(x).successor), _TOL, most).x
+    return maximize(problem, problem.follow(x, 2)[0], _TOL, most).x
 
 
-class _Smoothed:
+class _Smoothed(Problem):
     """EM with added counts. It has no objective, so the driver goes by the size of its steps."""
 
     def __init__(self, likelihood: Likelihood, pseudo_count: float) -> None:
