@@ -5,6 +5,7 @@ information. State masses are treated as unconstrained here: the callers account
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,8 +13,6 @@ from xr_tsgap._jit import kernel
 from xr_tsgap.ks.core.estep import VECTORIZE, padded_zeros
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.patterns import sum_of_parts
-
-FIRST_ORDER = np.empty((0, 0), bool)
 
 
 class _Columns:
@@ -26,36 +25,41 @@ class _Columns:
         self, likelihood: Likelihood, x: np.ndarray, chosen: np.ndarray, every_state: bool
     ):
         spec, self.patterns = likelihood.spec, likelihood.patterns
+        # Unsigned positions spare the kernels a test for each use.
         rates, (some,) = chosen[: spec.n_rates], chosen[spec.n_rates :].nonzero()
         self.n_errors = 1 + np.count_nonzero(rates)
-        self.column_of = (rates.cumsum() * rates)[spec.slots]
-        self.errors = np.where(self.column_of, x[spec.slots], 0.5)  # A fixed zero has no slope.
+        self.column_of = (rates.cumsum(dtype=np.uintp) * rates)[spec.slots]
+        errors = np.where(self.column_of, x[spec.slots], 0.5)  # A fixed zero has no slope.
+        # Answer by rate, the slope of the answer's log probability.
+        self.slopes = 1 / (errors - _is_no_error(len(spec.mastered)))
         # Free masses that are not chosen are negligible, unless the caller says otherwise.
         is_cut = spec.has_free_masses and not every_state
         self.states = some if is_cut else np.arange(spec.mastered.shape[1])
-        self.mastered = spec.mastered.take(self.states, axis=1)
+        self.mastered = padded_zeros(len(spec.mastered), len(self.states))
+        self.mastered[:, : len(self.states)] = spec.mastered.take(self.states, axis=1)
         self.link = np.empty((len(self.states), 0))
         if some.size or spec.has_free_masses:
             self.link = spec.prior.log_slopes(x[spec.n_rates :]).take(some, axis=-1)
         self.masses = (some, self.link) if self.link.ndim == 1 else (some[:0], np.empty(0))
 
-    def terms(
-        self, rows: slice, posterior: np.ndarray, roots: np.ndarray, implies: np.ndarray
-    ) -> list[np.ndarray]:
-        """The scores times `roots`; with `implies`, also the weighted sums of `f''/f`."""
-        n_items, n_states = self.mastered.shape
+    def scores(
+        self, rows: slice, posterior: np.ndarray, roots: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Times `roots`: the scores, the posteriors of the states in use, and those of mastery."""
         scores = np.zeros((len(roots), self.n_errors + self.link.shape[-1]))
-        size = self.n_errors * bool(implies.size)
-        by_error, by_state = np.zeros((size, size)), padded_zeros(size, n_states)
-        known = np.zeros((n_items, by_state.shape[1]), np.uint8)  # Bytes stay in the first cache.
-        known[:, :n_states] = self.mastered
-        model = self.states, known, implies, self.errors, self.column_of, *self.masses
-        scratch = padded_zeros(2, n_states), np.empty((3, n_items)), np.empty(n_items, np.int64)
-        block = self.patterns.answers[rows], roots, posterior
-        _terms(*block, *model, *scratch, scores, by_error, by_state)
+        shares = padded_zeros(len(roots), len(self.states))
+        mastery = np.empty((2, len(roots), len(self.mastered)))
+        model = self.states, self.mastered, self.slopes, self.column_of, *self.masses
+        _first_order(self.patterns.answers[rows], roots, posterior, *model, shares, mastery, scores)
         if self.link.ndim == 2:
             scores[:, self.n_errors :] = posterior @ self.link * roots[:, None]
-        return [scores, by_error, by_state[:, :n_states]]
+        return scores, shares, mastery
+
+
+@lru_cache(8)
+def _is_no_error(n_items: int) -> np.ndarray:
+    """Answer by rate: a right answer is no slip, and a wrong one is no guess."""
+    return np.array([[0.0, 1.0], [1.0, 0.0]]).repeat(n_items, axis=1)
 
 
 def row_scores(
@@ -63,7 +67,7 @@ def row_scores(
 ) -> Callable[[slice, np.ndarray], np.ndarray]:
     """A function from rows and their posteriors to their scores for the `chosen` parameters."""
     columns = _Columns(likelihood, x, chosen, every_state=True)
-    return lambda rows, own: columns.terms(rows, own, np.ones(len(own)), FIRST_ORDER)[0][:, 1:]
+    return lambda rows, own: columns.scores(rows, own, np.ones(len(own)))[0][:, 1:]
 
 
 def observed_information(
@@ -77,12 +81,18 @@ def observed_information(
     n, tail, link = columns.n_errors, slice(spec.n_rates, None), columns.link
     # Where one item implies another, the pair needs no sum over the states.
     implies = columns.mastered @ (1 - columns.mastered).T == 0
+    model = columns.mastered, implies, columns.slopes, columns.column_of
 
     def block_sums(rows: slice, posterior: np.ndarray, _: np.ndarray) -> list[np.ndarray]:
         weights = likelihood.patterns.weights[rows]
-        scores, *second = columns.terms(rows, posterior, np.sqrt(weights), implies)
+        roots, answers = np.sqrt(weights), likelihood.patterns.answers[rows]
+        scores, shares, mastery = columns.scores(rows, posterior, roots)
+        by_error, by_state = np.zeros((n, n)), padded_zeros(n, len(columns.states))
+        share, n_items = padded_zeros(1, len(columns.states)), len(implies)
+        scratch = share, np.empty((n_items, 3), np.uintp), np.empty((n_items, 3))
+        _second_order(answers, roots, shares, mastery, *model, *scratch, by_error, by_state)
         in_state = [] if spec.prior.are_masses else [weights @ posterior]
-        return [scores.T @ scores, *second, *in_state]
+        return [scores.T @ scores, by_error, by_state[:, : len(columns.states)], *in_state]
 
     blocks = likelihood.map_posteriors(x, block_sums)
     information, by_error, by_state, *in_state = sum_of_parts(blocks)
@@ -96,67 +106,85 @@ def observed_information(
 
 
 @kernel(fastmath=VECTORIZE)
-def _terms(
+def _first_order(
     answers: np.ndarray,
     roots: np.ndarray,
     posterior: np.ndarray,
     states: np.ndarray,
     mastered: np.ndarray,
-    implies: np.ndarray,
-    errors: np.ndarray,
+    slopes: np.ndarray,
     column_of: np.ndarray,
     masses: np.ndarray,
     per_mass: np.ndarray,
     shares: np.ndarray,
-    of_item: np.ndarray,
-    seen: np.ndarray,
+    mastery: np.ndarray,
     scores: np.ndarray,
+) -> None:
+    n_items, first_mass = len(mastered), scores.shape[1] - len(masses)
+    for r in range(len(roots)):
+        root = roots[r]
+        for k in range(len(states)):
+            shares[r, k] = root * posterior[r, np.uintp(states[k])]
+        for k in range(len(masses)):
+            scores[r, np.uintp(first_mass + k)] = root * posterior[r, np.uintp(masses[k])] * per_mass[k]
+        for q in range(n_items):
+            answer = answers[r, q]
+            if answer >= 0:
+                known = unknown = 0.0
+                for k in range(mastered.shape[1]):
+                    known += shares[r, k] * mastered[q, k]
+                    unknown += shares[r, k] * (1 - mastered[q, k])
+                mastery[0, r, q], mastery[1, r, q] = known, unknown
+                scores[r, column_of[q]] += slopes[answer, q] * known
+                scores[r, column_of[n_items + q]] += slopes[answer, n_items + q] * unknown
+
+
+@kernel(fastmath=VECTORIZE)
+def _second_order(
+    answers: np.ndarray,
+    roots: np.ndarray,
+    shares: np.ndarray,
+    mastery: np.ndarray,
+    mastered: np.ndarray,
+    implies: np.ndarray,
+    slopes: np.ndarray,
+    column_of: np.ndarray,
+    share: np.ndarray,
+    seen: np.ndarray,
+    of_seen: np.ndarray,
     by_error: np.ndarray,
     by_state: np.ndarray,
 ) -> None:
-    """Fill the scores of rates and `masses`, and add up `f''/f` for rate by rate and by state."""
+    """Add up `f''/f` for rate by rate, and for rate by state."""
     n_items, width = mastered.shape
-    own, share, first_mass = shares[0], shares[1], scores.shape[1] - len(masses)
     for r in range(len(roots)):
-        root, n_seen = roots[r], 0
-        for k in range(len(states)):
-            own[k] = root * posterior[r, states[k]]
-        for k in range(len(masses)):
-            scores[r, first_mass + k] = root * posterior[r, masses[k]] * per_mass[k]
+        n_seen = 0
         for q in range(n_items):
             answer = answers[r, q]
             if answer < 0:
                 continue
-            known = unknown = 0.0
-            for k in range(width):
-                share[k] = own[k] if mastered[q, k] else 0.0
-                known += share[k]
-                unknown += own[k] - share[k]
-            # The slopes of the answer's log probability.
-            slip, guess = 1 / (errors[q] - answer), 1 / (errors[n_items + q] - (1 - answer))
+            slip, guess = roots[r] * slopes[answer, q], roots[r] * slopes[answer, n_items + q]
             beta, eta = column_of[q], column_of[n_items + q]
-            scores[r, beta] += slip * known
-            scores[r, eta] += guess * unknown
-            if not len(implies):
-                continue
-            of_item[0, q], of_item[1, q], of_item[2, q] = slip, guess, known
-            slip, guess = root * slip, root * guess
+            known, unknown = mastery[0, r, q], mastery[1, r, q]
             for k in range(width):
-                by_state[beta, k] += slip * share[k]
+                share[0, k] = shares[r, k] * mastered[q, k]
+                by_state[beta, k] += slip * share[0, k]
             for k in range(width):
-                by_state[eta, k] += guess * (own[k] - share[k])
+                by_state[eta, k] += guess * (shares[r, k] - share[0, k])
             for earlier in range(n_seen):
-                p = seen[earlier]
-                both = known if implies[q, p] else of_item[2, p]
+                p, p_beta, p_eta = seen[earlier, 0], seen[earlier, 1], seen[earlier, 2]
+                p_slip, p_guess = of_seen[earlier, 0], of_seen[earlier, 1]
+                both = known if implies[q, p] else of_seen[earlier, 2]
                 if not (implies[q, p] | implies[p, q]):
                     both = 0.0
                     for k in range(width):
-                        both += share[k] if mastered[p, k] else 0.0
-                p_slip, p_guess, only_p = of_item[0, p], of_item[1, p], of_item[2, p] - both
-                p_beta, p_eta = column_of[p], column_of[n_items + p]
+                        both += share[0, k] * mastered[p, k]
+                only_p = of_seen[earlier, 2] - both
                 by_error[beta, p_beta] += slip * p_slip * both
                 by_error[beta, p_eta] += slip * p_guess * (known - both)
                 by_error[eta, p_beta] += guess * p_slip * only_p
                 by_error[eta, p_eta] += guess * p_guess * (unknown - only_p)
-            seen[n_seen] = q
+            seen[n_seen, 0], seen[n_seen, 1], seen[n_seen, 2] = q, beta, eta
+            of_seen[n_seen, 0], of_seen[n_seen, 1] = slopes[answer, q], slopes[answer, n_items + q]
+            of_seen[n_seen, 2] = known
             n_seen += 1

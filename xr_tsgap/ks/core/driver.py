@@ -128,25 +128,22 @@ def _extrapolate(first: np.ndarray, second: np.ndarray, reach: float, x: np.ndar
 
 def _settle(problem: Problem, x: np.ndarray) -> Point:
     """Make a proposal feasible, and let one EM step repair what the jump disturbed."""
-    masses = x[problem.simplex]
-    if len(masses):
-        masses = masses.reshape(problem.n_simplices, -1)
-        masses /= masses.sum(axis=1, keepdims=True)
+    masses = x[problem.simplex].reshape(problem.n_simplices, -1)
+    masses /= np.add.reduce(masses, 1, keepdims=True)
     x = np.minimum(np.maximum(x, problem.lower), problem.upper)
     return problem.follow(x, 2)[0]
 
 
-def _held(problem: Problem, point: Point, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which parameters press against their lower bound, and which against their upper."""
-    return (
-        (point.x - problem.lower < NEAR_BOUND) & (gradient <= 0),
-        (problem.upper - point.x < NEAR_BOUND) & (gradient >= 0),
-    )
+def _moving(problem: Problem, point: Point, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which parameters do not press against a bound, and the bound that each is heading for."""
+    ahead = np.where(gradient > 0, problem.upper, problem.lower)
+    resting = (gradient == 0) & (problem.upper - point.x < NEAR_BOUND)
+    ahead[resting] = point.x[resting]
+    return abs(ahead - point.x) >= NEAR_BOUND, ahead
 
 
 def _cycles_per_newton_step(problem: Problem, point: Point) -> float:
-    low, high = _held(problem, point, problem.gradient(point))
-    n_moving = int(np.count_nonzero(~(low | high)))
+    n_moving = int(np.count_nonzero(_moving(problem, point, problem.gradient(point))[0]))
     if n_moving > MOST_NEWTON_PARAMETERS:
         return math.inf
     step, information = problem.costs(n_moving)
@@ -157,20 +154,17 @@ def _cycles_per_newton_step(problem: Problem, point: Point) -> float:
 def _newton(problem: Problem, point: Point, damping: float) -> tuple[Point, float]:
     """One Levenberg-Marquardt step inside the box, or failing that, an EM step."""
     gradient = problem.gradient(point)
-    low, high = _held(problem, point, gradient)
-    moving = ~(low | high)
+    moving, ahead = _moving(problem, point, gradient)
     if 0 < np.count_nonzero(moving) <= MOST_NEWTON_PARAMETERS:
         information, squares = problem.information(point.x, moving)
-        scale = np.sqrt(squares + 1e-12 * squares.max() + 1e-300)
-        information /= scale * scale[:, None]
-        slope = gradient[moving] / scale
-        room = [(bound - point.x)[moving] * scale for bound in (problem.lower, problem.upper)]
+        squares += 1e-12 * squares[squares.argmax()] + 1e-300
+        x, slope = point.x[moving], gradient[moving]
+        room = problem.lower[moving] - x, problem.upper[moving] - x
         for _ in range(8):
-            step = _box_step(information, damping, slope, *room)
+            step = _box_step(information, squares, damping, slope, *room)
             if step is not None:
-                x = np.where(low, problem.lower, np.where(high, problem.upper, point.x))
-                x[moving] += step / scale
-                trial = _settle(problem, x)
+                ahead[moving] = x + step
+                trial = _settle(problem, ahead.copy())
                 if trial.value >= point.value - ROUNDING * abs(point.value):
                     return trial, max(damping / 10, 1e-10)
             damping *= 5
@@ -178,25 +172,58 @@ def _newton(problem: Problem, point: Point, damping: float) -> tuple[Point, floa
 
 
 def _box_step(
-    curvature: np.ndarray, damping: float, slope: np.ndarray, low: np.ndarray, high: np.ndarray
+    curvature: np.ndarray,
+    squares: np.ndarray,
+    damping: float,
+    slope: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
 ) -> np.ndarray | None:
     """Maximize a damped quadratic from `low` to `high`; None if it is not concave.
 
     Coordinates that cross a bound are pinned to it, and the rest are solved for again.
     """
-    step = np.clip(slope / (1 + damping), low, high)
-    loose = (step > low) & (step < high)
-    while len(chosen := np.flatnonzero(loose)):
-        step[chosen] = 0
-        rows = curvature[chosen]
-        matrix = rows[:, chosen]
-        matrix.flat[:: len(chosen) + 1] += damping
-        _, step[chosen], failed = dposv(matrix.T, slope[chosen] - rows @ step, overwrite_a=True)
+    size = len(slope)
+    step, loose, cells = slope / ((1 + damping) * squares), np.arange(size), np.empty(size * size)
+    model = np.ascontiguousarray(curvature), damping * squares, slope, low, high
+    solution, n_loose = step.copy(), size + 1
+    while n_loose > (n_loose := _pin(*model, step, loose, solution, cells)) > 0:
+        matrix = cells[: n_loose * n_loose].reshape(n_loose, n_loose).T
+        _, solution, failed = dposv(matrix, solution[:n_loose], 1, True, True)
         if failed:
             return None
-        crossed = (step < low) | (step > high)
-        if not crossed.any():
-            break
-        step = np.minimum(np.maximum(step, low), high)
-        loose &= ~crossed
     return step
+
+
+@kernel
+def _pin(
+    curvature: np.ndarray,
+    added: np.ndarray,
+    slope: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    step: np.ndarray,
+    loose: np.ndarray,
+    solution: np.ndarray,
+    cells: np.ndarray,
+) -> int:
+    """Put the `solution` for the `loose` coordinates in `step`, and count those that stay loose.
+
+    They move to the front. Their equations go to `cells`, and the right side to `solution`.
+    """
+    count, n_before = 0, len(solution)
+    for place in range(n_before):
+        i, value = loose[place], solution[place]
+        step[i] = low[i] if value < low[i] else high[i] if value > high[i] else value
+        if low[i] < value and value < high[i]:
+            loose[place], loose[count] = loose[count], i
+            count += 1
+    for row in range(count):
+        i = loose[row]
+        for column in range(row, count):
+            cells[row * count + column] = curvature[i, loose[column]]
+        cells[row * count + row] += added[i]
+        solution[row] = slope[i]
+        for place in range(count, len(loose)):
+            solution[row] -= curvature[i, loose[place]] * step[loose[place]]
+    return count

@@ -18,7 +18,6 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_tsgap._jit import kernel
-from xr_tsgap.ks.core.likelihood import m_step
 
 VECTORIZE = {"reassoc", "contract"}  # Sums may be reordered; infinities keep their meaning.
 MOST_TABLE_CELLS = 2**19
@@ -52,10 +51,10 @@ def grow_tree(answers: np.ndarray, n_states: int) -> Tree:
     size = _group_size(n_rows, n_items, n_states, n_answers / max(1, answers.size))
     n_groups = -(-n_items // size)
     most_nodes = 2 * n_items + 1 + min(n_answers, n_groups * 3**size)
-    parent, leaf = np.zeros((2, most_nodes), np.int32)
+    parent, leaf = np.zeros((2, most_nodes), np.uint32)  # Unsigned positions need no test.
     children = np.zeros((most_nodes, 2 * size), np.int32)
     starts = np.zeros(n_rows + 1, np.int64)
-    factors = np.empty(min(n_rows * n_groups, n_rows + n_answers), np.int32)
+    factors = np.empty(min(n_rows * n_groups, n_rows + n_answers), np.uint32)
     n_nodes = _grow(answers, size, parent, leaf, children, starts, factors)
     return Tree(parent[:n_nodes], leaf[:n_nodes], starts, factors[: starts[-1]])
 
@@ -167,8 +166,8 @@ def fill_without_own_share(posteriors: np.ndarray, per_count: np.ndarray, out: n
 def weigh(
     starts: np.ndarray,
     factors: np.ndarray,
-    answers: np.ndarray,
     weights: np.ndarray,
+    prior_node: int,
     table: np.ndarray,
     distances: np.ndarray | None,
     scratch: np.ndarray,
@@ -176,6 +175,7 @@ def weigh(
     posterior: np.ndarray,
     logs: np.ndarray,
     own: float | None,
+    answers: np.ndarray | None,
 ) -> float:
     """Weigh the states for each row, and return the log likelihood.
 
@@ -184,9 +184,10 @@ def weigh(
     `logs`. An array without rows is not in use. With `own`, one person's part in
     the prior, a row is weighed against the prior without its own share.
 
-    numba compiles nothing for an argument that is None, which keeps the first fit quick.
+    Without `answers`, a row that underflows ends the call with NaN. numba compiles nothing for
+    an argument that is None, which keeps the first fit quick.
     """
-    n_items, n_states = answers.shape[1], table.shape[1]
+    n_states = table.shape[1]
     joint, distance = scratch[0], scratch[1]
     log_likelihood = 0.0
     for r in range(len(weights)):
@@ -216,10 +217,12 @@ def weigh(
         for k in range(n_states):
             total += joint[k]
         if total < UNDERFLOW:  # Rare, so it may be slow: start again in logarithms.
+            if answers is None:
+                return math.nan
             total, shift = 0.0, -math.inf
             for k in range(n_states):
-                value = math.log(table[2 * n_items, k])
-                for q in range(n_items):
+                value = math.log(table[prior_node, k])
+                for q in range(answers.shape[1]):
                     if answers[r, q] >= 0:
                         value += math.log(table[2 * q + answers[r, q], k])
                 if distances is not None and distance[k] > nearest:
@@ -241,7 +244,7 @@ def weigh(
             if own is not None:
                 for k in range(n_states):
                     joint[k] /= total
-                    distance[k] = own / table[2 * n_items, k] if joint[k] > 0 else 0.0
+                    distance[k] = own / table[prior_node, k] if joint[k] > 0 else 0.0
                 _without_own_share(joint, distance)
                 total = 1.0
             scale = weights[r] / total
@@ -260,10 +263,11 @@ def tally(
     slots: np.ndarray,
     counts: np.ndarray,
     statistics: np.ndarray,
+    in_state: np.ndarray,
 ) -> None:
     """Pass `counts` down the tree, and add each rate's expected errors and opportunities.
 
-    Only the counts of the prior's node are left. The others are back at zero for the next step.
+    `in_state` takes the people in each state. The counts are left at zero for the next step.
     """
     n_items, n_states = mastered.shape
     for node in range(len(parent) - 1, 2 * n_items, -1):
@@ -272,6 +276,8 @@ def tally(
             count, counts[node, k] = counts[node, k], 0.0
             counts[left, k] += count
             counts[right, k] += count
+    for k in range(n_states):
+        in_state[k], counts[2 * n_items, k] = counts[2 * n_items, k], 0.0
     for q in range(n_items):
         slips = guesses = masters = others = 0.0
         for k in range(n_states):
@@ -285,46 +291,3 @@ def tally(
         statistics[1, slots[q]] += masters
         statistics[0, slots[n_items + q]] += guesses
         statistics[1, slots[n_items + q]] += others
-
-
-@kernel
-def follow(
-    parent: np.ndarray,
-    leaf: np.ndarray,
-    mastered: np.ndarray,
-    slots: np.ndarray,
-    starts: np.ndarray,
-    factors: np.ndarray,
-    answers: np.ndarray,
-    weights: np.ndarray,
-    table: np.ndarray,
-    distances: np.ndarray | None,
-    scratch: np.ndarray,
-    counts: np.ndarray,
-    total: float,
-    lower: np.ndarray,
-    upper: np.ndarray,
-    tol: float,
-    x: np.ndarray,
-    successor: np.ndarray,
-    statistics: np.ndarray,
-    values: np.ndarray,
-) -> tuple[int, float]:
-    """`Problem.follow` from `successor`, for a vector that ends with the states' masses."""
-    n_items, n_states = mastered.shape
-    n_rates, n_steps, residual = len(x) - n_states, 0, math.inf
-    no_rows = counts[:0]
-    while n_steps < len(values) and residual > tol:
-        for i in range(len(x)):
-            x[i], statistics[0, i], statistics[1, i] = successor[i], 0.0, 0.0
-        tabulate(parent, leaf, mastered, slots, x, x[n_rates:], table)
-        values[n_steps] = weigh(
-            starts, factors, answers, weights, table, distances, scratch, counts, no_rows, x, None
-        )
-        tally(parent, leaf, mastered, slots, counts, statistics)
-        for k in range(n_states):
-            statistics[0, n_rates + k], statistics[1, n_rates + k] = counts[2 * n_items, k], total
-            counts[2 * n_items, k] = 0.0
-        residual = m_step(statistics, total, lower, upper, successor)
-        n_steps += 1
-    return n_steps, residual

@@ -42,8 +42,9 @@ class Likelihood(Problem):
     def gradient(self, point: Point) -> np.ndarray:
         """Of `log L - N * sum(pi)`, whose maximum needs no constraint on the sum."""
         hits, trials = point.statistics
-        spread = point.x * (1 - point.x)
-        spread[self.simplex] = point.x[self.simplex]
+        spread = 1 - point.x
+        spread[self.simplex] = 1
+        spread *= point.x
         excess = hits - trials * point.x
         return np.divide(excess, spread, out=np.zeros(len(spread)), where=self.spec.free)
 

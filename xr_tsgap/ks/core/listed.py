@@ -19,9 +19,22 @@ Result = TypeVar("Result")
 NO_ROWS, NO_LOGS = np.empty((0, 0)), np.empty(0)
 # Multiplications in one task of the E-step: enough to be worth a thread, and soon interrupted.
 TASK_WORK = 2**22
-# Below this, Python is a fair part of a step, and a stretch of steps in one kernel soon ends.
-SMALL_WORK = 2**20
-Rows: TypeAlias = tuple[np.ndarray | None, ...]
+Rows: TypeAlias = tuple[tuple[Any, ...], np.ndarray]
+"""The kernel's first arguments for some rows, and their answers."""
+
+
+def _weigh(
+    rows: Rows,
+    counts: np.ndarray,
+    posterior: np.ndarray = NO_ROWS,
+    logs: np.ndarray = NO_LOGS,
+    own: float | None = None,
+) -> float:
+    value = estep.weigh(*rows[0], counts, posterior, logs, own, None)
+    if math.isnan(value):  # Most programs never meet an underflow, and need not compile for one.
+        counts[:] = 0
+        value = estep.weigh(*rows[0], counts, posterior, logs, own, rows[1])
+    return value
 
 
 class ListedLikelihood(Likelihood):
@@ -38,8 +51,10 @@ class ListedLikelihood(Likelihood):
         self.table = estep.padded_zeros(len(self.tree.parent), self.n_states)
         self.distances = self._distances() if nearest_only else None
         self._spare_counts: list[np.ndarray] = []
-        work = (len(self.tree.factors) + len(self.table)) * self.n_states
-        self._is_small = spec.prior.are_masses and work < SMALL_WORK
+        self._tasks = self._split()
+        self._is_small = spec.prior.are_masses and len(self._tasks) == 1
+        self._cleared = np.zeros((2, len(self.lower)))
+        self._cleared[1, spec.n_rates :] = self.total
 
     def evaluate(self, x: np.ndarray) -> Point:
         return self.follow(x, 1)[0] if self._is_small else super().evaluate(x)
@@ -47,18 +62,21 @@ class ListedLikelihood(Likelihood):
     def follow(self, x: np.ndarray, most: int, tol: float = -1.0) -> tuple[Point, list[float]]:
         if not self._is_small:
             return super().follow(x, most, tol)
-        found = x, successor, statistics = np.empty(len(x)), x.copy(), np.empty((2, len(x)))
-        values = np.empty(most)
-        n_steps, residual = estep.follow(
-            *self._whole, self.total, self.lower, self.upper, tol, *found, values
-        )
-        reached = values.tolist()[:n_steps]
-        return Point(x, reached[-1], successor, residual, statistics), reached
-
-    @cached_property
-    def _whole(self) -> tuple[np.ndarray | None, ...]:
-        rows = self._rows(slice(0, len(self.patterns.weights)))
-        return *self.nodes, *rows, estep.padded_zeros(*self.table.shape)
+        # The calls around the kernels would be half of a small step. One kernel for the whole loop
+        # would save a further 2 microseconds a step, but add half a second to the first fit.
+        nodes, table, (rows,), counts = self.nodes, self.table, self._tasks, self._counts()
+        box, statistics = (self.total, self.lower, self.upper), np.empty((2, len(x)))
+        n_rates, successor, values, residual = self.spec.n_rates, x.copy(), [], math.inf
+        masses, in_state, cleared = successor[n_rates:], statistics[0, n_rates:], self._cleared
+        x = np.empty(len(x))
+        while len(values) < most and residual > tol:
+            x[...], statistics[...] = successor, cleared
+            estep.tabulate(*nodes, x, masses, table)
+            values.append(_weigh(rows, counts))
+            estep.tally(*nodes, counts, statistics, in_state)
+            residual = m_step(statistics, *box, successor)
+        self._spare_counts.append(counts)
+        return Point(x, values[-1], successor, residual, statistics), values
 
     def expect(self, x: np.ndarray, pseudo_count: float = 0.0) -> tuple[float, np.ndarray]:
         own = self._one_person(pseudo_count) if pseudo_count else None
@@ -89,15 +107,15 @@ class ListedLikelihood(Likelihood):
     def map_posteriors(
         self, x: np.ndarray, function: Callable[[slice, np.ndarray, np.ndarray], Result]
     ) -> Iterator[Result]:
-        estep.tabulate(*self.nodes, x, self.spec.masses(x), self.table)
-
         def weigh(rows: slice) -> Result:
             logs = np.empty(rows.stop - rows.start)
             posterior = np.empty((len(logs), self.n_states))
-            estep.weigh(*self._rows(rows), NO_ROWS, posterior, logs, None)
+            _weigh(self._rows(rows), NO_ROWS, posterior, logs)
             return function(rows, posterior, logs)
 
-        blocks = row_blocks(len(self.patterns.weights), self.n_states + 2 * self.n_items)
+        n_rows = len(self.patterns.weights)
+        estep.tabulate(*self.nodes, x, self.spec.masses(x), self.table)
+        blocks = row_blocks(n_rows, self.n_states + 2 * self.n_items)
         return thread_map(weigh, list(blocks))
 
     def map_scores(
@@ -137,8 +155,7 @@ class ListedLikelihood(Likelihood):
         n_answers = np.count_nonzero(self.patterns.answers >= 0, axis=1)
         return float(n_answers @ (n_answers + 5)) / 2
 
-    @cached_property
-    def _tasks(self) -> list[Rows]:
+    def _split(self) -> list[Rows]:
         # The split depends on the data alone, so that no sum depends on the thread count.
         n_rows, n_factors = len(self.patterns.weights), len(self.tree.factors)
         # Each task tallies a table of counts, which must stay a small part of its work.
@@ -151,19 +168,20 @@ class ListedLikelihood(Likelihood):
         """What the kernel needs to weigh these rows."""
         (answers, weights, _), starts = self.patterns, self.tree.starts[rows.start : rows.stop + 1]
         shared = self.table, self.distances, estep.padded_zeros(2, self.n_states)
-        return starts, self.tree.factors, answers[rows], weights[rows], *shared
+        return (starts, self.tree.factors, weights[rows], 2 * self.n_items, *shared), answers[rows]
+
+    def _counts(self) -> np.ndarray:
+        """A table of zeros, used before if possible: fresh memory is a quarter of a large step."""
+        try:
+            return self._spare_counts.pop()
+        except IndexError:
+            return estep.padded_zeros(*self.table.shape)
 
     def _count(self, own: float | None, rows: Rows) -> list[Any]:
         """The log likelihood of some rows, their statistics, and their people in each state."""
-        try:  # Fresh memory would cost a quarter of a large step.
-            counts = self._spare_counts.pop()
-        except IndexError:
-            counts = estep.padded_zeros(*self.table.shape)
-        value = estep.weigh(*rows, counts, NO_ROWS, NO_LOGS, own)
-        statistics = np.zeros((2, len(self.lower)))
-        estep.tally(*self.nodes, counts, statistics)
-        in_state = counts[2 * self.n_items, : self.n_states].copy()
-        counts[2 * self.n_items] = 0
+        counts, in_state = self._counts(), np.empty(self.n_states)
+        value, statistics = _weigh(rows, counts, own=own), np.zeros((2, len(self.lower)))
+        estep.tally(*self.nodes, counts, statistics, in_state)
         self._spare_counts.append(counts)
         return [value, statistics, in_state]
 

@@ -5,13 +5,15 @@ class gets no mass if another agrees with all its rows and more. So the fit runs
 classes, which are far fewer than the cells.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from xr_tsgap._jit import kernel
 from xr_tsgap.ks.core.driver import Point, Problem, maximize
 from xr_tsgap.ks.core.patterns import Patterns, distinct_bytes
+from xr_tsgap.ks.core.sets import from_words, to_words
 from xr_tsgap.ks.core.specification import LEAST_MASS
 
 
@@ -35,76 +37,179 @@ def demands(answers: np.ndarray) -> tuple[int, int]:
 
 def fit_saturated(patterns: Patterns, tol: float, max_iter: int) -> Saturated:
     """Maximize from equal masses until the optimality gap is at most `tol`."""
-    rows, completions = _completions(patterns.answers)
-    positions, cell_of = distinct_bytes(completions)
-    # Cells with the same rows have the same sum of random keys; others collide once in 2**64.
-    keys = np.random.default_rng(0).integers(2**64, size=len(patterns.weights), dtype=np.uint64)
-    sums = np.zeros(len(positions), np.uint64)
-    np.add.at(sums, cell_of, keys[rows])
-    members, class_of = distinct_bytes(sums.view(np.uint8).reshape(-1, 8))
-    sizes, typical = np.bincount(class_of), members[class_of[cell_of]] == cell_of
-    classes, rows = class_of[cell_of[typical]], rows[typical]
-    agrees = sparse.csr_array((np.ones(len(rows)), (classes, rows)))
-
+    known, blank = to_words(patterns.answers == 1), to_words(patterns.answers < 0)
+    sizes = 1 << np.bitwise_count(blank).sum(axis=1, dtype=np.int64)
+    rows, completions = np.arange(len(sizes)).repeat(sizes), _completions(known, blank, sizes.sum())
+    positions, cell_of = _numbered(completions)
+    sums, common = _agreeing(rows, cell_of, blank, len(positions))
+    members, class_of = _numbered(sums)
     # A class is maximal when it has every cell that its rows, taken together, leave open.
-    open_items = np.packbits(patterns.answers < 0, axis=1)[agrees.indices]
-    n_open = np.bitwise_count(np.bitwise_and.reduceat(open_items, agrees.indptr[:-1])).sum(axis=1)
-    maximal = np.flatnonzero(sizes == 2.0**n_open)
-    problem = _Mixture(agrees[maximal], patterns.weights)
+    sizes = np.bincount(class_of)
+    (maximal,) = (sizes == 2.0 ** np.bitwise_count(common[members]).sum(axis=1)).nonzero()
+    place_of = np.full(len(positions), -1)
+    place_of[members[maximal]] = np.arange(len(maximal))
+    places = place_of[cell_of]
+    (agrees,) = (places >= 0).nonzero()
+    starts = rows[agrees].searchsorted(np.arange(len(known) + 1))
+    problem = _Mixture(starts, places[agrees], len(maximal), patterns.weights)
     start = problem.evaluate(np.full(len(maximal), 1 / len(maximal)))
     x, history, converged = maximize(problem, start, tol, max_iter)
 
     masses = np.zeros(len(sizes))
     masses[maximal] = x / sizes[maximal]
-    cells = np.flatnonzero(masses[class_of])
-    gap = problem.evaluate(x).residual
-    return Saturated(
-        completions[positions[cells]], masses[class_of[cells]], history, gap, converged
-    )
+    (kept,) = masses[class_of].nonzero()
+    cells = np.packbits(from_words(completions[positions[kept]], patterns.answers.shape[1]), axis=1)
+    order, gap = distinct_bytes(cells)[0], problem.evaluate(x).residual
+    return Saturated(cells[order], masses[class_of[kept[order]]], history, gap, converged)
 
 
-def _completions(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every way to fill in each row: the row's position, and the pattern as packed bits."""
-    missing = answers < 0
-    n_missing = missing.sum(axis=1)
-    known = np.packbits(answers == 1, axis=1)
-    single_bits = np.packbits(np.eye(answers.shape[1], dtype=bool), axis=1)
-    all_rows, all_cells = [], []
-    for count in np.unique(n_missing):
-        rows = np.flatnonzero(n_missing == count)
-        cells = known[None, rows]
-        for items in np.nonzero(missing[rows])[1].reshape(len(rows), count).T:
-            cells = np.concatenate([cells, cells | single_bits[items]])
-        all_rows.append(np.tile(rows, len(cells)))
-        all_cells.append(cells.reshape(-1, known.shape[1]))
-    return np.concatenate(all_rows), np.concatenate(all_cells)
+@kernel
+def _completions(known: np.ndarray, blank: np.ndarray, n_completions: int) -> np.ndarray:
+    """Row after row, every way to fill in its blanks."""
+    n_rows, n_words = known.shape
+    cells, end = np.empty((n_completions, n_words), np.uint64), 0
+    for r in range(n_rows):
+        first, end = end, end + 1
+        for word in range(n_words):
+            cells[first, word] = known[r, word]
+        for word in range(n_words):
+            left = blank[r, word]
+            while left:
+                bit = left & ~(left - np.uint64(1))
+                left ^= bit
+                for old in range(first, end):
+                    for other in range(n_words):
+                        cells[end, other] = cells[old, other]
+                    cells[end, word] |= bit
+                    end += 1
+    return cells
+
+
+@kernel
+def _mixed(key: np.uint64) -> np.uint64:
+    """The finalizer of SplitMix64 (Steele et al., 2014), which is one to one."""
+    key = (key ^ key >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    key = (key ^ key >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return key ^ key >> np.uint64(31)
+
+
+@kernel
+def _numbered(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first position of each distinct row, and each row's number. Sorting is 5 times slower."""
+    n_rows, n_words = words.shape
+    size = 2 << int(math.log2(n_rows) + 1)
+    table, count = np.zeros(size, np.uint32), 0
+    positions, numbers = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64)
+    for r in range(n_rows):
+        key = np.uint64(0)
+        for word in range(n_words):
+            key = _mixed(key ^ words[r, word])
+        slot = np.int64(key >> np.uint64(1)) & (size - 1)
+        while table[slot]:
+            word, other = 0, positions[table[slot] - 1]
+            while word < n_words and words[r, word] == words[other, word]:
+                word += 1
+            if word == n_words:
+                break
+            slot = (slot + 1) & (size - 1)
+        if not table[slot]:
+            positions[count] = r
+            count += 1
+            table[slot] = count
+        numbers[r] = table[slot] - 1
+    return positions[:count], numbers
+
+
+@kernel
+def _agreeing(
+    rows: np.ndarray, cell_of: np.ndarray, blank: np.ndarray, n_cells: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell, a key to the rows that agree with it, and the items that all leave blank.
+
+    Cells with the same rows have the same key; others collide once in 2**64.
+    """
+    sums = np.zeros((n_cells, 1), np.uint64)
+    common = np.full((n_cells, blank.shape[1]), ~np.uint64(0))
+    for i in range(len(rows)):
+        sums[cell_of[i], 0] += _mixed(_mixed(np.uint64(rows[i] + 1)))
+        for word in range(blank.shape[1]):
+            common[cell_of[i], word] &= blank[rows[i], word]
+    return sums, common
 
 
 class _Mixture(Problem):
-    """The problem for the driver. `agrees` is class by row."""
+    """The problem for the driver. Row `r` agrees with `classes[starts[r]:starts[r + 1]]`."""
 
-    def __init__(self, agrees: sparse.csr_array, weights: np.ndarray) -> None:
-        self.agrees, self.by_row = agrees, agrees.T.tocsr()
-        self.weights, self.total = weights, weights.sum()
-        n_classes = agrees.shape[0]
+    def __init__(
+        self, starts: np.ndarray, classes: np.ndarray, n_classes: int, weights: np.ndarray
+    ) -> None:
+        self.rows, self.total = (starts, classes.astype(np.uintp), weights), weights.sum()
         self.lower, self.upper = np.full(n_classes, LEAST_MASS), np.full(n_classes, np.inf)
         self.simplex, self.n_simplices = slice(0, n_classes), 1
+        self.n_links, self.n_pairs = len(classes), float(np.square(np.diff(starts) * 1.0).sum())
 
     def evaluate(self, x: np.ndarray) -> Point:
-        probabilities = self.by_row @ x
-        growth = self.agrees @ (self.weights / probabilities) / self.total
-        value = float(self.weights @ np.log(probabilities))
-        gap = max(0.0, float(growth.max()) - 1)
-        return Point(x, value, np.maximum(x * growth, LEAST_MASS), gap, growth)
+        growth, successor = np.zeros(len(x)), np.empty(len(x))
+        value, gap = _step(*self.rows, self.total, x, growth, successor)
+        return Point(x, value, successor, gap, growth)
 
     def gradient(self, point: Point) -> np.ndarray:
         return self.total * (point.statistics - 1)
 
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scores = self.agrees[np.flatnonzero(chosen)]
-        scores.data *= (np.sqrt(self.weights) / (self.by_row @ x))[scores.indices]
-        information = (scores @ scores.T).toarray()
+        information = np.zeros((np.count_nonzero(chosen),) * 2)
+        _add_products(*self.rows, x, chosen.cumsum() * chosen - 1, information)
         return information, information.diagonal().copy()
 
     def costs(self, n_chosen: int) -> tuple[float, float]:
-        return 2e4 + 2.0 * self.agrees.nnz, 3e5 + 10.0 * n_chosen**2
+        share = n_chosen / len(self.lower)
+        return 5e3 + 1.5 * self.n_links, 2e4 + 0.5 * self.n_pairs * share**2 + n_chosen**2
+
+
+@kernel(fastmath={"reassoc"})
+def _step(
+    starts: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray,
+    total: float,
+    x: np.ndarray,
+    growth: np.ndarray,
+    successor: np.ndarray,
+) -> tuple[float, float]:
+    """Fill each mass's factor of growth and its successor. Returns the log likelihood and gap."""
+    value, most = 0.0, 1.0
+    for r in range(len(weights)):
+        own, probability = classes[starts[r] : starts[r + 1]], 0.0
+        for k in own:
+            probability += x[k]
+        value += weights[r] * math.log(probability)
+        gain = weights[r] / (probability * total)
+        for k in own:
+            growth[k] += gain
+    for k in range(len(x)):
+        successor[k], most = max(x[k] * growth[k], LEAST_MASS), max(most, growth[k])
+    return value, most - 1
+
+
+@kernel
+def _add_products(
+    starts: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray,
+    x: np.ndarray,
+    place_of: np.ndarray,
+    information: np.ndarray,
+) -> None:
+    """The outer products of the rows' scores, for the classes whose place is not -1."""
+    places = np.empty(len(information), np.uintp)
+    for r in range(len(weights)):
+        probability, count = 0.0, 0
+        for k in classes[starts[r] : starts[r + 1]]:
+            probability += x[k]
+            if place_of[k] >= 0:
+                places[count] = place_of[k]
+                count += 1
+        product = weights[r] / (probability * probability)
+        for i in range(count):
+            for j in range(count):
+                information[places[i], places[j]] += product

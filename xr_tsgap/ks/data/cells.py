@@ -12,6 +12,7 @@ from xr_tsgap.ks.core.patterns import MISSING, row_blocks
 from xr_tsgap.ks.data.labels import Items, check_table_size, match_columns
 
 INVALID = 2
+FEW_CELLS = 2**15
 WORDS = {"true": 1.0, "false": 0.0}
 
 
@@ -64,17 +65,16 @@ def decode(
     """
     table = as_table(table)
     if isinstance(table, pd.DataFrame):
-        labels = table.columns.tolist()
-        columns = [table[labels[position]] for position in match_columns(items, labels)]
+        positions = match_columns(items, table.columns.tolist())
     else:
         table = pd.DataFrame(_as_rows(table, len(items)), copy=False)
-        columns = [column for _, column in table.items()]
+        positions = list(range(len(items)))
     check_table_size(len(table), len(items))
-    codes = _decode_columns(columns, {_meaning(value) for value in na_values})
+    codes = _decode_columns(table, positions, {_meaning(value) for value in na_values})
     if codes.size and (codes.max() == INVALID or (flags and codes.min() == MISSING)):
         faulty = (codes == INVALID) | (codes == MISSING) if flags else codes == INVALID
         row, item = np.unravel_index(faulty.argmax(), faulty.shape)
-        value = columns[item].iloc[[row]].tolist()[0]
+        value = table.iloc[[row], positions[item]].tolist()[0]
         where = f"olumn {items[item]!r}, row {table.index[[row]].tolist()[0]!r} holds {value!r}"
         if flags:
             raise ValueError(f"In {flags}, c{where}; every cell must be 0 or 1 (False or True).")
@@ -117,7 +117,15 @@ def _as_rows(table: Any, n_items: int) -> np.ndarray:
     return rows
 
 
-def _decode_columns(columns: list[pd.Series], blanks: set[Any]) -> np.ndarray:
+def _decode_columns(table: pd.DataFrame, positions: list[int], blanks: set[Any]) -> np.ndarray:
+    n_rows, n_columns = table.shape
+    if n_rows * n_columns <= FEW_CELLS:  # A Series for each column would take most of a small fit.
+        is_whole = n_columns <= len(positions) + 1
+        values = (table if is_whole else table.take(positions, axis=1)).to_numpy()
+        if values.dtype.kind in "biuf":
+            codes = _decode_numbers(values, blanks)
+            return codes.take(positions, axis=1) if is_whole else np.ascontiguousarray(codes)
+    columns = [table.iloc[:, position] for position in positions]
     codes = np.empty((len(columns[0]), len(columns)), np.int8)
     arrays = [column.values for column in columns]
     if all(isinstance(array, np.ndarray) and array.dtype.kind in "biuf" for array in arrays):

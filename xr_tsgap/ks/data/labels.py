@@ -103,6 +103,8 @@ def per_item(
     values: PerItem, items: Items, name: str, default: float | None = None, up_to_one: bool = False
 ) -> np.ndarray:
     """A probability below 1 for each item, from one number, a mapping by label or a sequence."""
+    if isinstance(values, float) and 0 <= values < 1:
+        return np.full(len(items), values)
     if isinstance(values, Mapping | pd.Series):
         given = dict(values.items())
         positions = locate(given, items, f"item in {name}")

@@ -143,12 +143,17 @@ def refuse_forgotten_counts(
     # With many rows for so few items, distinct rows cannot be chance, whatever the column's name.
     crowded = len(items) < 30 and 2 ** len(items) >= len(codes) > math.sqrt(20 * 2 ** len(items))
     suspects = [label for label in others if _COUNT_NAME.fullmatch(plain(str(label)))]
-    for label in suspects or (others if crowded else []):
-        answered = codes.max(axis=1) >= 0
+    candidates = suspects or (others if crowded else [])
+    if not candidates:
+        return
+    answered = codes.max(axis=1) >= 0
+    if len(distinct_rows(codes[answered])[0]) < answered.sum():
+        return
+    for label in candidates:
         values = pd.to_numeric(np.ravel(frame[label]), errors="coerce")[: len(codes)][answered]
         is_count = (values >= 0).all() and ((values > 1).any() or np.isclose(values.sum(), 1))
         is_count &= bool(suspects) or np.unique(np.diff(values)).size > 1  # Ids are no counts.
-        if is_count and len(distinct_rows(codes[answered])[0]) == answered.sum():
+        if is_count:
             raise ValueError(
                 f"The rows are all different and there is a column {label!r}, so this looks like a "
                 f"table of frequencies. Pass counts={label!r}, or counts=False if each row is one "

@@ -13,6 +13,7 @@ from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.core.exceptions import ConvergenceWarning, TooLargeError
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.patterns import Patterns, distinct
+from xr_tsgap.ks.core.saturated import demands, fit_saturated
 from xr_tsgap.ks.core.specification import Treatment
 from xr_tsgap.ks.data.labels import Items, read_only
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
@@ -98,9 +99,6 @@ def saturate(
     max_patterns: int = 2**22,
     max_memory_bytes: int = 2**32,
 ) -> SaturatedFit:
-    # Imported here because scipy.sparse is slow to load, and most programs never need it.
-    from xr_tsgap.ks.core.saturated import demands, fit_saturated
-
     tol, max_iter = check_stopping(tol, max_iter)
     checks.whole("max_memory_bytes", max_memory_bytes, 1, 2**63)
     checks.whole("max_patterns", max_patterns, 1, 2**63)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xr_tsgap import _checks as checks
+from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.driver import maximize
 from xr_tsgap.ks.core.exceptions import UnfittableError
 from xr_tsgap.ks.core.grouped import likelihood_of
@@ -52,13 +53,14 @@ class Estimator:
         if self.method == "MD" and self.n_restarts > 1:
             raise ValueError("MD has a closed form and no start, so it takes no n_restarts.")
 
+    @serial_blas
     def run(self, patterns: Patterns, rng: np.random.Generator | None) -> tuple["Estimate", ...]:
         """One estimate for each start. Without `rng` there is only the first."""
         full = climbed = likelihood_of(self.spec, informative_rows(patterns))
         if self.method != "ML":
             climbed = ListedLikelihood(self.spec, full.patterns, nearest_only=True)
         first = [self._estimate(full, climbed, self.start)]
-        if self.method == "ML":
+        if self.method == "ML" and first[0].log_likelihood + CLEAR_GAIN < _ceiling(full.patterns):
             first += [self._estimate(full, full, x) for x in reversed_starts(full, self.start)]
         # Reversing some items may fit just as well, so such a start must do clearly better.
         best = max(first, key=lambda estimate: estimate.log_likelihood)
@@ -97,6 +99,14 @@ class Estimator:
             f"The responses {answers} have probability zero under the fixed parameters. "
             "Free a rate that is fixed at zero, or give mass to a state that explains them."
         )
+
+
+def _ceiling(patterns: Patterns) -> float:
+    """A log likelihood that no model exceeds: for complete rows, that of their own frequencies."""
+    answers, weights, groups = patterns
+    if groups is not None or not isinstance(answers, np.ndarray) or answers.min() < 0:
+        return 0.0
+    return float(weights @ np.log(weights / weights.sum()))
 
 
 def best_of(estimates: Sequence["Estimate"]) -> "Estimate":

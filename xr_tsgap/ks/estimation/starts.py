@@ -39,9 +39,10 @@ def first_start(
                 "could never undo. Start every state above zero, or use pi_fixed."
             )
     values |= {
-        name: np.tile(of_prior[own], spec.n_groups) for name, own in spec.prior.places.items()
+        name: np.concatenate([of_prior[own]] * spec.n_groups)
+        for name, own in spec.prior.places.items()
     }
-    return np.clip(spec.pack(values), spec.lower, spec.upper)
+    return np.minimum(np.maximum(spec.pack(values), spec.lower), spec.upper)
 
 
 def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarray]:
@@ -78,13 +79,16 @@ def _associations(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _two_camps(z: np.ndarray, clear: float) -> tuple[np.ndarray, np.ndarray]:
     """One side of each cluster of related items that is split, and all items of such clusters."""
-    from scipy.sparse.csgraph import connected_components
-
     links = np.where(abs(z) > 0.75 * clear, z, 0)
     np.fill_diagonal(links, 0)
-    _, cluster_of = connected_components(links != 0, directed=False)
+    cluster_of = np.full(len(z), -1)
+    for first in np.flatnonzero((links < 0).any(axis=1)):
+        new = np.array([first] if cluster_of[first] < 0 else [])
+        while len(new):
+            cluster_of[new] = first
+            new = np.flatnonzero(links[new].any(axis=0) & (cluster_of < 0))
     against, doubtful = np.zeros((2, len(z)), bool)
-    for cluster in np.unique(cluster_of[(links < 0).any(axis=1)]):
+    for cluster in np.unique(cluster_of[cluster_of >= 0]):
         items = np.flatnonzero(cluster_of == cluster)
         side = np.linalg.eigh(links[np.ix_(items, items)])[1][:, -1] < 0
         against[items], doubtful[items] = side if side.mean() <= 0.5 else ~side, True
