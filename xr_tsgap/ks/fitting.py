@@ -37,8 +37,8 @@ METHODS: tuple[Method, ...] = ("ML", "MD", "MDML")
 MOST_RESTARTS, MOST_GROUPS = 100_000, 1000
 
 
-class FitOptions(ReadingOptions, total=False):
-    """The options of `fit_blim` that the functions built on it pass on."""
+class SharedOptions(ReadingOptions, total=False):
+    """The options of `fit_blim` that every family takes."""
 
     clusters: Any
     smoothing: bool
@@ -48,22 +48,25 @@ class FitOptions(ReadingOptions, total=False):
     constraints: BLIMConstraints | None
     beta_init: PerItem
     eta_init: PerItem
-    pi_init: "PerState | None"
     n_restarts: int
     init_range: tuple[float, float]
     tol: float
     max_iter: int
 
 
-class SeededFitOptions(FitOptions, total=False):
+class SLMOptions(SharedOptions, total=False):
     seed: checks.Seed
+
+
+class FitOptions(SharedOptions, total=False):
+    pi_init: "PerState | None"
 
 
 class FamilyFitOptions(FitOptions, total=False):
     family: str
 
 
-class AllFitOptions(FamilyFitOptions, SeededFitOptions, total=False):
+class AllFitOptions(FamilyFitOptions, SLMOptions, total=False):
     pass
 
 
@@ -209,7 +212,7 @@ def fit_blim(
 
 
 @spell_out(fit_blim)
-def fit_slm(structure: Structure, data: Any, **options: Unpack[SeededFitOptions]) -> BLIMFit:
+def fit_slm(structure: Structure, data: Any, **options: Unpack[SLMOptions]) -> BLIMFit:
     r"""Fit the simple learning model on a learning space or a `Course`.
 
     It is the BLIM with :math:`\pi_K = \prod_{q \in K} g_q \prod_{q \in K^O} (1 - g_q)`, where

@@ -5,8 +5,9 @@ waking those beside each other, or on a busy machine, costs several times the ar
 """
 
 import threading
-from contextlib import ContextDecorator, ExitStack
+from contextlib import ContextDecorator
 from functools import cached_property
+from typing import Any
 
 import scipy.linalg  # noqa: F401  (Its BLAS must be loaded before the controller looks.)
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped, unused-ignore]
@@ -23,18 +24,31 @@ class _SerialBlas(ContextDecorator):
         self._owned, self._entered = threading.Lock(), threading.local()
 
     @cached_property
-    def _controller(self) -> ThreadpoolController:
-        return ThreadpoolController().select(user_api="blas")
+    def _libraries(self) -> list[Any]:
+        return ThreadpoolController().select(user_api="blas").lib_controllers
 
     def __enter__(self) -> None:
-        with ExitStack() as undo:
-            if self._owned.acquire(blocking=False):
-                undo.callback(self._owned.release)
-                undo.enter_context(self._controller.limit(limits=1))
-            vars(self._entered).setdefault("stack", []).append(undo.pop_all())
+        # `ThreadpoolController.limit` would take a fortieth of a small fit.
+        before: list[tuple[Any, int]] | None = None
+        if self._owned.acquire(blocking=False):
+            before = []
+        vars(self._entered).setdefault("stack", []).append(before)
+        try:
+            if before is not None:
+                for library in self._libraries:
+                    before.append((library, library.get_num_threads()))
+                    library.set_num_threads(1)
+        except BaseException:
+            self.__exit__()
+            raise
 
     def __exit__(self, *exception: object) -> None:
-        self._entered.stack.pop().close()
+        if (before := self._entered.stack.pop()) is not None:
+            try:
+                for library, n_threads in before:
+                    library.set_num_threads(n_threads)
+            finally:
+                self._owned.release()
 
 
 serial_blas = _SerialBlas()

@@ -126,7 +126,9 @@ def _first_order(
         for k in range(len(states)):
             shares[r, k] = root * posterior[r, np.uintp(states[k])]
         for k in range(len(masses)):
-            scores[r, np.uintp(first_mass + k)] = root * posterior[r, np.uintp(masses[k])] * per_mass[k]
+            scores[r, np.uintp(first_mass + k)] = (
+                root * posterior[r, np.uintp(masses[k])] * per_mass[k]
+            )
         for q in range(n_items):
             answer = answers[r, q]
             if answer >= 0:

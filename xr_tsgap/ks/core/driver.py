@@ -15,7 +15,9 @@ from xr_tsgap.ks.core.blas import serial_blas
 PLAIN_STEPS = 30  # Earlier acceleration can jump to a worse optimum than the one EM would reach.
 MOST_NEWTON_PARAMETERS = 4000
 PATIENCE = 0.3  # SQUAREM may first spend this share of the cost of a Newton step.
-DAMPING = 1e-3
+DAMPING, LEAST_DAMPING = 1e-3, 1e-10
+# Information that took over so many nanoseconds serves further steps, which saves up to a third.
+COSTLY, REUSES = 1e6, 2
 NEAR_BOUND = 1e-7
 ROUNDING = 1e-14
 
@@ -155,20 +157,34 @@ def _newton(problem: Problem, point: Point, damping: float) -> tuple[Point, floa
     """One Levenberg-Marquardt step inside the box, or failing that, an EM step."""
     gradient = problem.gradient(point)
     moving, ahead = _moving(problem, point, gradient)
-    if 0 < np.count_nonzero(moving) <= MOST_NEWTON_PARAMETERS:
-        information, squares = problem.information(point.x, moving)
-        squares += 1e-12 * squares[squares.argmax()] + 1e-300
-        x, slope = point.x[moving], gradient[moving]
+    n_moving = int(np.count_nonzero(moving))
+    if not 0 < n_moving <= MOST_NEWTON_PARAMETERS:
+        return problem.evaluate(point.successor), DAMPING
+    information, squares = problem.information(point.x, moving)
+    squares += 1e-12 * squares[squares.argmax()] + 1e-300
+
+    def stepped(start: Point, gradient: np.ndarray, damping: float) -> Point | None:
+        x = start.x[moving]
         room = problem.lower[moving] - x, problem.upper[moving] - x
-        for _ in range(8):
-            step = _box_step(information, squares, damping, slope, *room)
-            if step is not None:
-                ahead[moving] = x + step
-                trial = _settle(problem, ahead.copy())
-                if trial.value >= point.value - ROUNDING * abs(point.value):
-                    return trial, max(damping / 10, 1e-10)
-            damping *= 5
-    return problem.evaluate(point.successor), DAMPING
+        step = _box_step(information, squares, damping, gradient[moving], *room)
+        if step is None:
+            return None
+        ahead[moving] = x + step
+        trial = _settle(problem, ahead.copy())
+        return trial if trial.value >= start.value - ROUNDING * abs(start.value) else None
+
+    for _ in range(8):
+        if (trial := stepped(point, gradient, damping)) is not None:
+            break
+        damping *= 5
+    else:
+        return problem.evaluate(point.successor), DAMPING
+    for _ in range(REUSES if problem.costs(n_moving)[1] > COSTLY else 0):
+        ahead[:], less = trial.x, max(damping / 3, LEAST_DAMPING)
+        if (again := stepped(trial, problem.gradient(trial), less)) is None:
+            break
+        trial, damping = again, less
+    return trial, max(damping / 10, LEAST_DAMPING)
 
 
 def _box_step(

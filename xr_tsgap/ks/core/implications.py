@@ -1,7 +1,5 @@
 """Inductive item tree analysis on pair tables. `relation[i, j]` makes `i` a prerequisite of `j`."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.special import ndtr
 
@@ -11,6 +9,7 @@ from xr_tsgap.ks.core.sets import transitive_closure
 _CHANCE_OF_ANY, _CHANCE_OF_ONE = 0.02, 0.05
 """How often chance may pass for a relation: among independent items, and for one such item."""
 _FEWEST = 20
+NEVER = np.iinfo(np.int64).max
 
 
 class Evidence:
@@ -28,58 +27,69 @@ class Evidence:
         self.total = total
         self.allowed = self.met & _may_be_ordered(tables)
 
-    def candidates(self) -> Iterator[np.ndarray]:
-        """Ever larger relations from the empty one, as more counterexamples are tolerated."""
+    def candidates(self) -> np.ndarray:
+        """Ever larger relations from the empty one, as more counterexamples are tolerated.
+
+        They are nested, so each pair has the number of the first that holds it, or `NEVER`.
+        """
         shares = np.where(self.allowed, self.against.round(12), np.inf)
-        relation = np.zeros(self.met.shape, bool)
-        yield relation
-        has_strangers = int(np.count_nonzero(~self.met)) > len(relation)
+        relation, new = np.zeros((2, *self.met.shape), bool)
+        joins, witnesses = np.full(shares.shape, NEVER), np.zeros(shares.shape, np.uint32)
+        has_strangers, number = int(np.count_nonzero(~self.met)) > len(relation), 0
         for threshold in np.unique(shares[self.allowed]):
-            new = (shares <= threshold) & ~relation
-            _drop_intransitive(relation | new, new, self.met)
+            np.greater(shares <= threshold, relation, out=new)
+            _drop_intransitive(relation | new, new, self.met, witnesses)
             while has_strangers and new.any() and (faulty := self._chained(relation, new)).any():
                 new &= ~faulty
             if new.any():
-                relation = relation | new
-                yield relation
+                relation |= new
+                joins[new] = number = number + 1
+        return joins
 
     def _chained(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The new pairs that imply a rejected one, by a chain across pairs that never met."""
         chains = transitive_closure(old | new).T.astype(np.float32)
         return new & (chains @ (self.met & ~old & ~new) @ chains > 0)
 
-    def misfit(self, relation: np.ndarray, variant: str) -> tuple[float, float]:
-        """The mean squared difference of counterexamples from their expectation, and gamma."""
-        b, solves, solves_first, weights = (
-            self.against,
-            self.solves,
-            self.solves_first,
-            self.weights,
-        )
-        # The expected share is `base + gamma * slope`.
-        independent = (1 - solves_first) * solves
+    def misfits(self, joins: np.ndarray, variant: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """By candidate: its pairs, the mean squared misfit of its counterexamples, and gamma.
+
+        A pair's expected share is `base + gamma * slope`. Those two change only when the pair or
+        its reverse joins, so running sums serve all the candidates.
+        """
+        n = int(joins.max(initial=0, where=joins < NEVER)) + 1
+        own = np.minimum(joins, n)
+        either = np.minimum(own, own.T)
+        b, solves, weights = self.against, self.solves, self.weights
+
+        def at(numbers: np.ndarray, terms: np.ndarray) -> np.ndarray:
+            return np.bincount(numbers.ravel(), terms.ravel(), n + 1)
+
+        def squares(base: np.ndarray | float, slope: np.ndarray | float) -> list[np.ndarray]:
+            return [weights * (b - base) ** 2, weights * slope * (b - base), weights * slope**2]
+
+        independent = (1 - self.solves_first) * solves
         if variant == "original":
-            base, slope = (
-                np.where(relation, 0, independent),
-                np.where(relation, solves, -independent),
-            )
+            unrelated = reverse = squares(independent, -independent)
         else:
-            reverse = relation.T & ~relation
-            base = np.where(reverse, solves - solves_first, independent * ~relation)
-            slope = solves * relation + solves_first * reverse
-        if variant == "minimized":
-            numerator, denominator = (
-                np.vdot(weights * slope, b - base),
-                np.vdot(weights * slope, slope),
-            )
-        else:
-            tested = relation & (solves > 0)
-            numerator, denominator = (
-                weights[tested] @ (b[tested] / solves[tested]),
-                weights[tested].sum(),
-            )
-        gamma = float(numerator / denominator) if denominator > 0 else 0.0
-        return float(self.total**2 * np.vdot(weights, (b - base - gamma * slope) ** 2)), gamma
+            unrelated = squares(independent, 0.0)
+            reverse = squares(solves - self.solves_first, self.solves_first)
+        misfit, cross, spread = (
+            at(either, before)[:0:-1].cumsum()[::-1]
+            + (at(either, between * (either < own)) - at(own, between * (either < own))).cumsum()[
+                :n
+            ]
+            + at(own, after).cumsum()[:n]
+            for before, between, after in zip(unrelated, reverse, squares(0.0, solves), strict=True)
+        )
+        numerator, denominator = cross, spread
+        if variant != "minimized":
+            tested = weights * (solves > 0)
+            numerator = at(own, tested * b / np.where(solves > 0, solves, 1)).cumsum()[:n]
+            denominator = at(own, tested).cumsum()[:n]
+        gamma = np.divide(numerator, denominator, out=np.zeros(n), where=denominator > 0)
+        misfit = np.maximum(misfit - gamma * (2 * cross - gamma * spread), 0)
+        return np.bincount(own.ravel(), minlength=n)[:n].cumsum(), self.total**2 * misfit, gamma
 
 
 def _may_be_ordered(tables: np.ndarray) -> np.ndarray:
@@ -101,20 +111,26 @@ def _may_be_ordered(tables: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _drop_intransitive(relation: np.ndarray, new: np.ndarray, met: np.ndarray) -> None:
+def _drop_intransitive(
+    relation: np.ndarray, new: np.ndarray, met: np.ndarray, witnesses: np.ndarray
+) -> None:
     """Drop each new pair that, with one more, implies a pair that met and is not in the relation.
 
     Pairs go one at a time in row order, which gives the candidates of the R package DAKS.
+    The third item that spoke against a pair mostly does so again, so the search starts there.
     """
     n_items, changed = len(relation), True
     while changed:
         changed = False
         for i in range(n_items):
             for j in range(n_items):
-                for h in range(n_items if new[i, j] else 0):
+                if not new[i, j]:
+                    continue
+                h = np.int64(witnesses[i, j])
+                for _ in range(n_items):
                     after = relation[j, h] and met[i, h] and not relation[i, h]
-                    before = relation[h, i] and met[h, j] and not relation[h, j]
-                    if after or before:
+                    if after or (relation[h, i] and met[h, j] and not relation[h, j]):
                         relation[i, j] = new[i, j] = False
-                        changed = True
+                        changed, witnesses[i, j] = True, h
                         break
+                    h = h + 1 if h + 1 < n_items else 0

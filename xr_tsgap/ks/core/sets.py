@@ -303,12 +303,16 @@ def neighbours(table: np.ndarray) -> np.ndarray:
     return found
 
 
-def steps_stay_open(table: np.ndarray, addable: np.ndarray) -> bool:
-    """Whether what can be added to a set can still be added after any other single step.
+def is_learning_space(table: np.ndarray, steps: np.ndarray) -> bool:
+    """Whether the family, whose `neighbours` are `steps`, is a learning space.
 
-    If each set is reached one element at a time, this is the same as being closed under union.
+    If each set is reached one element at a time, it is closed under union just when what can be
+    added to a set can still be added after any other single step.
     """
-    words = to_words(addable)
+    reachable = (steps & table).any(axis=1) | ~table.any(axis=1)
+    if not (reachable.all() and table.all(axis=1).any()):
+        return False
+    words = to_words(steps & ~table)
     for element, lower, upper in single_steps(table):
         closed = words[lower] & ~words[upper]
         closed[:, element // 64] &= ~_bit(element)

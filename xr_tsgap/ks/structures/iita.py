@@ -29,7 +29,10 @@ class Relation(Sequence[tuple[Hashable, Hashable]]):
 
     @cached_property
     def pairs(self) -> Pairs:
-        return [(self.items[i], self.items[j]) for i, j in np.argwhere(self.joins <= self.number)]
+        return [
+            (self.items[i], self.items[j])
+            for i, j in np.argwhere(self.joins <= self.number).tolist()
+        ]
 
     def __getitem__(self, place: Any) -> Any:
         return self.pairs[place]
@@ -141,13 +144,12 @@ def iita(
     if not ((patterns.answers >= 0).sum(axis=1) > 1).any():
         raise ValueError("IITA compares items, and nobody answered two of them.")
     evidence = Evidence(pair_tables(patterns), patterns.weights.sum())
-    joins, rows = np.full(evidence.met.shape, np.iinfo(np.int64).max), []
-    for number, relation in enumerate(evidence.candidates()):
-        joins[relation & (joins > number)] = number
-        rows.append((int(relation.sum()), *evidence.misfit(relation, variant)))
-    candidates = pd.DataFrame(rows, columns=["n_pairs", "diff", "error_rate"])
-    relations = [Relation(items, joins, number) for number in range(len(rows))]
-    candidates["relation"] = np.fromiter(relations, object, len(rows))
-    best = int(candidates["diff"].to_numpy().argmin())
+    joins = evidence.candidates()
+    n_pairs, diff, error_rate = evidence.misfits(joins, variant)
+    relations = [Relation(items, joins, number) for number in range(len(diff))]
+    candidates = pd.DataFrame({"n_pairs": n_pairs, "diff": diff, "error_rate": error_rate})
+    candidates["relation"] = np.fromiter(relations, object, len(diff))
+    best = int(diff.argmin())
     strangers = [(items[i], items[j]) for i, j in np.argwhere(np.triu(~evidence.met, 1))]
-    return IITAResult(items, variant, list(relations[best]), *rows[best][1:], candidates, strangers)
+    found = list(relations[best]), float(diff[best]), float(error_rate[best])
+    return IITAResult(items, variant, *found, candidates, strangers)

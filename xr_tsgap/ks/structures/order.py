@@ -9,6 +9,7 @@ import pandas as pd
 
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core import sets
+from xr_tsgap.ks.core.patterns import distinct_rows
 from xr_tsgap.ks.structures.family import Family, State
 from xr_tsgap.ks.structures.hasse import plot_hasse
 
@@ -22,15 +23,17 @@ class OrderedFamily(Family):
     @cached_property
     def is_knowledge_space(self) -> bool:
         """Whether the empty state, the full state and every union of states are states."""
-        return bool(self.table.all(axis=1).any()) and self._basis is not None
+        if not self.table.all(axis=1).any():
+            return False
+        # Single steps are far quicker to check than all unions, and most spaces are made of them
+        # once the items that always go together count as one.
+        notions = self.table[:, distinct_rows(self.table.T)[0]]
+        return sets.is_learning_space(notions, sets.neighbours(notions)) or self._basis is not None
 
     @cached_property
     def is_learning_space(self) -> bool:
         """Whether it is a knowledge space in which each state is reached one item at a time."""
-        reachable = (self._neighbours & self.table).any(axis=1) | ~self.table.any(axis=1)
-        if not (reachable.all() and self.table.all(axis=1).any()):
-            return False
-        return sets.steps_stay_open(self.table, self.outer_fringes)
+        return sets.is_learning_space(self.table, self._neighbours)
 
     def basis(self) -> pd.DataFrame:
         """The fewest states whose unions give all the states.
