@@ -16,7 +16,7 @@ Call = Callable[[], object]
 
 
 class Job(NamedTuple):
-    """`prepare(size)` builds the input off the clock. `order` is the factor that the method needs."""
+    """`prepare(size)` builds the input off the clock. `order` is the factor the method needs."""
 
     name: str
     size: int
@@ -56,9 +56,17 @@ def iita(n_items: int, shown: float = 1.0) -> Call:
     return partial(ks.iita, table.where(np.random.default_rng(0).random(table.shape) < shown))
 
 
-def printed(n_states: int) -> Call:
-    structure = ks.KnowledgeStructure.from_table(chains(1, 12).to_frame().iloc[:n_states])
-    return anew(ks.fit_blim(structure, ks.simulate_blim(structure, 50, seed=0)), repr)
+def some_states(n_states: int, copies: int = 1) -> ks.KnowledgeStructure:
+    """The smallest sets of 12 items. With `copies` of each item it has no single steps."""
+    table = chains(1, 12).table[:n_states].repeat(copies, axis=1)
+    return ks.KnowledgeStructure.from_table(table, range(12 * copies))
+
+
+def by_states(use: Callable[[ks.BLIMFit, pd.DataFrame], object], n_states: int) -> Call:
+    structure = some_states(n_states, 2)
+    table = ks.simulate_blim(structure, 50, seed=0)
+    fit = ks.fit_blim(structure, table, smoothing=False)
+    return anew(fit, lambda fit: use(fit, table))
 
 
 def is_space(n_states: int) -> Call:
@@ -69,6 +77,11 @@ def is_space(n_states: int) -> Call:
 def grouped(n_groups: int) -> Call:
     structure, table = sample(200 * n_groups)
     return partial(ks.fit_blim, structure, table, groups=np.arange(len(table)) % n_groups)
+
+
+def prevalence_by_group(n_groups: int) -> Call:
+    fit = fitted(200 * n_groups, n_groups=n_groups)
+    return anew(fit, lambda fit: fit.skill_prevalence_by_group)
 
 
 def change(n_people: int) -> Call:
@@ -99,7 +112,7 @@ def groups_compared(n_people: int, n_groups: int = 2) -> Call:
 JOBS = [
     Job("`iita`, items", 15, iita, 100),
     Job("`iita` with 20% blanks, items", 15, partial(iita, shown=0.8), 10_000),
-    Job("`repr(fit)`, states", 410, printed),
+    Job("`repr(fit)`, states", 410, partial(by_states, lambda fit, _: repr(fit))),
     Job(
         "A chain and `is_learning_space`, items",
         300,
@@ -119,6 +132,7 @@ JOBS = [
     Job("`item_fit`, people", 5000, report(ks.BLIMFit.item_fit)),
     Job("`item_fit`, items", 20, report(ks.BLIMFit.item_fit, n_people=2000)),
     Job("`skill_prevalence`, people", 5000, report(lambda fit: fit.skill_prevalence)),
+    Job("`skill_prevalence_by_group`, groups of 200", 5, prevalence_by_group, 1000),
     Job("`fit_change`, people", 2000, change),
     Job("`choose_structure`, people", 2000, choice),
     Job(
@@ -133,6 +147,18 @@ JOBS = [
     ),
     Job("`readiness`, people", 10_000, readiness),
     Job("`readiness`, items", 20, partial(readiness, 5000)),
+    Job(
+        "`readiness`, states",
+        410,
+        partial(by_states, lambda fit, df: fit.predict(df).readiness),
+        100,
+    ),
+    Job("`item_fit`, states", 410, partial(by_states, lambda fit, _: fit.item_fit())),
+    Job(
+        "`simulate_tests`, states",
+        410,
+        partial(by_states, lambda fit, _: fit.model.simulate_tests(100, seed=0)),
+    ),
 ]
 REFUSALS: dict[str, Callable[[], Call]] = {
     "A Q-matrix of 5,000 skills": lambda: partial(

@@ -37,14 +37,11 @@ METHODS: tuple[Method, ...] = ("ML", "MD", "MDML")
 MOST_RESTARTS, MOST_GROUPS = 100_000, 1000
 
 
-class SharedOptions(ReadingOptions, total=False):
-    """The options of `fit_blim` that every family takes."""
+class _CommonOptions(ReadingOptions, total=False):
+    """Each function built on `fit_blim` shows only the options that it can pass on."""
 
     clusters: Any
     smoothing: bool
-    missing: Missing
-    method: Method
-    levels: Levels
     constraints: BLIMConstraints | None
     beta_init: PerItem
     eta_init: PerItem
@@ -54,20 +51,28 @@ class SharedOptions(ReadingOptions, total=False):
     max_iter: int
 
 
-class SLMOptions(SharedOptions, total=False):
+class _ModelOptions(_CommonOptions, total=False):
+    missing: Missing
+    method: Method
+    levels: Levels
+
+
+class SLMOptions(_ModelOptions, total=False):
     seed: checks.Seed
 
 
-class FitOptions(SharedOptions, total=False):
+class TreatmentOptions(_CommonOptions, total=False):
+    pi_init: "PerState | None"
+    seed: checks.Seed
+
+
+class FamilyFitOptions(_ModelOptions, total=False):
+    family: str
     pi_init: "PerState | None"
 
 
-class FamilyFitOptions(FitOptions, total=False):
-    family: str
-
-
-class AllFitOptions(FamilyFitOptions, SLMOptions, total=False):
-    pass
+class AllFitOptions(FamilyFitOptions, total=False):
+    seed: checks.Seed
 
 
 def fit_blim(

@@ -11,7 +11,7 @@ from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.core.exceptions import UnlistedError
 from xr_tsgap.ks.data.treatments import TREATMENTS, Missing
 from xr_tsgap.ks.diagnostics.omissions import bootstrap_p_value, informative_items, likelihood_ratio
-from xr_tsgap.ks.fitting import SeededFitOptions, fit_blim
+from xr_tsgap.ks.fitting import TreatmentOptions, fit_blim
 from xr_tsgap.ks.result import BLIMFit
 from xr_tsgap.ks.structures.course import Course
 from xr_tsgap.ks.structures.states import Structure, as_structure
@@ -69,7 +69,7 @@ class TreatmentComparison:
 
 @spell_out(fit_blim)
 def compare_treatments(
-    structure: Structure, data: Any, *, n_replicates: int = 199, **options: Unpack[SeededFitOptions]
+    structure: Structure, data: Any, *, n_replicates: int = 199, **options: Unpack[TreatmentOptions]
 ) -> TreatmentComparison:
     """Fit with blanks ignored, scored wrong and modelled. The options are those of `fit_blim`.
 
@@ -96,14 +96,14 @@ def compare_treatments(
     ['ignore', 'wrong', 'model']
     """
     n_replicates = checks.whole("n_replicates", n_replicates, 19)
-    if "missing" in options or options.get("method", "ML") != "ML":
+    given: dict[str, Any] = dict(options)
+    if "missing" in given or given.get("method", "ML") != "ML":
         raise ValueError(
             "compare_treatments fits every treatment by ML; drop missing= and method=."
         )
     structure = as_structure(structure)
     if isinstance(structure, Course):
         raise UnlistedError.of("compare_treatments")
-    given: dict[str, Any] = dict(options)
     fits = {
         missing: fit_blim(structure, data, **given, missing=cast(Missing, missing))
         for missing in TREATMENTS

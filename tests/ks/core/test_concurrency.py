@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from xr_tsgap import ks
 from xr_tsgap.ks.core.blas import serial_blas
-from xr_tsgap.ks.core.likelihood import Likelihood
+from xr_tsgap.ks.core.listed import ListedLikelihood
 
 
 def test_threads_can_share_a_fit_and_its_data(skills, gappy, fitted):
@@ -64,15 +64,16 @@ def test_fits_run_in_child_processes_and_travel_back(skills, gappy, fitted, meth
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
 @pytest.mark.parametrize("job", ["fit", "bootstrap"])
 def test_ctrl_c_stops_the_work_and_leaves_no_thread(skills, gappy, fitted, monkeypatch, job):
-    steps, evaluate, once = [], Likelihood.evaluate, threading.Lock()
+    steps, follow, once = [], ListedLikelihood.follow, threading.Lock()
 
     def counted(self, *arguments):
-        steps.append(None)
+        point, values = follow(self, *arguments)
+        steps.extend(values)
         if len(steps) >= 1000 and once.acquire(blocking=False):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        return evaluate(self, *arguments)
+        return point, values
 
-    monkeypatch.setattr(Likelihood, "evaluate", counted)
+    monkeypatch.setattr(ListedLikelihood, "follow", counted)
     threads = set(threading.enumerate())
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):

@@ -25,10 +25,6 @@ class _Part(NamedTuple):
     def shifted(self, rows: slice) -> slice:
         return slice(self.first_row + rows.start, self.first_row + rows.stop)
 
-    def columns(self, chosen: np.ndarray) -> np.ndarray:
-        """Where its chosen parameters lie among all that are chosen."""
-        return (chosen.cumsum() - 1)[self.slots[chosen[self.slots]]]
-
 
 def parts_of(likelihood: Likelihood) -> list[_Part]:
     """One for each group that has rows."""
@@ -62,12 +58,23 @@ class GroupedLikelihood(Likelihood):
 
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         information, squares = np.zeros((chosen.sum(),) * 2), np.zeros(chosen.sum())
-        for part in self.parts:
-            own, own_squares = part.likelihood.information(x[part.slots], chosen[part.slots])
-            columns = part.columns(chosen)
+        for likelihood, slots, columns in self._with_columns(chosen):
+            own, own_squares = likelihood.information(x[slots], chosen[slots])
             information[np.ix_(columns, columns)] += own
             squares[columns] += own_squares
         return information, squares
+
+    def score_products(self, x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        # A row scores zero for the other groups, so its products with those are never formed.
+        products = np.zeros((chosen.sum(),) * 2)
+        for likelihood, slots, columns in self._with_columns(chosen):
+            products[np.ix_(columns, columns)] += likelihood.score_products(x[slots], chosen[slots])
+        return products
+
+    def _with_columns(self, chosen: np.ndarray) -> list[tuple[Likelihood, np.ndarray, np.ndarray]]:
+        """For each part, also where its chosen parameters lie among all that are chosen."""
+        places = chosen.cumsum() - 1
+        return [(own, slots, places[slots[chosen[slots]]]) for own, slots, _ in self.parts]
 
     def costs(self, n_chosen: int) -> tuple[float, float]:
         own = min(n_chosen, len(self.spec.single.lower))
@@ -92,11 +99,14 @@ class GroupedLikelihood(Likelihood):
     def map_scores(
         self, x: np.ndarray, chosen: np.ndarray, function: Callable[[slice, np.ndarray], Result]
     ) -> Iterator[Result]:
-        for part in self.parts:
+        n_chosen = chosen.sum()
+        for part, (*_, columns) in zip(self.parts, self._with_columns(chosen), strict=True):
 
-            def widened(rows: slice, own: np.ndarray, part: _Part = part) -> Result:
-                scores = np.zeros((len(own), chosen.sum()))
-                scores[:, part.columns(chosen)] = own
+            def widened(
+                rows: slice, own: np.ndarray, part: _Part = part, columns: np.ndarray = columns
+            ) -> Result:
+                scores = np.zeros((len(own), n_chosen))
+                scores[:, columns] = own
                 return function(part.shifted(rows), scores)
 
             yield from part.likelihood.map_scores(x[part.slots], chosen[part.slots], widened)

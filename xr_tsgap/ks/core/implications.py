@@ -38,7 +38,7 @@ class Evidence:
         has_strangers, number = int(np.count_nonzero(~self.met)) > len(relation), 0
         for threshold in np.unique(shares[self.allowed]):
             np.greater(shares <= threshold, relation, out=new)
-            _drop_intransitive(relation | new, new, self.met, witnesses)
+            _drop_intransitive(np.flatnonzero(new), relation | new, new, self.met, witnesses)
             while has_strangers and new.any() and (faulty := self._chained(relation, new)).any():
                 new &= ~faulty
             if new.any():
@@ -112,25 +112,25 @@ def _may_be_ordered(tables: np.ndarray) -> np.ndarray:
 
 @kernel
 def _drop_intransitive(
-    relation: np.ndarray, new: np.ndarray, met: np.ndarray, witnesses: np.ndarray
+    pairs: np.ndarray, relation: np.ndarray, new: np.ndarray, met: np.ndarray, witnesses: np.ndarray
 ) -> None:
-    """Drop each new pair that, with one more, implies a pair that met and is not in the relation.
+    """Drop each of the new `pairs` that, with one more, implies one that met and is not related.
 
     Pairs go one at a time in row order, which gives the candidates of the R package DAKS.
     The third item that spoke against a pair mostly does so again, so the search starts there.
     """
-    n_items, changed = len(relation), True
-    while changed:
-        changed = False
-        for i in range(n_items):
-            for j in range(n_items):
-                if not new[i, j]:
-                    continue
-                h = np.int64(witnesses[i, j])
-                for _ in range(n_items):
-                    after = relation[j, h] and met[i, h] and not relation[i, h]
-                    if after or (relation[h, i] and met[h, j] and not relation[h, j]):
-                        relation[i, j] = new[i, j] = False
-                        changed, witnesses[i, j] = True, h
-                        break
-                    h = h + 1 if h + 1 < n_items else 0
+    n_items, count, before = np.uint32(len(relation)), len(pairs), -1
+    while count != before:
+        count, before = 0, count
+        for pair in pairs[:before]:
+            i, j = divmod(np.uint32(pair), n_items)
+            h = np.uintp(witnesses[i, j])
+            for _ in range(n_items):
+                after = relation[j, h] & met[i, h] & ~relation[i, h]
+                if after | (relation[h, i] & met[h, j] & ~relation[h, j]):
+                    relation[i, j], new[i, j], witnesses[i, j] = False, False, h
+                    break
+                h = np.uintp(h + 1 if h + 1 < n_items else 0)
+            else:
+                pairs[count] = pair
+                count += 1

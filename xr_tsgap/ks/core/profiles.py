@@ -66,8 +66,13 @@ def delineate(ways: np.ndarray, item_of: np.ndarray, requires: np.ndarray) -> De
         due = np.flatnonzero(settled == at)
         for way in due:
             solved = (table[:, way // 8] & (128 >> way % 8)) > 0
-            table[solved] |= bits(items=[item_of[way]])
-            table[solved] &= ~bits(np.flatnonzero(item_of == item_of[way]))
+            place = n_ways + item_of[way]
+            table[:, place // 8] |= solved * np.uint8(128 >> place % 8)
+        # The other ways to a solved item no longer matter.
+        for way in np.flatnonzero((settled > at) & np.isin(item_of, item_of[due])):
+            place = n_ways + item_of[way]
+            solved = (table[:, place // 8] & (128 >> place % 8)) > 0
+            table[:, way // 8] &= ~(solved * np.uint8(128 >> way % 8))
         table &= ~bits(due, skills=np.flatnonzero(unsettled == at))
 
     # A row holds the ways still open, the items solved, and the skills that later ones depend on.

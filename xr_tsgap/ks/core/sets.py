@@ -10,7 +10,6 @@ from typing import TypeAlias
 import numpy as np
 
 from xr_tsgap._jit import kernel
-from xr_tsgap.ks.core.patterns import row_blocks
 
 Clauses: TypeAlias = list[list[tuple[int, ...]]]
 """For each item, its alternatives: sorted positions of other items. `[()]` needs nothing."""
@@ -18,6 +17,7 @@ Clauses: TypeAlias = list[list[tuple[int, ...]]]
 WORD = np.dtype("<u8")
 MOST_STATES = 2**20
 MOST_CELLS = 2**25
+_BITS_OF_BYTES = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(np.uint64)
 
 
 def to_sets(table: np.ndarray) -> list[int]:
@@ -265,32 +265,36 @@ def _just_above(words: np.ndarray, order: np.ndarray, position: int, found: np.n
 
 def single_steps(table: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """For each element, the positions of the sets that differ by it alone: smaller, larger."""
-    words, sizes = to_words(table), table.sum(axis=1)
-    keys, hashes = _hashes(table)
+    words = to_words(table)
+    sizes = np.bitwise_count(words).sum(axis=1, dtype=np.intp)
+    keys, hashes = _hashes(words)
     order = hashes.argsort()
     ranked = hashes[order]
     # Only an element of some set of the next size can be added. In a chain that leaves one.
     in_size = np.zeros((sizes.max() + 2, words.shape[1]), WORD)
     np.bitwise_or.at(in_size, sizes, words)
     addable = np.asfortranarray((in_size[sizes + 1] & ~words)[order])
-    for element, key in enumerate(keys):
-        tried = _holds(addable, element)
+    for element, key in enumerate(keys[: table.shape[1]]):
+        (tried,) = _holds(addable, element).nonzero()
         wanted = ranked[tried] + key
         places = ranked.searchsorted(wanted) % len(ranked)
         found = ranked[places] == wanted
-        lower, upper = order[tried][found], order[places[found]]
+        lower, upper = order[tried[found]], order[places[found]]
         grown = words[lower]
         grown[:, element // 64] |= _bit(element)
         exact = (grown == words[upper]).all(axis=1)
         yield element, lower[exact], upper[exact]
 
 
-def _hashes(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _hashes(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A key for each element, such that the sets, which must differ, have different sums."""
     rng = np.random.default_rng(0)
     while True:
-        keys = np.frombuffer(rng.bytes(8 * table.shape[1]), np.uint64)
-        hashes = np.concatenate([table[rows] @ keys for rows in row_blocks(*table.shape)])
+        keys = np.frombuffer(rng.bytes(8 * 64 * words.shape[1]), np.uint64)
+        by_byte = keys.reshape(-1, 8) @ _BITS_OF_BYTES
+        hashes = np.zeros(len(words), np.uint64)
+        for sums, column in zip(by_byte, words.view(np.uint8).T, strict=True):
+            hashes += sums.take(column)
         if np.diff(np.sort(hashes)).all():
             return keys, hashes
 

@@ -27,7 +27,7 @@ class OrderedFamily(Family):
             return False
         # Single steps are far quicker to check than all unions, and most spaces are made of them
         # once the items that always go together count as one.
-        notions = self.table[:, distinct_rows(self.table.T)[0]]
+        notions = self.table.take(np.sort(distinct_rows(self.table.T)[0]), axis=1)
         return sets.is_learning_space(notions, sets.neighbours(notions)) or self._basis is not None
 
     @cached_property
