@@ -27,7 +27,7 @@ class _Columns:
         spec, self.patterns = likelihood.spec, likelihood.patterns
         # Unsigned positions spare the kernels a test for each use.
         rates, (some,) = chosen[: spec.n_rates], chosen[spec.n_rates :].nonzero()
-        self.n_errors = 1 + np.count_nonzero(rates)
+        self.n_errors = 1 + int(np.count_nonzero(rates))
         self.column_of = (rates.cumsum(dtype=np.uintp) * rates)[spec.slots]
         errors = np.where(self.column_of, x[spec.slots], 0.5)  # A fixed zero has no slope.
         # Answer by rate, the slope of the answer's log probability.
@@ -87,12 +87,13 @@ def observed_information(
         weights = likelihood.patterns.weights[rows]
         roots, answers = np.sqrt(weights), likelihood.patterns.answers[rows]
         scores, shares, mastery = columns.scores(rows, posterior, roots)
-        by_error, by_state = np.zeros((n, n)), padded_zeros(n, len(columns.states))
-        share, n_items = padded_zeros(1, len(columns.states)), len(implies)
-        scratch = share, np.empty((n_items, 3), np.uintp), np.empty((n_items, 3))
+        n_items, n_states = len(implies), len(columns.states)
+        by_error, by_state = np.zeros((n, n)), np.zeros((n, n_states))
+        by_answer = padded_zeros(2 * n_items + 1, n_states)
+        scratch = by_answer, np.empty((n_items, 3), np.uintp), np.empty((n_items, 3))
         _second_order(answers, roots, shares, mastery, *model, *scratch, by_error, by_state)
         in_state = [] if spec.prior.are_masses else [weights @ posterior]
-        return [scores.T @ scores, by_error, by_state[:, : len(columns.states)], *in_state]
+        return [scores.T @ scores, by_error, by_state, *in_state]
 
     blocks = likelihood.map_posteriors(x, block_sums)
     information, by_error, by_state, *in_state = sum_of_parts(blocks)
@@ -151,7 +152,7 @@ def _second_order(
     implies: np.ndarray,
     slopes: np.ndarray,
     column_of: np.ndarray,
-    share: np.ndarray,
+    by_answer: np.ndarray,
     seen: np.ndarray,
     of_seen: np.ndarray,
     by_error: np.ndarray,
@@ -159,20 +160,19 @@ def _second_order(
 ) -> None:
     """Add up `f''/f` for rate by rate, and for rate by state."""
     n_items, width = mastered.shape
+    share = by_answer[2 * n_items]
     for r in range(len(roots)):
-        n_seen = 0
+        root, n_seen = roots[r], 0
         for q in range(n_items):
             answer = answers[r, q]
             if answer < 0:
                 continue
-            slip, guess = roots[r] * slopes[answer, q], roots[r] * slopes[answer, n_items + q]
+            slip, guess = root * slopes[answer, q], root * slopes[answer, n_items + q]
             beta, eta = column_of[q], column_of[n_items + q]
             known, unknown = mastery[0, r, q], mastery[1, r, q]
             for k in range(width):
-                share[0, k] = shares[r, k] * mastered[q, k]
-                by_state[beta, k] += slip * share[0, k]
-            for k in range(width):
-                by_state[eta, k] += guess * (shares[r, k] - share[0, k])
+                share[k] = shares[r, k] * mastered[q, k]
+                by_answer[np.uintp(2 * q + answer), k] += root * shares[r, k]
             for earlier in range(n_seen):
                 p, p_beta, p_eta = seen[earlier, 0], seen[earlier, 1], seen[earlier, 2]
                 p_slip, p_guess = of_seen[earlier, 0], of_seen[earlier, 1]
@@ -180,7 +180,7 @@ def _second_order(
                 if not (implies[q, p] | implies[p, q]):
                     both = 0.0
                     for k in range(width):
-                        both += share[0, k] * mastered[p, k]
+                        both += share[k] * mastered[p, k]
                 only_p = of_seen[earlier, 2] - both
                 by_error[beta, p_beta] += slip * p_slip * both
                 by_error[beta, p_eta] += slip * p_guess * (known - both)
@@ -190,3 +190,10 @@ def _second_order(
             of_seen[n_seen, 0], of_seen[n_seen, 1] = slopes[answer, q], slopes[answer, n_items + q]
             of_seen[n_seen, 2] = known
             n_seen += 1
+    for rate in range(2 * n_items):
+        q, is_eta = rate % n_items, rate // n_items
+        for k in range(by_state.shape[1]):
+            total = (
+                slopes[0, rate] * by_answer[2 * q, k] + slopes[1, rate] * by_answer[2 * q + 1, k]
+            )
+            by_state[column_of[rate], k] += abs(mastered[q, k] - is_eta) * total

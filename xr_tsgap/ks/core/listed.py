@@ -66,7 +66,8 @@ class ListedLikelihood(Likelihood):
         # would save a further 2 microseconds a step, but add half a second to the first fit.
         nodes, table, (rows,), counts = self.nodes, self.table, self._tasks, self._counts()
         box, statistics = (self.total, self.lower, self.upper), np.empty((2, len(x)))
-        n_rates, successor, values, residual = self.spec.n_rates, x.copy(), [], math.inf
+        n_rates, successor, residual = self.spec.n_rates, x.copy(), math.inf
+        values: list[float] = []
         masses, in_state, cleared = successor[n_rates:], statistics[0, n_rates:], self._cleared
         x = np.empty(len(x))
         while len(values) < most and residual > tol:
