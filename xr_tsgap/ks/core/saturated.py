@@ -12,13 +12,13 @@ import numpy as np
 
 from xr_tsgap._jit import kernel
 from xr_tsgap.ks.core.driver import Point, Problem, maximize
-from xr_tsgap.ks.core.patterns import Patterns, distinct_bytes
-from xr_tsgap.ks.core.sets import from_words, to_words
+from xr_tsgap.ks.core.patterns import Patterns
+from xr_tsgap.ks.core.sets import to_words
 from xr_tsgap.ks.core.specification import LEAST_MASS
 
 
 class Saturated(NamedTuple):
-    """`cells` holds complete patterns as packed bits; all others have probability zero."""
+    """`cells` holds complete patterns as rows of words; all others have probability zero."""
 
     cells: np.ndarray
     probabilities: np.ndarray
@@ -38,19 +38,24 @@ def demands(answers: np.ndarray) -> tuple[int, int]:
 def fit_saturated(patterns: Patterns, tol: float, max_iter: int) -> Saturated:
     """Maximize from equal masses until the optimality gap is at most `tol`."""
     known, blank = to_words(patterns.answers == 1), to_words(patterns.answers < 0)
-    sizes = 1 << np.bitwise_count(blank).sum(axis=1, dtype=np.int64)
-    rows, completions = np.arange(len(sizes)).repeat(sizes), _completions(known, blank, sizes.sum())
-    positions, cell_of = _numbered(completions)
-    sums, common = _agreeing(rows, cell_of, blank, len(positions))
+    ends = (1 << np.bitwise_count(blank).sum(axis=1, dtype=np.int64)).cumsum()
+    completions, n_possible = _completions(known, blank, ends[-1]), 1 << patterns.answers.shape[1]
+    if n_possible <= len(completions):  # Then a pattern may as well be its own number.
+        cells, cell_of = np.arange(n_possible, dtype=np.uint64)[:, None], completions[:, 0]
+    else:
+        positions, cell_of = _numbered(completions)
+        cells = completions[positions]
+    cell_of = cell_of.view(np.uint64)
+    sums, common = _agreeing(ends, cell_of, blank, len(cells))
     members, class_of = _numbered(sums)
     # A class is maximal when it has every cell that its rows, taken together, leave open.
     sizes = np.bincount(class_of)
     (maximal,) = (sizes == 2.0 ** np.bitwise_count(common[members]).sum(axis=1)).nonzero()
-    place_of = np.full(len(positions), -1)
+    place_of = np.full(len(cells), -1)
     place_of[members[maximal]] = np.arange(len(maximal))
-    places = place_of[cell_of]
+    places = place_of.take(cell_of.view(np.int64))
     (agrees,) = (places >= 0).nonzero()
-    starts = rows[agrees].searchsorted(np.arange(len(known) + 1))
+    starts = agrees.searchsorted(np.append(0, ends))
     problem = _Mixture(starts, places[agrees], len(maximal), patterns.weights)
     start = problem.evaluate(np.full(len(maximal), 1 / len(maximal)))
     x, history, converged = maximize(problem, start, tol, max_iter)
@@ -58,9 +63,8 @@ def fit_saturated(patterns: Patterns, tol: float, max_iter: int) -> Saturated:
     masses = np.zeros(len(sizes))
     masses[maximal] = x / sizes[maximal]
     (kept,) = masses[class_of].nonzero()
-    cells = np.packbits(from_words(completions[positions[kept]], patterns.answers.shape[1]), axis=1)
-    order, gap = distinct_bytes(cells)[0], problem.evaluate(x).residual
-    return Saturated(cells[order], masses[class_of[kept[order]]], history, gap, converged)
+    gap = problem.evaluate(x).residual
+    return Saturated(cells[kept], masses[class_of[kept]], history, gap, converged)
 
 
 @kernel
@@ -77,11 +81,13 @@ def _completions(known: np.ndarray, blank: np.ndarray, n_completions: int) -> np
             while left:
                 bit = left & ~(left - np.uint64(1))
                 left ^= bit
-                for old in range(first, end):
-                    for other in range(n_words):
-                        cells[end, other] = cells[old, other]
-                    cells[end, word] |= bit
-                    end += 1
+                count = end - first
+                old, new = cells[first:end].ravel(), cells[end : end + count].ravel()
+                for i in range(len(old)):
+                    new[i] = old[i]
+                for i in range(count):
+                    new[np.uintp(i * n_words + word)] |= bit
+                end += count
     return cells
 
 
@@ -122,7 +128,7 @@ def _numbered(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _agreeing(
-    rows: np.ndarray, cell_of: np.ndarray, blank: np.ndarray, n_cells: int
+    ends: np.ndarray, cell_of: np.ndarray, blank: np.ndarray, n_cells: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each cell, a key to the rows that agree with it, and the items that all leave blank.
 
@@ -130,10 +136,13 @@ def _agreeing(
     """
     sums = np.zeros((n_cells, 1), np.uint64)
     common = np.full((n_cells, blank.shape[1]), ~np.uint64(0))
-    for i in range(len(rows)):
-        sums[cell_of[i], 0] += _mixed(_mixed(np.uint64(rows[i] + 1)))
+    for r in range(len(ends)):
+        own, key = cell_of[ends[r - 1] if r else 0 : ends[r]], _mixed(_mixed(np.uint64(r + 1)))
+        for cell in own:
+            sums[cell, 0] += key
         for word in range(blank.shape[1]):
-            common[cell_of[i], word] &= blank[rows[i], word]
+            for cell in own:
+                common[cell, word] &= blank[r, word]
     return sums, common
 
 

@@ -14,6 +14,7 @@ from xr_tsgap.ks.core.exceptions import ConvergenceWarning, TooLargeError
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.patterns import Patterns, distinct
 from xr_tsgap.ks.core.saturated import demands, fit_saturated
+from xr_tsgap.ks.core.sets import from_words
 from xr_tsgap.ks.core.specification import Treatment
 from xr_tsgap.ks.data.labels import Items, read_only
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
@@ -53,9 +54,9 @@ class SaturatedFit:
     @property
     def probabilities(self) -> pd.Series:
         """By complete pattern; any not listed has none. Other distributions may fit as well."""
-        patterns = np.unpackbits(self._cells, axis=1, count=len(self._columns))
+        patterns = from_words(self._cells, len(self._columns)).view(np.uint8)
         index = pd.MultiIndex.from_arrays(list(patterns.T), names=self._columns)
-        return pd.Series(self._masses, index, name="probability", copy=True)
+        return pd.Series(self._masses, index, name="probability").iloc[np.lexsort(patterns.T[::-1])]
 
 
 @dataclass(frozen=True, eq=False)
