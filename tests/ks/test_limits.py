@@ -28,7 +28,7 @@ def change():
 
 def groups():
     table = ks.simulate_blim(chain(3), 1001, seed=0)
-    return lambda: ks.fit_blim(chain(3), table, groups=range(1001))
+    return lambda: ks.fit_blim(chain(3), table, groups=np.arange(1001))
 
 
 @pytest.mark.parametrize(
