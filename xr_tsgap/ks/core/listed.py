@@ -63,7 +63,7 @@ class ListedLikelihood(Likelihood):
         if not self._is_small:
             return super().follow(x, most, tol)
         # The calls around the kernels would be half of a small step. One kernel for the whole loop
-        # would save a further 2 microseconds a step, but add half a second to the first fit.
+        # would save a further eighth of a small fit, but add half a second to the first one.
         nodes, table, (rows,), counts = self.nodes, self.table, self._tasks, self._counts()
         box, statistics = (self.total, self.lower, self.upper), np.empty((2, len(x)))
         n_rates, successor, residual = self.spec.n_rates, x.copy(), math.inf
