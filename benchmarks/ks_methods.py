@@ -22,6 +22,7 @@ def run(quick: bool) -> None:
         "MDML",
         "SLM",
         "summary",
+        "smoothing",
         "predict",
         "pairs",
         "IITA",
@@ -31,11 +32,13 @@ def run(quick: bool) -> None:
 
 def relative_times(case: Case) -> list[object]:
     fit, table, structure = case.fit(), case.table, case.structure
+    fit.predict(table)  # The first prediction smooths the fit, which has its own column.
     calls: list[Callable[[], object] | None] = [
         lambda: case.fit(missing="model", presented=True),
         lambda: case.fit(method="MDML"),
         (lambda: table.ks.fit_slm(structure)) if structure.is_learning_space else None,
         lambda: replace(fit).summary(),  # A fresh copy, since a fit keeps its standard errors.
+        lambda: replace(fit).model,
         lambda: fit.predict(table).mastery,
         fit.pair_residuals,
         lambda: table.ks.iita(structure.items),
