@@ -163,7 +163,8 @@ class ListedLikelihood(Likelihood):
         worthwhile = math.isqrt(n_factors // len(self.table))
         n_tasks = min(n_factors * self.n_states // TASK_WORK, worthwhile)
         n_tasks = n_tasks + n_tasks % 2 if n_tasks > 1 else 1
-        return [self._rows(rows) for rows in row_blocks(n_rows, 1, -(-n_rows // n_tasks))]
+        blocks = list(row_blocks(n_rows, 1, -(-n_rows // n_tasks))) or [slice(0, 0)]
+        return [self._rows(rows) for rows in blocks]
 
     def _rows(self, rows: slice) -> Rows:
         """What the kernel needs to weigh these rows."""
