@@ -37,34 +37,42 @@ METHODS: tuple[Method, ...] = ("ML", "MD", "MDML")
 MOST_RESTARTS, MOST_GROUPS = 100_000, 1000
 
 
-class FitOptions(ReadingOptions, total=False):
-    """The options of `fit_blim` that the functions built on it pass on."""
+class _CommonOptions(ReadingOptions, total=False):
+    """Each function built on `fit_blim` shows only the options that it can pass on."""
 
     clusters: Any
     smoothing: bool
-    missing: Missing
-    method: Method
-    levels: Levels
     constraints: BLIMConstraints | None
     beta_init: PerItem
     eta_init: PerItem
-    pi_init: "PerState | None"
     n_restarts: int
     init_range: tuple[float, float]
     tol: float
     max_iter: int
 
 
-class SeededFitOptions(FitOptions, total=False):
+class _ModelOptions(_CommonOptions, total=False):
+    missing: Missing
+    method: Method
+    levels: Levels
+
+
+class SLMOptions(_ModelOptions, total=False):
     seed: checks.Seed
 
 
-class FamilyFitOptions(FitOptions, total=False):
+class TreatmentOptions(_CommonOptions, total=False):
+    pi_init: "PerState | None"
+    seed: checks.Seed
+
+
+class FamilyFitOptions(_ModelOptions, total=False):
     family: str
+    pi_init: "PerState | None"
 
 
-class AllFitOptions(FamilyFitOptions, SeededFitOptions, total=False):
-    pass
+class AllFitOptions(FamilyFitOptions, total=False):
+    seed: checks.Seed
 
 
 def fit_blim(
@@ -209,7 +217,7 @@ def fit_blim(
 
 
 @spell_out(fit_blim)
-def fit_slm(structure: Structure, data: Any, **options: Unpack[SeededFitOptions]) -> BLIMFit:
+def fit_slm(structure: Structure, data: Any, **options: Unpack[SLMOptions]) -> BLIMFit:
     r"""Fit the simple learning model on a learning space or a `Course`.
 
     It is the BLIM with :math:`\pi_K = \prod_{q \in K} g_q \prod_{q \in K^O} (1 - g_q)`, where

@@ -5,48 +5,61 @@ information. State masses are treated as unconstrained here: the callers account
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
 from xr_tsgap._jit import kernel
-from xr_tsgap.ks.core.estep import VECTORIZE
+from xr_tsgap.ks.core.estep import VECTORIZE, padded_zeros
 from xr_tsgap.ks.core.likelihood import Likelihood
-from xr_tsgap.ks.core.specification import Specification
+from xr_tsgap.ks.core.patterns import sum_of_parts
 
 
 class _Columns:
-    """What the derivatives for the `chosen` parameters need, whatever the rows."""
+    """What the derivatives for the `chosen` parameters need, whatever the rows.
+
+    Column 0 collects the rates that are not chosen. The chosen ones follow, then the prior's.
+    """
 
     def __init__(
         self, likelihood: Likelihood, x: np.ndarray, chosen: np.ndarray, every_state: bool
     ):
         spec, self.patterns = likelihood.spec, likelihood.patterns
-        self.n_errors, tail = len(spec.slots), slice(spec.n_rates, None)
-        some = np.flatnonzero(chosen[tail])
+        # Unsigned positions spare the kernels a test for each use.
+        rates, (some,) = chosen[: spec.n_rates], chosen[spec.n_rates :].nonzero()
+        self.n_errors = 1 + int(np.count_nonzero(rates))
+        self.column_of = (rates.cumsum(dtype=np.uintp) * rates)[spec.slots]
+        errors = np.where(self.column_of, x[spec.slots], 0.5)  # A fixed zero has no slope.
+        # Answer by rate, the slope of the answer's log probability.
+        self.slopes = 1 / (errors - _is_no_error(len(spec.mastered)))
         # Free masses that are not chosen are negligible, unless the caller says otherwise.
-        self.states = some if spec.has_free_masses and not every_state else slice(None)
-        self.linked = some if spec.has_free_masses and every_state else slice(None)
-        self.mastered = np.ascontiguousarray(spec.mastered[:, self.states])
-        self.link = np.empty((self.mastered.shape[1], 0))
+        is_cut = spec.has_free_masses and not every_state
+        self.states = some if is_cut else np.arange(spec.mastered.shape[1])
+        self.mastered = padded_zeros(len(spec.mastered), len(self.states))
+        self.mastered[:, : len(self.states)] = spec.mastered.take(self.states, axis=1)
+        self.link = np.empty((len(self.states), 0))
         if some.size or spec.has_free_masses:
-            self.link = spec.prior.log_slopes(x[tail])[..., some]
-        self.slopes = _log_answer_slopes(spec, x)
-        self.pool = spec.slots == np.flatnonzero(chosen[: spec.n_rates])[:, None]
+            self.link = spec.prior.log_slopes(x[spec.n_rates :]).take(some, axis=-1)
+        self.masses = (some, self.link) if self.link.ndim == 1 else (some[:0], np.empty(0))
 
-    def terms(self, rows: slice, posterior: np.ndarray, implies: np.ndarray) -> list[np.ndarray]:
-        """The scores before equal rates are pooled; with `implies`, also the sums of `f''/f`."""
-        posterior = np.ascontiguousarray(posterior[:, self.states])
-        (n_rows, n_states), n_items = posterior.shape, len(self.mastered)
-        scores = np.zeros((n_rows, self.n_errors + self.link.shape[-1]))
-        size = self.n_errors * bool(implies.size)
-        second = np.zeros((size, size)), np.zeros((size, n_states))
-        scratch = np.empty(n_states), np.empty(n_items), np.empty(n_items, np.int64)
-        block = self.patterns.answers[rows], self.patterns.weights[rows], posterior
-        _error_terms(
-            *block, self.mastered, implies, self.slopes, size > 0, *scratch, scores, *second
-        )
-        scores[:, self.n_errors :] = _to_prior(posterior[:, self.linked], self.link)
-        return [scores, *second, block[1] @ posterior]
+    def scores(
+        self, rows: slice, posterior: np.ndarray, roots: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Times `roots`: the scores, the posteriors of the states in use, and those of mastery."""
+        scores = np.zeros((len(roots), self.n_errors + self.link.shape[-1]))
+        shares = padded_zeros(len(roots), len(self.states))
+        mastery = np.empty((2, len(roots), len(self.mastered)))
+        model = self.states, self.mastered, self.slopes, self.column_of, *self.masses
+        _first_order(self.patterns.answers[rows], roots, posterior, *model, shares, mastery, scores)
+        if self.link.ndim == 2:
+            scores[:, self.n_errors :] = posterior @ self.link * roots[:, None]
+        return scores, shares, mastery
+
+
+@lru_cache(8)
+def _is_no_error(n_items: int) -> np.ndarray:
+    """Answer by rate: a right answer is no slip, and a wrong one is no guess."""
+    return np.array([[0.0, 1.0], [1.0, 0.0]]).repeat(n_items, axis=1)
 
 
 def row_scores(
@@ -54,16 +67,7 @@ def row_scores(
 ) -> Callable[[slice, np.ndarray], np.ndarray]:
     """A function from rows and their posteriors to their scores for the `chosen` parameters."""
     columns = _Columns(likelihood, x, chosen, every_state=True)
-    slots, members = np.nonzero(columns.pool)
-    firsts = np.flatnonzero(np.diff(slots, prepend=-1))
-
-    def scores_of(rows: slice, posterior: np.ndarray) -> np.ndarray:
-        scores = columns.terms(rows, posterior, np.empty((0, 0), bool))[0]
-        rates = scores[:, members]
-        rates = rates if len(firsts) == len(members) else np.add.reduceat(rates, firsts, axis=1)
-        return np.concatenate([rates, scores[:, columns.n_errors :]], axis=1)
-
-    return scores_of
+    return lambda rows, own: columns.scores(rows, own, np.ones(len(own)))[0][:, 1:]
 
 
 def observed_information(
@@ -74,101 +78,122 @@ def observed_information(
     Free masses that are not chosen must be negligible.
     """
     spec, columns = likelihood.spec, _Columns(likelihood, x, chosen, every_state=False)
-    n_errors, tail, link = columns.n_errors, slice(spec.n_rates, None), columns.link
+    n, tail, link = columns.n_errors, slice(spec.n_rates, None), columns.link
     # Where one item implies another, the pair needs no sum over the states.
     implies = columns.mastered @ (1 - columns.mastered).T == 0
+    model = columns.mastered, implies, columns.slopes, columns.column_of
 
     def block_sums(rows: slice, posterior: np.ndarray, _: np.ndarray) -> list[np.ndarray]:
-        scores, *others = columns.terms(rows, posterior, implies)
-        scores *= np.sqrt(likelihood.patterns.weights[rows])[:, None]
-        return [scores.T @ scores, *others]
+        weights = likelihood.patterns.weights[rows]
+        roots, answers = np.sqrt(weights), likelihood.patterns.answers[rows]
+        scores, shares, mastery = columns.scores(rows, posterior, roots)
+        n_items, n_states = len(implies), len(columns.states)
+        by_error, by_state = np.zeros((n, n)), np.zeros((n, n_states))
+        by_answer = padded_zeros(2 * n_items + 1, n_states)
+        scratch = by_answer, np.empty((n_items, 3), np.uintp), np.empty((n_items, 3))
+        _second_order(answers, roots, shares, mastery, *model, *scratch, by_error, by_state)
+        in_state = [] if spec.prior.are_masses else [weights @ posterior]
+        return [scores.T @ scores, by_error, by_state, *in_state]
 
     blocks = likelihood.map_posteriors(x, block_sums)
-    products, by_error, by_state, in_state = sums = next(blocks)
-    for parts in blocks:
-        for total, part in zip(sums, parts, strict=True):
-            total += part
-
-    pool = columns.pool.astype(float)
-    squares = products.diagonal()
-    squares = np.concatenate([pool @ squares[:n_errors], squares[n_errors:]])
-    errors, mixed = products[:n_errors, :n_errors], products[:n_errors, n_errors:]
-    prior = products[n_errors:, n_errors:]
-    errors -= by_error + by_error.T
-    mixed -= _to_prior(by_state, link)
-    if (second := spec.prior.curvature(x[tail], in_state)) is not None:
-        prior -= second[chosen[tail]][:, chosen[tail]]
-
-    n = len(pool)
-    information = np.empty((len(squares), len(squares)))
-    information[:n, :n], information[n:, n:] = pool @ errors @ pool.T, prior
-    information[:n, n:] = pool @ mixed
+    information, by_error, by_state, *in_state = sum_of_parts(blocks)
+    squares = information.diagonal()[1:].copy()
+    information[:n, :n] -= by_error + by_error.T
+    information[:n, n:] -= by_state * link if link.ndim == 1 else by_state @ link
     information[n:, :n] = information[:n, n:].T
-    return information, squares
-
-
-def _to_prior(by_state: np.ndarray, link: np.ndarray) -> np.ndarray:
-    return by_state * link if link.ndim == 1 else by_state @ link
-
-
-def _log_answer_slopes(spec: Specification, x: np.ndarray) -> np.ndarray:
-    """Answer by error rate, the slope of the answer's log probability."""
-    n_items = len(spec.mastered)
-    errors = np.where(spec.free, x, 0.5)[spec.slots]  # A fixed zero has no finite slope.
-    slopes = np.array([1 / errors, 1 / (errors - 1)])
-    slopes[:, n_items:] = slopes[::-1, n_items:]
-    return slopes
+    if in_state and (second := spec.prior.curvature(x[tail], *in_state)) is not None:
+        information[n:, n:] -= second[chosen[tail]][:, chosen[tail]]
+    return information[1:, 1:], squares
 
 
 @kernel(fastmath=VECTORIZE)
-def _error_terms(
+def _first_order(
     answers: np.ndarray,
-    weights: np.ndarray,
+    roots: np.ndarray,
     posterior: np.ndarray,
+    states: np.ndarray,
+    mastered: np.ndarray,
+    slopes: np.ndarray,
+    column_of: np.ndarray,
+    masses: np.ndarray,
+    per_mass: np.ndarray,
+    shares: np.ndarray,
+    mastery: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    n_items, first_mass = len(mastered), scores.shape[1] - len(masses)
+    for r in range(len(roots)):
+        root = roots[r]
+        for k in range(len(states)):
+            shares[r, k] = root * posterior[r, np.uintp(states[k])]
+        for k in range(len(masses)):
+            scores[r, np.uintp(first_mass + k)] = (
+                root * posterior[r, np.uintp(masses[k])] * per_mass[k]
+            )
+        for q in range(n_items):
+            answer = answers[r, q]
+            if answer >= 0:
+                known = unknown = 0.0
+                for k in range(mastered.shape[1]):
+                    known += shares[r, k] * mastered[q, k]
+                    unknown += shares[r, k] * (1 - mastered[q, k])
+                mastery[0, r, q], mastery[1, r, q] = known, unknown
+                scores[r, column_of[q]] += slopes[answer, q] * known
+                scores[r, column_of[n_items + q]] += slopes[answer, n_items + q] * unknown
+
+
+@kernel(fastmath=VECTORIZE)
+def _second_order(
+    answers: np.ndarray,
+    roots: np.ndarray,
+    shares: np.ndarray,
+    mastery: np.ndarray,
     mastered: np.ndarray,
     implies: np.ndarray,
     slopes: np.ndarray,
-    second_order: bool,
-    share: np.ndarray,
-    mastery: np.ndarray,
+    column_of: np.ndarray,
+    by_answer: np.ndarray,
     seen: np.ndarray,
-    scores: np.ndarray,
+    of_seen: np.ndarray,
     by_error: np.ndarray,
     by_state: np.ndarray,
 ) -> None:
-    """Fill the scores of the error rates, and add up `f''/f` for error pairs and error by state."""
-    n_items, n_states = mastered.shape
-    for r in range(len(weights)):
-        n_seen = 0
+    """Add up `f''/f` for rate by rate, and for rate by state."""
+    n_items, width = mastered.shape
+    share = by_answer[2 * n_items]
+    for r in range(len(roots)):
+        root, n_seen = roots[r], 0
         for q in range(n_items):
-            if answers[r, q] < 0:
+            answer = answers[r, q]
+            if answer < 0:
                 continue
-            known = unknown = 0.0
-            for k in range(n_states):
-                share[k] = posterior[r, k] * mastered[q, k]
-                known += share[k]
-                unknown += posterior[r, k] - share[k]
-            slip, guess = slopes[answers[r, q], q], slopes[answers[r, q], n_items + q]
-            scores[r, q], scores[r, n_items + q] = slip * known, guess * unknown
-            if not second_order:
-                continue
-            slip, guess = weights[r] * slip, weights[r] * guess
-            for k in range(n_states):
-                by_state[q, k] += slip * share[k]
-                by_state[n_items + q, k] += guess * (posterior[r, k] - share[k])
+            slip, guess = root * slopes[answer, q], root * slopes[answer, n_items + q]
+            beta, eta = column_of[q], column_of[n_items + q]
+            known, unknown = mastery[0, r, q], mastery[1, r, q]
+            for k in range(width):
+                share[k] = shares[r, k] * mastered[q, k]
+                by_answer[np.uintp(2 * q + answer), k] += root * shares[r, k]
             for earlier in range(n_seen):
-                p = seen[earlier]
-                if implies[q, p] or implies[p, q]:
-                    both = known if implies[q, p] else mastery[p]
-                else:
+                p, p_beta, p_eta = seen[earlier, 0], seen[earlier, 1], seen[earlier, 2]
+                p_slip, p_guess = of_seen[earlier, 0], of_seen[earlier, 1]
+                both = known if implies[q, p] else of_seen[earlier, 2]
+                if not (implies[q, p] | implies[p, q]):
                     both = 0.0
-                    for k in range(n_states):
+                    for k in range(width):
                         both += share[k] * mastered[p, k]
-                p_slip, p_guess = slopes[answers[r, p], p], slopes[answers[r, p], n_items + p]
-                only_p = mastery[p] - both
-                by_error[q, p] += slip * p_slip * both
-                by_error[q, n_items + p] += slip * p_guess * (known - both)
-                by_error[n_items + q, p] += guess * p_slip * only_p
-                by_error[n_items + q, n_items + p] += guess * p_guess * (unknown - only_p)
-            seen[n_seen], mastery[q] = q, known
+                only_p = of_seen[earlier, 2] - both
+                by_error[beta, p_beta] += slip * p_slip * both
+                by_error[beta, p_eta] += slip * p_guess * (known - both)
+                by_error[eta, p_beta] += guess * p_slip * only_p
+                by_error[eta, p_eta] += guess * p_guess * (unknown - only_p)
+            seen[n_seen, 0], seen[n_seen, 1], seen[n_seen, 2] = q, beta, eta
+            of_seen[n_seen, 0], of_seen[n_seen, 1] = slopes[answer, q], slopes[answer, n_items + q]
+            of_seen[n_seen, 2] = known
             n_seen += 1
+    for rate in range(2 * n_items):
+        q, is_eta = rate % n_items, rate // n_items
+        for k in range(by_state.shape[1]):
+            total = (
+                slopes[0, rate] * by_answer[2 * q, k] + slopes[1, rate] * by_answer[2 * q + 1, k]
+            )
+            by_state[column_of[rate], k] += abs(mastered[q, k] - is_eta) * total

@@ -1,6 +1,6 @@
 """The one fitting driver: plain EM, then SQUAREM, then projected Newton steps.
 
-No phase accepts a lower likelihood. The loop stays in Python, so Ctrl-C is heard at every step.
+No phase accepts a lower likelihood. The loop stays in Python, so Ctrl-C is soon heard.
 """
 
 import math
@@ -15,7 +15,9 @@ from xr_tsgap.ks.core.blas import serial_blas
 PLAIN_STEPS = 30  # Earlier acceleration can jump to a worse optimum than the one EM would reach.
 MOST_NEWTON_PARAMETERS = 4000
 PATIENCE = 0.3  # SQUAREM may first spend this share of the cost of a Newton step.
-DAMPING = 1e-3
+DAMPING, LEAST_DAMPING = 1e-3, 1e-10
+# Information that took over so many nanoseconds serves further steps, which saves up to a third.
+COSTLY, REUSES = 1e6, 2
 NEAR_BOUND = 1e-7
 ROUNDING = 1e-14
 
@@ -43,6 +45,18 @@ class Problem(Protocol):
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
     def costs(self, n_chosen: int) -> tuple[float, float]: ...
 
+    def follow(self, x: np.ndarray, most: int, tol: float = -1.0) -> tuple[Point, list[float]]:
+        """Evaluate `x` and its EM iterates, at `most` so many or until one is within `tol`.
+
+        Returns the last point, and the objective at each.
+        """
+        point = self.evaluate(x)
+        values = [point.value]
+        while len(values) < most and point.residual > tol:
+            point = self.evaluate(point.successor)
+            values.append(point.value)
+        return point, values
+
 
 class Ascent(NamedTuple):
     """Where a run ended, with the objective at the start and after each iteration."""
@@ -62,10 +76,11 @@ def maximize(problem: Problem, point: Point, tol: float, max_iter: int, window: 
     history = [point.value]
     reach, damping, patience = 4.0, DAMPING, PATIENCE
     n_cycles, next_review, use_newton = 0, 0, False
+    if point.residual > tol and max_iter > 0:
+        point, values = problem.follow(point.successor, min(PLAIN_STEPS, max_iter), tol)
+        history += values
     while point.residual > tol and len(history) <= max_iter:
-        if len(history) <= PLAIN_STEPS:
-            point = problem.evaluate(point.successor)
-        elif use_newton:
+        if use_newton:
             before = point
             point, damping = _newton(problem, point, damping)
             gained = point.value > before.value + ROUNDING * abs(before.value)
@@ -115,25 +130,22 @@ def _extrapolate(first: np.ndarray, second: np.ndarray, reach: float, x: np.ndar
 
 def _settle(problem: Problem, x: np.ndarray) -> Point:
     """Make a proposal feasible, and let one EM step repair what the jump disturbed."""
-    masses = x[problem.simplex]
-    if len(masses):
-        masses = masses.reshape(problem.n_simplices, -1)
-        masses /= masses.sum(axis=1, keepdims=True)
+    masses = x[problem.simplex].reshape(problem.n_simplices, -1)
+    masses /= np.add.reduce(masses, 1, keepdims=True)
     x = np.minimum(np.maximum(x, problem.lower), problem.upper)
-    return problem.evaluate(problem.evaluate(x).successor)
+    return problem.follow(x, 2)[0]
 
 
-def _held(problem: Problem, point: Point, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which parameters press against their lower bound, and which against their upper."""
-    return (
-        (point.x - problem.lower < NEAR_BOUND) & (gradient <= 0),
-        (problem.upper - point.x < NEAR_BOUND) & (gradient >= 0),
-    )
+def _moving(problem: Problem, point: Point, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which parameters do not press against a bound, and the bound that each is heading for."""
+    ahead = np.where(gradient > 0, problem.upper, problem.lower)
+    resting = (gradient == 0) & (problem.upper - point.x < NEAR_BOUND)
+    ahead[resting] = point.x[resting]
+    return abs(ahead - point.x) >= NEAR_BOUND, ahead
 
 
 def _cycles_per_newton_step(problem: Problem, point: Point) -> float:
-    low, high = _held(problem, point, problem.gradient(point))
-    n_moving = int(np.count_nonzero(~(low | high)))
+    n_moving = int(np.count_nonzero(_moving(problem, point, problem.gradient(point))[0]))
     if n_moving > MOST_NEWTON_PARAMETERS:
         return math.inf
     step, information = problem.costs(n_moving)
@@ -144,46 +156,90 @@ def _cycles_per_newton_step(problem: Problem, point: Point) -> float:
 def _newton(problem: Problem, point: Point, damping: float) -> tuple[Point, float]:
     """One Levenberg-Marquardt step inside the box, or failing that, an EM step."""
     gradient = problem.gradient(point)
-    low, high = _held(problem, point, gradient)
-    moving = ~(low | high)
-    if 0 < np.count_nonzero(moving) <= MOST_NEWTON_PARAMETERS:
-        information, squares = problem.information(point.x, moving)
-        scale = np.sqrt(squares + 1e-12 * squares.max() + 1e-300)
-        information /= scale * scale[:, None]
-        slope = gradient[moving] / scale
-        room = [(bound - point.x)[moving] * scale for bound in (problem.lower, problem.upper)]
-        for _ in range(8):
-            step = _box_step(information, damping, slope, *room)
-            if step is not None:
-                x = np.where(low, problem.lower, np.where(high, problem.upper, point.x))
-                x[moving] += step / scale
-                trial = _settle(problem, x)
-                if trial.value >= point.value - ROUNDING * abs(point.value):
-                    return trial, max(damping / 10, 1e-10)
-            damping *= 5
-    return problem.evaluate(point.successor), DAMPING
+    moving, ahead = _moving(problem, point, gradient)
+    n_moving = int(np.count_nonzero(moving))
+    if not 0 < n_moving <= MOST_NEWTON_PARAMETERS:
+        return problem.evaluate(point.successor), DAMPING
+    information, squares = problem.information(point.x, moving)
+    squares += 1e-12 * squares[squares.argmax()] + 1e-300
+
+    def stepped(start: Point, gradient: np.ndarray, damping: float) -> Point | None:
+        x = start.x[moving]
+        room = problem.lower[moving] - x, problem.upper[moving] - x
+        step = _box_step(information, squares, damping, gradient[moving], *room)
+        if step is None:
+            return None
+        ahead[moving] = x + step
+        trial = _settle(problem, ahead.copy())
+        return trial if trial.value >= start.value - ROUNDING * abs(start.value) else None
+
+    for _ in range(8):
+        if (trial := stepped(point, gradient, damping)) is not None:
+            break
+        damping *= 5
+    else:
+        return problem.evaluate(point.successor), DAMPING
+    for _ in range(REUSES if problem.costs(n_moving)[1] > COSTLY else 0):
+        ahead[:], less = trial.x, max(damping / 3, LEAST_DAMPING)
+        if (again := stepped(trial, problem.gradient(trial), less)) is None:
+            break
+        trial, damping = again, less
+    return trial, max(damping / 10, LEAST_DAMPING)
 
 
 def _box_step(
-    curvature: np.ndarray, damping: float, slope: np.ndarray, low: np.ndarray, high: np.ndarray
+    curvature: np.ndarray,
+    squares: np.ndarray,
+    damping: float,
+    slope: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
 ) -> np.ndarray | None:
     """Maximize a damped quadratic from `low` to `high`; None if it is not concave.
 
     Coordinates that cross a bound are pinned to it, and the rest are solved for again.
     """
-    step = np.clip(slope / (1 + damping), low, high)
-    loose = (step > low) & (step < high)
-    while len(chosen := np.flatnonzero(loose)):
-        step[chosen] = 0
-        rows = curvature[chosen]
-        matrix = rows[:, chosen]
-        matrix.flat[:: len(chosen) + 1] += damping
-        _, step[chosen], failed = dposv(matrix.T, slope[chosen] - rows @ step, overwrite_a=True)
+    size = len(slope)
+    step, loose, cells = slope / ((1 + damping) * squares), np.arange(size), np.empty(size * size)
+    model = np.ascontiguousarray(curvature), damping * squares, slope, low, high
+    solution, n_loose = step.copy(), size + 1
+    while n_loose > (n_loose := _pin(*model, step, loose, solution, cells)) > 0:
+        matrix = cells[: n_loose * n_loose].reshape(n_loose, n_loose).T
+        _, solution, failed = dposv(matrix, solution[:n_loose], 1, True, True)
         if failed:
             return None
-        crossed = (step < low) | (step > high)
-        if not crossed.any():
-            break
-        step = np.minimum(np.maximum(step, low), high)
-        loose &= ~crossed
     return step
+
+
+@kernel
+def _pin(
+    curvature: np.ndarray,
+    added: np.ndarray,
+    slope: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    step: np.ndarray,
+    loose: np.ndarray,
+    solution: np.ndarray,
+    cells: np.ndarray,
+) -> int:
+    """Put the `solution` for the `loose` coordinates in `step`, and count those that stay loose.
+
+    They move to the front. Their equations go to `cells`, and the right side to `solution`.
+    """
+    count, n_before = 0, len(solution)
+    for place in range(n_before):
+        i, value = loose[place], solution[place]
+        step[i] = low[i] if value < low[i] else high[i] if value > high[i] else value
+        if low[i] < value and value < high[i]:
+            loose[place], loose[count] = loose[count], i
+            count += 1
+    for row in range(count):
+        i = loose[row]
+        for column in range(row, count):
+            cells[row * count + column] = curvature[i, loose[column]]
+        cells[row * count + row] += added[i]
+        solution[row] = slope[i]
+        for place in range(count, len(loose)):
+            solution[row] -= curvature[i, loose[place]] * step[loose[place]]
+    return count
