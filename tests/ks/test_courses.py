@@ -262,3 +262,15 @@ def test_a_search_among_too_many_likely_states_stops():
     person = ks.SLM(ks.Course(range(100), []), g, level_shares=[1 / 8] * 8).predict({0: 1})
     with pytest.raises(ValueError, match="Use mastery and readiness"):
         person.state  # noqa: B018
+
+
+def test_each_group_has_its_own_chances():
+    parts = [ks.SLM(SMALL, g).simulate(4000, 0).assign(form=g) for g in (0.6, 0.9)]
+    fit = pd.concat(parts, ignore_index=True).ks.fit_slm(SMALL, constraints=SHARED, groups="form")
+    assert_allclose(fit.g_by_group.mean(), [0.6, 0.9], atol=0.03)
+
+
+def test_a_misspelled_item_of_a_log_is_named():
+    log = pd.DataFrame({"person": 1, "item": ["a", "bb"], "response": 1})
+    with pytest.raises(ValueError, match="item in the log 'bb'"):
+        ks.SLM(SMALL).predict(ks.from_long(log))

@@ -20,6 +20,11 @@ class Reporting(Diagnosed):
         return self.unsmoothed.pi_by_group
 
     @property
+    def g_by_group(self) -> pd.DataFrame:
+        """Item by group, the SLM's `g`, averaged over each group's levels."""
+        return self.unsmoothed.g_by_group
+
+    @property
     def skill_prevalence(self) -> pd.DataFrame:
         """By skill, the share of people who have it, with the columns of `summary`.
 

@@ -86,8 +86,8 @@ def test_sweeps_folds_and_functions_side_by_side():
     assert len(result.ranking(pool="feature", sample=DA["sample"].item(0))) == 8
 
     table, scaled = result.table("mae"), result.totals.mae / DA.std(["sample", "time"])
-    by_repeat = scaled.sel(imputer="mean", scenario="folds").mean("feature")
-    assert table.loc["mean", "folds"] == f"{by_repeat.mean():.3f} ± {by_repeat.std(ddof=1):.3f}"
+    by_repeat = scaled.sel(imputer="mean", scenario="mine").mean("feature")[:3]
+    assert table.loc["mean", "mine"] == f"{by_repeat.mean():.3f} ± {by_repeat.std(ddof=1):.3f}"
     assert "blocks 0.4" in table.to_latex()
     line = result.plot_rates("mae", plt.subplots()[1], feature="a").lines[0]
     expected = result.totals.mae.sel(feature="a", imputer="mean")[:2].mean("repeat")
@@ -228,9 +228,9 @@ def test_a_pipeline_with_a_bent_scale_is_scored_in_the_units_of_the_data():
 
 
 def test_folds_count_by_their_cells():
-    walk = pd.Series(np.random.default_rng(0).normal(size=300).cumsum())
+    walk = pd.Series(np.random.default_rng(0).normal(size=300).cumsum(), name="y")
     folds = {"folds": 5, "pattern": "block", "block_len": (5, 60)}
-    result = walk.tsgap.benchmark(["linear"], {"folds": folds}, seed=0)
-    overall = result.scores["mae"].weighted(result.scores["n"]).mean()
+    result = walk.tsgap.benchmark(["linear"], {"f": folds}, seed=0)
+    overall = result.scores["mae"].weighted(result.scores["n"]).mean().item()
     assert result.ranking("mae")["mae"].item() == pytest.approx(overall)
-    assert result.scores["mae"].mean() != pytest.approx(overall, rel=0.01)
+    assert result.scores["mae"].mean().item() != pytest.approx(overall, rel=0.01)

@@ -94,7 +94,8 @@ def match_columns(items: Items, columns: Sequence[Hashable]) -> list[int]:
     if absent := [item for item in items if item not in present]:
         raise ValueError(
             f"{unknown('column', absent[0], columns)} Every item needs a column, even one "
-            "without any answer; for a log, list the items in from_long(items=...)."
+            "without any answer; a log with one row for each answer goes through ks.from_long "
+            "first."
         )
     return locate(items, columns, "column")
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from xr_tsgap._messages import unknown
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, aggregate, dense, has_answer
 from xr_tsgap.ks.core.sparse_rows import SparseRows
 from xr_tsgap.ks.core.specification import Specification
@@ -320,7 +321,11 @@ def _columns_of(data: IncompleteResponseMatrix, items: Items) -> Any:
     places = np.array([place_of.get(label, -1) for label in data.items])
     if (places < 0).any():
         refuse_respellings(data.items, tuple(place_of), "Spell them alike in the log.")
-        match_columns(items, data.items)
+        if np.count_nonzero(places >= 0) < len(items):
+            raise ValueError(
+                f"{unknown('item in the log', data.items[places.argmin()], items)} To leave out "
+                "what the structure lacks, pass from_long(log, items=structure.items)."
+            )
     return data.cells.renumbered(places, len(items))
 
 

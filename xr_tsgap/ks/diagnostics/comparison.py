@@ -14,6 +14,7 @@ from xr_tsgap.ks.data.cells import as_table
 from xr_tsgap.ks.data.labels import Items, locate
 from xr_tsgap.ks.data.people import column_named
 from xr_tsgap.ks.diagnostics.uncertainty import Diagnosed
+from xr_tsgap.ks.structures.course import count_in_words
 
 
 def compare(*fits: Any, held_out: Any = None, **named: Diagnosed) -> pd.DataFrame:
@@ -83,7 +84,7 @@ def _row(fit: Diagnosed, design_effect: float) -> dict[str, Any]:
     return {
         "family": fit.family,
         "method": fit.method,
-        "n_states": fit.structure.n_states,
+        "n_states": n if (n := fit.structure.n_states) < 2**63 else count_in_words(n),
         "npar": fit.npar,
         "rank": rank,
         "log_likelihood": fit.log_likelihood,

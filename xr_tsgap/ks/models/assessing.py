@@ -94,7 +94,7 @@ class Assessing(Parameters):
         confidence, items
             As for `next_item`.
         max_items
-            The longest test.
+            The longest test. A course of over 50 items needs it.
         seed
             Anything that `numpy.random.default_rng` takes.
 
@@ -110,6 +110,16 @@ class Assessing(Parameters):
         >>> model.simulate_tests(max_items=2, seed=0)["state_accuracy"].idxmax()
         'adaptive'
         """
+        if (
+            max_items is None
+            and items is None
+            and not self.spec.prior.is_listed
+            and len(self.items) > 50
+        ):
+            raise ValueError(
+                "No single state of a course gets likely, so the test would not end. Give it a "
+                "length, such as max_items=30."
+            )
         return simulate_tests(
             self,
             checks.whole("n", n, 1, MOST_PEOPLE),

@@ -146,6 +146,20 @@ class BLIM(Assessing):
         groups = self.reading.group_index
         return pd.DataFrame(self.spec.masses_by_group(self.vector).T, self.structure.labels, groups)
 
+    @property
+    def g_by_group(self) -> pd.DataFrame:
+        """Item by group, the SLM's `g`, averaged over each group's levels."""
+        groups, spec = self.reading.group_index, self.spec
+        own = (
+            BLIM.of(self.structure, spec.single, self.vector[spec.slots_of(g)], Reading())
+            for g in range(len(groups))
+        )
+        chances = [
+            one.level_shares.to_numpy() @ one.g.to_numpy().reshape(-1, len(self.items))
+            for one in own
+        ]
+        return pd.DataFrame(np.transpose(chances), self.structure.item_labels, groups)
+
     def sample_of(self, data: Any, **reading: Any) -> Sample:
         data = as_table(data)
         reading = self.reading.remembered(data, self.items, reading)
