@@ -1,4 +1,4 @@
-"""The one decorator behind every compiled loop, and the key of its cache."""
+"""The decorators behind every compiled loop, and the key of their cache."""
 
 import hashlib
 import inspect
