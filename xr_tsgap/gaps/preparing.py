@@ -136,6 +136,8 @@ def _check_sharing(
 
 def _check_size(variables: list[Held], runs: Runs) -> None:
     n_runs = math.prod(runs.shape)
+    if runs:
+        rates.check_graph([variable.raw for variable in variables if variable.lazy], n_runs)
     needed = sum(
         limits.result_bytes(variable.raw.size, dtypes.working_dtype(variable.raw.dtype).itemsize)
         for variable in variables

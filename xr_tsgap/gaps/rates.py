@@ -69,8 +69,6 @@ def plan_runs(
         runs["repeat"] = pd.RangeIndex(n_repeats, name="repeat")
     if folds is not None:
         runs["fold"] = pd.RangeIndex(folds, name="fold")
-    if runs:
-        _check_graph(container.obj, math.prod(runs.shape))
     for name in runs:
         if container.has_label(name):
             raise ValueError(
@@ -79,14 +77,9 @@ def plan_runs(
     return Planned(rates, runs)
 
 
-def _check_graph(obj: Any, n_runs: int) -> None:
+def check_graph(arrays: Sequence[Any], n_runs: int) -> None:
     """Under dask each run has tasks of its own for each chunk, however small the data is."""
-    if isinstance(obj, (xr.Dataset, xr.DataTree)):
-        nodes = obj.subtree if isinstance(obj, xr.DataTree) else [obj]
-        arrays = [one for node in nodes for one in node.data_vars.variables.values()]
-    else:
-        arrays = [obj.variable] if isinstance(obj, xr.DataArray) else []
-    if counts := [math.prod(map(len, one.chunks)) for one in arrays if one.chunks]:
+    if counts := [math.prod(map(len, one.chunks)) for one in arrays]:
         n_draws = n_runs * max(counts)
         remedy = "Loop over seeds, use larger chunks, or load the data with compute()."
         limits.check_at_most("runs on dask arrays", n_runs, limits.MOST_LAZY_RUNS, remedy)

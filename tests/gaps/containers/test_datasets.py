@@ -127,3 +127,16 @@ def test_the_collector_runs_again_after_a_refused_call():
     with pytest.raises(ValueError, match="Unknown mechanism"):
         pd.DataFrame(np.zeros((3, 600))).tsgap.simulate("mcra", 0.2)
     assert gc.isenabled()
+
+
+def test_many_lazy_variables_stay_lazy_and_others_do_not_count():
+    values = np.random.default_rng(0).normal(size=(110, 20))
+    ds = xr.Dataset({f"v{i}": ("time", own) for i, own in enumerate(values)})
+    lazy, eager = (
+        own.tsgap.simulate("mcar", 0.2, target=["v1", "v2"], seed=0)
+        for own in (ds.chunk(time=10), ds)
+    )
+    assert lazy.data["v2"].chunks == ((10, 10),)
+    xr.testing.assert_identical(lazy.mask.compute(), eager.mask)
+    beside = ds[["v0"]].assign(big=xr.DataArray(np.zeros(20_000), dims="z").chunk(1))
+    assert beside.tsgap.simulate("mcar", 0.2, repeats=60, seed=0).data.sizes["repeat"] == 60

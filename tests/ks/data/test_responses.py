@@ -242,3 +242,19 @@ def test_a_person_may_take_several_columns():
     frame = log.ks.from_long(["school", "pupil"], "item", "r").to_frame()
     assert frame.index.names == ["school", "pupil"]
     assert frame["a"].to_dict() == {("x", 1): 1, ("y", 1): 0}
+
+
+@pytest.mark.parametrize("dtype", [bool, "int8", "uint8", "int64"])
+def test_a_categorical_blank_stays_blank_beside_plain_columns(dtype):
+    answers = pd.Series([1, 0, 0], dtype=dtype)
+    table = pd.DataFrame({"a": answers, "b": answers.astype("category").where([True, True, False])})
+    found = ks.IncompleteResponseMatrix(["a", "b"], table).patterns
+    np.testing.assert_array_equal(found, [[1, 1], [0, 0], [0, np.nan]])
+
+
+def test_another_column_does_not_change_which_values_are_blank():
+    table = pd.DataFrame({"a": [1, 9.9]}, dtype="float32").assign(weight=1.5)
+    assert ks.IncompleteResponseMatrix(["a"], table, na_values=9.9).observed.tolist() == [
+        [True],
+        [False],
+    ]

@@ -120,9 +120,11 @@ def _as_rows(table: Any, n_items: int) -> np.ndarray:
 def _decode_columns(table: pd.DataFrame, positions: list[int], blanks: set[Any]) -> np.ndarray:
     n_rows, n_columns = table.shape
     if n_rows * n_columns <= FEW_CELLS:  # A Series for each column would take most of a small fit.
-        is_whole = n_columns <= len(positions) + 1
-        values = (table if is_whole else table.take(positions, axis=1)).to_numpy()
-        if values.dtype.kind in "biuf":
+        is_whole = n_columns <= len(positions) + 1 and not blanks  # Another column may widen them.
+        chosen = table if is_whole else table.take(positions, axis=1)
+        # to_numpy() would cast the blanks of a categorical column to its neighbours' dtype.
+        is_plain = all(isinstance(own, np.dtype) for own in chosen.dtypes.values)
+        if is_plain and (values := chosen.to_numpy()).dtype.kind in "biuf":
             codes = _decode_numbers(values, blanks)
             return codes.take(positions, axis=1) if is_whole else np.ascontiguousarray(codes)
     columns = [table.iloc[:, position] for position in positions]
