@@ -10,7 +10,7 @@ from xr_tsgap._messages import listing, unknown
 from xr_tsgap.gaps.containers.base import LabelledContainer, Reading, free_name
 from xr_tsgap.gaps.containers.codes import DeclaredCodes
 from xr_tsgap.gaps.containers.dimensions import NoTimeError
-from xr_tsgap.gaps.containers.grids import DatasetContainer
+from xr_tsgap.gaps.containers.grids import DatasetContainer, is_lazy
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.variables import LabelledVariable, Variable
 from xr_tsgap.gaps.engine.backend import Cells
@@ -110,7 +110,7 @@ class TreeContainer(LabelledContainer):
         if not names:
             raise ValueError(f"None of {listing(self.paths)} holds measurements. Use target=.")
         places = [self.paths[full] for full in names]
-        lazy = any(self.nodes[path].obj.variables[name].chunks for path, name in places)
+        lazy = any(is_lazy(self.nodes[path].obj.variables[name]) for path, name in places)
         chosen: list[tuple[LabelledVariable, Cells]] = []
         for full, (path, name) in zip(names, places, strict=True):
             variable = self.nodes[path].variable(self.nodes[path].obj[name], lazy)

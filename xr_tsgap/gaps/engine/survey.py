@@ -22,7 +22,7 @@ class Drivers:
 
     terms: Sequence[tuple[Cells, float]] = ()
     """Arrays, each with its positive weight."""
-    signals: dict[str, Signal] = field(default_factory=dict)
+    signals: dict[tuple[str, float], Signal] = field(default_factory=dict)
 
 
 @dataclass
@@ -58,9 +58,10 @@ def survey(target: Target, mechanism: Mechanism, pattern: Pattern) -> Survey:
     backend, signal, least = target.backend, None, 0.0
     if isinstance(mechanism, Logistic):
         least = mechanism.least_to_stand_alone(pattern.compares_series)
-        known = target.drivers.signals if target.drivers else {}
-        if (signal := known.get(key := f"{mechanism} {least}" if target.drivers else "")) is None:
-            signal = known[key] = _signal(target, mechanism, least)
+        known, key = target.drivers.signals if target.drivers else {}, (repr(mechanism), least)
+        if key not in known:
+            known[key] = _signal(target, mechanism, least)
+        signal = known[key]
     tiles = backend.tiles(target.values, target.allowed, signal, ticks=target.ticks)
     counts = tiles.histogram()
     if mechanism.signal == "driver":

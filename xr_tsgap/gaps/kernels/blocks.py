@@ -178,6 +178,19 @@ def _lifetime(blocks: Blocks, rate: float, lumpiness: float) -> tuple[float, flo
 
 
 @inner
+def _stopping(
+    blocks: Blocks, expected: float, eligible: int, gone: int, lumpiness: float
+) -> tuple[float, float, float]:
+    """A series stops at a progress of `horizon` times its `quota`, or at `goal` cells."""
+    if blocks.by_chance:
+        quota, horizon = _lifetime(blocks, expected / eligible, lumpiness)
+        return quota, horizon, float(eligible)
+    quota = blocks.share * expected
+    goal = min(max(gone + quota, blocks.share_so_far * expected), eligible)
+    return quota, np.inf, min(goal + _SPARE * quota, (goal + eligible) / 2)
+
+
+@inner
 def _wait(stream: Key, number: int, n_left: int) -> float:
     """An exponential time, for each cell that the next block will take."""
     return -math.log(1 - uniform(~stream, -number)) / n_left
@@ -223,17 +236,8 @@ def _place_all(
             longest = ticks[origin + n_steps - 1] - ticks[origin] + 1
         typical = min(max(mean_length * scale, 1.0) if blocks.relative else mean_length, longest)
 
-        # The series goes on until it has lost `goal` cells, or its progress is `horizon` quotas.
-        if blocks.by_chance:
-            in_cells = lumpiness * scale * max(eligible / longest, 1.0)
-            (quota, horizon), goal = (
-                _lifetime(blocks, expected / eligible, in_cells),
-                float(eligible),
-            )
-        else:
-            quota, horizon = blocks.share * expected, np.inf
-            goal = min(max(gone + quota, blocks.share_so_far * expected), eligible)
-            goal = min(goal + _SPARE * quota, (goal + eligible) / 2)
+        in_cells = lumpiness * scale * max(eligible / longest, 1.0)
+        quota, horizon, goal = _stopping(blocks, expected, eligible, gone, in_cells)
 
         quantile, search = uniform(stream, 0), Search(0, ceiling, MOST_TRIES)
         progress, spent, number = 0.0, 0.0, 0

@@ -18,11 +18,8 @@ def draw_states(spec: Specification, x: np.ndarray, n: int, rng: np.random.Gener
     prior: Any = spec.prior
     if prior.is_listed:
         return prior.states[draw_positions(spec.masses(x), n, rng)]
-    sizes, by_group = (
-        rng.multinomial(n, spec.group_shares),
-        x[spec.n_rates :].reshape(spec.n_groups, -1),
-    )
-    parts = [prior.draw(own, size, rng) for own, size in zip(by_group, sizes, strict=True)]
+    by_group = zip(spec.priors_of(x), rng.multinomial(n, spec.group_shares), strict=True)
+    parts = [prior.draw(own, size, rng) for own, size in by_group]
     return parts[0] if len(parts) == 1 else rng.permutation(np.concatenate(parts))
 
 

@@ -180,6 +180,10 @@ class Specification:
         """The rows of the information matrix, before equal and fixed rates are taken out."""
         return len(self.slots) + int(self.free[self.n_rates :].sum())
 
+    def priors_of(self, x: np.ndarray) -> np.ndarray:
+        """Group by parameter of the prior."""
+        return x[self.n_rates :].reshape(self.n_groups, -1)
+
     def require_states(self, job: str) -> None:
         if not self.prior.is_listed:
             raise UnlistedError.of(job)
@@ -191,7 +195,7 @@ class Specification:
         return self.group_shares @ self.masses_by_group(x)
 
     def masses_by_group(self, x: np.ndarray) -> np.ndarray:
-        return np.array([*map(self.prior.masses, x[self.n_rates :].reshape(self.n_groups, -1))])
+        return np.array([*map(self.prior.masses, self.priors_of(x))])
 
     def p_correct(self, x: np.ndarray) -> np.ndarray:
         """Column by state, the probability of a 1."""

@@ -8,7 +8,7 @@ import numpy as np
 from xr_tsgap._threads import thread_map
 from xr_tsgap.ks.core import propagation
 from xr_tsgap.ks.core.likelihood import Likelihood
-from xr_tsgap.ks.core.patterns import Patterns, row_blocks
+from xr_tsgap.ks.core.patterns import Patterns, row_blocks, sum_of_parts
 from xr_tsgap.ks.core.sparse_rows import SparseRows
 from xr_tsgap.ks.core.specification import Specification
 
@@ -95,10 +95,7 @@ class UnlistedLikelihood(Likelihood):
 
             return [weights @ self._weigh(x, rows, use), in_leaf, by_answer]
 
-        sums: list[Any] = [0, 0, 0]
-        for parts in thread_map(count, self.tasks()):
-            sums = [total + part for total, part in zip(sums, parts, strict=True)]
-        value, in_leaf, by_answer = sums
+        value, in_leaf, by_answer = sum_of_parts(thread_map(count, self.tasks()))
         errors = np.append(by_answer[:, 0, 1], by_answer[:, 1, 0])
         of_rates = [
             np.bincount(self.spec.slots, own)

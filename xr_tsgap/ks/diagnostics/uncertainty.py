@@ -105,7 +105,7 @@ def of_masses(
     The groups count by their `shares`, which by default are those of the sample.
     """
     spec, parts, values = fit.spec, [], 0
-    by_group = fit.vector[spec.n_rates :].reshape(spec.n_groups, -1)
+    by_group = spec.priors_of(fit.vector)
     for share, own in zip(spec.group_shares if shares is None else shares, by_group, strict=True):
         masses = spec.prior.masses(own)
         if spec.prior.are_masses:  # The masses are shares of their total.

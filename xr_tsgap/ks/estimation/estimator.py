@@ -91,9 +91,8 @@ class Estimator:
         return np.where(trials > 0, self.spec.random_point(rng, *self.init_range), self.start)
 
     def _impossible(self, likelihood: Likelihood, x: np.ndarray) -> str:
-        row = dense(likelihood.patterns.answers[[likelihood.log_probabilities(x).argmin()]])[
-            0
-        ].tolist()
+        worst = likelihood.log_probabilities(x).argmin()
+        (row,) = dense(likelihood.patterns.answers[[worst]]).tolist()
         answers = {item: a for item, a in zip(self.structure.items, row, strict=False) if a >= 0}
         return (
             f"The responses {answers} have probability zero under the fixed parameters. "

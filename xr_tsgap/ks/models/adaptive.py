@@ -58,7 +58,7 @@ def simulate_tests(
     """The same people take an adaptive test and one in random order, under one stopping rule."""
     spec, totals = model.spec, np.zeros((2, 4))
     for group, size in enumerate(rng.multinomial(n, spec.group_shares)):
-        own = Parameters(model.structure, spec.single, model.vector[spec.slots_of(group)])
+        own = model.of_group(group)
         for rows in row_blocks(size, len(is_offered)):
             truth = draw_states(own.spec, own.vector, rows.stop - rows.start, rng)
             codes = draw_codes_of(own.spec, own.vector, truth, rng)

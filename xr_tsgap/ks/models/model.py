@@ -149,11 +149,8 @@ class BLIM(Assessing):
     @property
     def g_by_group(self) -> pd.DataFrame:
         """Item by group, the SLM's `g`, averaged over each group's levels."""
-        groups, spec = self.reading.group_index, self.spec
-        own = (
-            BLIM.of(self.structure, spec.single, self.vector[spec.slots_of(g)], Reading())
-            for g in range(len(groups))
-        )
+        groups = self.reading.group_index
+        own = map(self.of_group, range(len(groups)))
         chances = [
             one.level_shares.to_numpy() @ one.g.to_numpy().reshape(-1, len(self.items))
             for one in own

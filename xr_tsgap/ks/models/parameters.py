@@ -81,7 +81,7 @@ class Parameters:
     def level_shares(self) -> pd.Series:
         """By level, the share of the people at it."""
         spec: Any = self.spec
-        by_group = self.vector[spec.n_rates :].reshape(spec.n_groups, -1)
+        by_group = spec.priors_of(self.vector)
         shares = (
             spec.group_shares @ np.array([*map(spec.prior.shares, by_group)])
             if spec.prior.n_levels > 1
@@ -105,6 +105,10 @@ class Parameters:
         for name in spec.prior.places:
             values[name] = spec.group_shares @ values[name].reshape(spec.n_groups, -1)
         return values | {"pi": spec.masses(self.vector).copy()} if spec.prior.is_listed else values
+
+    def of_group(self, group: int) -> "Parameters":
+        # The shared rates with one group's prior.
+        return Parameters(self.structure, self.spec.single, self.vector[self.spec.slots_of(group)])
 
     def series(self, name: str) -> pd.Series:
         values = self.named_values()

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
-from xr_tsgap._files import FilePath
 from xr_tsgap._labels import read_label, write_label
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core import sets
 from xr_tsgap.ks.core.circuits import compile_circuit
 from xr_tsgap.ks.core.exceptions import TooWideError, UnlistedError
 from xr_tsgap.ks.core.units import Units
-from xr_tsgap.ks.data.documents import Document, write_document
+from xr_tsgap.ks.data.documents import Document
 from xr_tsgap.ks.data.labels import as_items
 from xr_tsgap.ks.structures.course_plot import plot_course
 from xr_tsgap.ks.structures.family import State
@@ -90,10 +89,9 @@ class Course(Itemized):
         >>> course.outer_fringe({"a", "b"})
         frozenset({'c'})
         """
-        held = self._held(state)
-        return frozenset(
-            self._items[q] for q in range(self.n_items) if q not in held and self._in_reach(q, held)
-        )
+        units = np.zeros((len(self.units), 1), bool)
+        units[self.units.unit_of[list(self._held(state))]] = True
+        return self._as_set(self.outer_fringes_of(units)[0])
 
     def inner_fringe(self, state: State) -> frozenset[Hashable]:
         """The items whose removal leaves a state: what was learned last.
@@ -140,20 +138,6 @@ class Course(Itemized):
         """
         return plot_course(self._items, self.clauses, self.units, mastery, ax)
 
-    def save(self, path: FilePath) -> None:
-        """Write a JSON file that `ks.load` reads back.
-
-        Parameters
-        ----------
-        path
-            The file to write.
-
-        Examples
-        --------
-        >>> ks.Course(["a", "b"], []).save("course.json")
-        """
-        write_document(self.to_document(), path)
-
     def to_document(self) -> Document:
         return {"course": {"items": list(map(write_label, self._items)), "needs": self.clauses}}
 
@@ -180,16 +164,13 @@ class Course(Itemized):
         )
         return found[units.unit_of].T
 
-    def _in_reach(self, item: int, held: set[int]) -> bool:
-        return any(map(held.issuperset, self.clauses[item]))
-
     def _held(self, state: State) -> set[int]:
         members = self._read_label(state) if isinstance(state, str) else state
         if members is None:
             raise ValueError(f"{state!r} is not the label of a state; give a set of items.")
         held = set(np.flatnonzero(sets.to_table([self._bits(members)], self.n_items)).tolist())
         for item in held:
-            if not self._in_reach(item, held):
+            if not any(map(held.issuperset, self.clauses[item])):
                 raise ValueError(
                     f"That is no state of the course: it has {self._items[item]!r} without its "
                     "prerequisites."

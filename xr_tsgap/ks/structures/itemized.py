@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from xr_tsgap._files import FilePath
 from xr_tsgap._messages import unknown
+from xr_tsgap.ks.data.documents import Document, write_document
 from xr_tsgap.ks.data.labels import Items, item_index
 from xr_tsgap.ks.structures.skills import SkillMap
 
@@ -32,6 +34,23 @@ class Itemized:
     @cached_property
     def _item_labels(self) -> pd.Index:
         return item_index(self._items)
+
+    def save(self, path: FilePath) -> None:
+        """Write a JSON file that `ks.load` reads back.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+
+        Examples
+        --------
+        >>> ks.space_from_prerequisites(["a", "b"], []).save("structure.json")
+        """
+        write_document(self.to_document(), path)
+
+    def to_document(self) -> Document:
+        raise NotImplementedError
 
     def spell(self, table: np.ndarray) -> pd.Index:
         # The labels of distinct states.

@@ -12,7 +12,7 @@ from xr_tsgap._messages import listing
 from xr_tsgap.ks.core import sets
 from xr_tsgap.ks.core.exceptions import UnlistedError
 from xr_tsgap.ks.data.cells import decode
-from xr_tsgap.ks.data.documents import Document, read_rows, write_document, write_rows
+from xr_tsgap.ks.data.documents import Document, read_rows, write_rows
 from xr_tsgap.ks.data.labels import Items, as_floats, as_items, locate
 from xr_tsgap.ks.structures.course import Course
 from xr_tsgap.ks.structures.formats import Format, Kind
@@ -230,20 +230,6 @@ class KnowledgeStructure(OrderedFamily):
         >>> ks.space_from_prerequisites(["a", "b"], []).write("space.srbt", kind="basis")
         """
         write_structure(self, path, format, kind)
-
-    def save(self, path: FilePath) -> None:
-        """Write a JSON file that `ks.load` reads back.
-
-        Parameters
-        ----------
-        path
-            The file to write.
-
-        Examples
-        --------
-        >>> ks.space_from_prerequisites(["a", "b"], []).save("structure.json")
-        """
-        write_document(self.to_document(), path)
 
     def to_document(self) -> Document:
         items = [write_label(item) for item in self.items]
