@@ -289,3 +289,11 @@ def test_nor_under_another_name(name):
     for reader in partial(ks.fit_blim, structure), ks.BLIM(structure).log_loss:
         with pytest.raises(ValueError, match="table of frequencies"):
             reader(table)
+
+
+def test_the_fitted_rows_without_their_counts_raise(k3, table):
+    rows, counts = table[["a", "b"]], table["n"].tolist()
+    fit = rows.ks.fit_blim(k3, counts=counts)
+    with pytest.raises(ValueError, match="without their counts"):
+        fit.log_loss(rows)
+    assert fit.log_loss(rows, counts=counts) == fit.log_loss() != fit.log_loss(rows, counts=False)

@@ -191,8 +191,6 @@ def _driver(container: Container, variable: Variable, given: Any) -> Cells:
     name = given if isinstance(given, Hashable) else None
     if variable.trusted or container.codes.of(name) == ():
         return values
-    if not variable.lazy and values.size < variable.raw.size:  # It is read three times.
-        values = np.array(values, order="K")
     return variable.without_surprises(values, "The driver" if name is None else repr(name))
 
 

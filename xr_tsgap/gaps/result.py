@@ -104,9 +104,9 @@ class Simulation(Plotting, Generic[Data]):
             raise ValueError("These cells were given, so no mechanism gives them a probability.")
         cells = {
             variable: runs.stack(
-                map(variable.for_container, self._scenario.probabilities(variable))
+                map(variable.for_container, self._scenario.probabilities(variable, outcome))
             )
-            for variable in self._outcomes
+            for variable, outcome in self._outcomes.items()
         }
         return self._container.annotation(cells, runs, "mechanism_probability")
 

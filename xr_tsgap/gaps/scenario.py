@@ -15,8 +15,9 @@ from xr_tsgap.gaps.containers.runs import Runs, Stack
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.draw import probability, where_eligible
 from xr_tsgap.gaps.engine.request import Outcome, Request, Run, fulfil
-from xr_tsgap.gaps.engine.survey import Target, survey
+from xr_tsgap.gaps.engine.survey import Survey, Target, survey
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
+from xr_tsgap.gaps.kernels.tiles import add_up
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Mechanism
 
@@ -164,22 +165,31 @@ class Scenario(Generic[Held]):
             counts = survey(self.targets[variable], Mechanism(), self.pattern).counts
         return Outcome(counts, [variable.backend.array(own) for own in cells])
 
-    def probabilities(self, variable: Held) -> list[Any]:
-        """For each rate, the mechanism's probability for each cell."""
+    def probabilities(self, variable: Held, drawn: Outcome) -> list[Any]:
+        """For each rate, the mechanism's probability for each cell, as it was for `drawn`."""
         if not variable.raw.size:
             return [np.zeros(variable.raw.shape)] * len(self.rates)
 
-        def at(target: Target, *rates: float) -> list[Any]:
-            found = survey(target, self.mechanism, self.pattern)
-            return [variable.backend.array(probability(found, rate)) for rate in rates]
+        targets = [part.target for part in self.parts.get(variable, ())] or [self.targets[variable]]
+        surveys = [survey(target, self.mechanism, self.pattern) for target in targets]
+        if not variable.lazy and not np.array_equal(
+            add_up([one.counts for one in surveys]), drawn.counts
+        ):
+            raise ValueError(
+                "The input or its driver was changed in place after the simulation, so its "
+                "probabilities are lost. Change a copy, or make the change before you simulate."
+            )
+
+        def at(found: Survey, rate: float) -> Any:
+            return variable.backend.array(probability(found, rate))
 
         if self.parts:
-            return [sum(at(part.target, part.rate)[0] for part in self.parts[variable])]
-        return at(self.targets[variable], *self.rates)
+            return [sum(map(at, surveys, (part.rate for part in self.parts[variable])))]
+        return [at(surveys[0], rate) for rate in self.rates]
 
 
 def _total(*counts: np.ndarray) -> np.ndarray:
-    return np.array([sum(own.sum() for own in counts)])
+    return add_up(list(counts))
 
 
 def _threads_for_groups(groups: list[list[Held]]) -> int:

@@ -140,3 +140,13 @@ def test_many_lazy_variables_stay_lazy_and_others_do_not_count():
     xr.testing.assert_identical(lazy.mask.compute(), eager.mask)
     beside = ds[["v0"]].assign(big=xr.DataArray(np.zeros(20_000), dims="z").chunk(1))
     assert beside.tsgap.simulate("mcar", 0.2, repeats=60, seed=0).data.sizes["repeat"] == 60
+
+
+@pytest.mark.parametrize("rate", [0.2, {"a": 0.2}])
+def test_probabilities_raise_once_the_driver_is_changed_in_place(rate):
+    values = np.random.default_rng(0).normal(size=(2, 300))
+    ds = xr.Dataset({"a": ("time", values[0]), "d": ("time", values[1])})
+    sim = ds.tsgap.simulate("mar", rate, driver="d", seed=0)
+    values[1] *= -1
+    with pytest.raises(ValueError, match="driver was changed in place"):
+        sim.mechanism_probability  # noqa: B018

@@ -100,10 +100,23 @@ class Fit(Estimate):
     def sample_of(self, data: Any, **reading: Any) -> Sample:
         # With None, the sample that was fitted.
         if data is not None:
-            return self.unsmoothed.sample_of(data, **reading)
+            sample = self.unsmoothed.sample_of(data, **reading)
+            if reading.get("counts") is None and self._lost_its_counts(sample.patterns):
+                raise ValueError(
+                    "These are the fitted rows without their counts. Pass counts= again, or "
+                    "counts=False if each row is one person."
+                )
+            return sample
         if reading:
             raise TypeError(f"{', '.join(reading)} can be given only together with data.")
         return self.sample
+
+    def _lost_its_counts(self, theirs: Patterns) -> bool:
+        answers, weights, _ = self.patterns
+        is_bare = (theirs.weights == 1).all() and (weights != 1).any() and not self.sample.design
+        return bool(
+            is_bare and isinstance(answers, np.ndarray) and np.array_equal(answers, theirs.answers)
+        )
 
     def patterns_of(self, data: Any, **reading: Any) -> Patterns:
         return self.sample_of(data, **reading).patterns.informative()
