@@ -23,7 +23,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
     if function is None:
         return partial(kernel, **options)
-    options = {"nogil": True, "error_model": "numpy", "forceinline": True, **options}
+    options = {"nogil": True, **_options_for(function), **options}
     try:
         # numba names a cache file after the function and checks only the function's own file.
         # With all sources in the name, a changed callee cannot leave a stale caller behind.
@@ -37,7 +37,14 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
 
 def inner(function: Callable[..., Any]) -> Any:
     """For what only kernels call. Without an entry from Python, it compiles a fifth sooner."""
-    return register_jitable(error_model="numpy", forceinline=True)(function)
+    return register_jitable(**_options_for(function))(function)
+
+
+def _options_for(function: Callable[..., Any]) -> dict[str, Any]:
+    # The kernels of the gaps half allocate nothing, so they need not count references to arrays.
+    # Those atomic counts take longer than the work on a series of 24 steps.
+    allocates = not function.__module__.startswith(f"{__package__}.gaps.")
+    return {"error_model": "numpy", "forceinline": True, "_nrt": allocates}
 
 
 @cache

@@ -67,7 +67,8 @@ def _left_in(folder: Path, limit_file: str, usage_file: str, prefix: str) -> int
 
 
 def check_memory(n_bytes: float, remedy: str) -> None:
-    if n_bytes > 2**26 and n_bytes > (limit := memory_limit()):
+    # Reading the limits takes a millisecond, and the imported libraries need this much anyway.
+    if n_bytes > 2**28 and n_bytes > (limit := memory_limit()):
         raise MemoryError(
             f"This needs about {n_bytes / 1e9:,.1f} GB, and only {limit / 1e9:,.1f} GB of memory "
             f"can be had. {remedy}"

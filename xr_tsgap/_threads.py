@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _in_worker = ContextVar("in_worker", default=False)
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
 def as_worker(function: Callable[..., Result], *args: object) -> Result:
@@ -35,6 +38,20 @@ def thread_count() -> int:
     return int(setting)
 
 
+@contextmanager
+def same_threads() -> Iterator[ThreadPoolExecutor]:
+    """Let the passes inside use one pool. Starting threads takes a tenth as long as a pass."""
+    if (pool := _pool.get()) is not None:
+        yield pool
+        return
+    with ThreadPoolExecutor(max(thread_count() - 1, 1)) as pool:
+        token = _pool.set(pool)
+        try:
+            yield pool
+        finally:
+            _pool.reset(token)
+
+
 def thread_map(
     function: Callable[[Task], Result], tasks: Sequence[Task], threads: int | None = None
 ) -> Iterator[Result]:
@@ -44,13 +61,13 @@ def thread_map(
         yield from map(function, tasks)
         return
     if threads == len(tasks):  # The caller has nothing else to do, and is on a warm core.
-        with ThreadPoolExecutor(threads - 1) as pool:
-            others = pool.map(lambda task: as_worker(function, task), tasks[1:])
-            yield as_worker(function, tasks[0])
-            yield from others
+        with same_threads() as pool:
+            others = pool.map(partial(as_worker, function), tasks[1:])
+            results = [as_worker(function, tasks[0]), *others]
+        yield from results
         return
     with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(lambda task: as_worker(function, task), tasks)
+        yield from pool.map(partial(as_worker, function), tasks)
 
 
 def threads_for(n_cells: int) -> int:

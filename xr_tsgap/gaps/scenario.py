@@ -1,6 +1,7 @@
 """A checked request for gaps in one container, and its drawing."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain
@@ -8,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from xr_tsgap._threads import thread_count, thread_map, threads_for
+from xr_tsgap._threads import same_threads, thread_count, thread_map, threads_for
 from xr_tsgap.gaps.containers import Container
 from xr_tsgap.gaps.containers.base import Held
 from xr_tsgap.gaps.containers.runs import Runs, Stack
@@ -100,9 +101,10 @@ class Scenario(Generic[Held]):
             outcomes = self._in_parts(group[0], seed) if self.parts else self._whole(group, seed)
             return list(zip(group, map(finish, group, outcomes), strict=True))
 
-        done = dict(
-            chain.from_iterable(thread_map(draw_group, groups, _threads_for_groups(groups)))
-        )
+        threads = _threads_for_groups(groups)
+        in_passes = threads == 1 and threads_for(groups[0][0].raw.size) > 1
+        with same_threads() if in_passes else nullcontext():
+            done = dict(chain.from_iterable(thread_map(draw_group, groups, threads)))
         return {variable: done[variable] for variable in self.targets}
 
     def _request(self, group: list[Held], targets: list[Target], rate: float, seed: int) -> Request:

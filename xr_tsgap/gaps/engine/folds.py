@@ -39,7 +39,7 @@ def _folds_of(tile: Tile, _checked: None) -> np.ndarray:
 
 
 def _count_folds(tile: Tile) -> np.ndarray:
-    return count_codes(_folds_of(tile, None), None, in_stretches=True)
+    return count_codes(_folds_of(tile, None), tile.bounds, None)
 
 
 def _require_all(n_folds: int, counts: np.ndarray) -> None:

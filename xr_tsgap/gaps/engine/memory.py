@@ -12,13 +12,12 @@ import numpy as np
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
 from xr_tsgap.gaps.kernels.blanking import Fingerprint, blank, in_parts
-from xr_tsgap.gaps.kernels.levels import fill_levels, has_nan
-from xr_tsgap.gaps.kernels.moments import MOMENTS, Standard, fold_moments
+from xr_tsgap.gaps.kernels.levels import Scratch, fill_levels, has_nan
+from xr_tsgap.gaps.kernels.moments import LANES, MOMENTS, Standard, fold_moments
 from xr_tsgap.gaps.kernels.strided import (
     Strided,
     inverse,
     memory_order,
-    patch_steps,
     scatter,
     strided,
 )
@@ -59,7 +58,7 @@ class MemoryTiles:
         return merge(self.each(function, *summaries))
 
     def histogram(self) -> Summary:
-        return self.reduce(lambda tile: count_levels(tile.levels, tile.members, self.flat), add_up)
+        return self.reduce(partial(count_levels, flat=self.flat), add_up)
 
     def derive(self, function: Callable[..., Any], *summaries: Summary) -> Summary:
         return function(*summaries)
@@ -117,11 +116,10 @@ class MemoryBackend:
         """The moments of `signal`, continued from `sums` if it is a later stretch of time."""
         shape = (*self.series_shape, len(MOMENTS))
         sums = np.zeros(shape) if sums is None else sums.copy()
-        cells, by_series = self.series_of(signal), sums.reshape(-1, shape[-1])
+        cells, by_series = self.series_of(signal), sums.reshape(-1)
 
         def add(tile: Tile) -> None:
-            patch = np.empty(patch_steps(cells.stride))
-            fold_moments(cells, tile.ids, tile.bounds, self.n_steps, patch, by_series)
+            fold_moments(cells, tile.ids, tile.bounds, np.empty(LANES), by_series)
 
         MemoryTiles(self.split(), True).each(add)
         return sums
@@ -135,22 +133,24 @@ class MemoryBackend:
         ticks: np.ndarray | None = None,
     ) -> MemoryTiles:
         cells = self.series_of(values)
-        self_scored = signal is not None and signal.values is values
-        if not self_scored and cells.stride > 1 and _is_complete(cells, values):
-            cells = cells._replace(stride=0)  # Then the first step speaks for all.
         wanted = None if allowed is None else self.series_of(allowed)
-        read, standard, two_sided = None, None, False
+        own, driver, drivers, two_sided = None, None, None, False
         if signal is not None:
-            read = cells if self_scored else self.series_of(signal.values)
-            standard = Standard(*map(self._for_each_series, signal.standard))
-            two_sided = signal.two_sided
-        steps = patch_steps(max(cells.stride, read.stride if read else 0))
-        fill = partial(fill_levels, cells, wanted, read, self_scored, standard, two_sided)
+            own, two_sided = (
+                Standard(*map(self._for_each_series, signal.standard)),
+                signal.two_sided,
+            )
+            if signal.values is not values:
+                own, driver, drivers = None, self.series_of(signal.values), own
+        # A driver among the values brings them into the cache anyway.
+        are_read = own is not None or (driver and np.may_share_memory(driver.flat, values))
+        complete = not are_read and cells.stride > 1 and _is_complete(cells, values)
+        fill = partial(fill_levels, cells, complete, wanted, own, driver, drivers, two_sided)
 
         def level(tile: Tile) -> Tile:
             levels = np.empty(tile.bounds[-1], np.uint16)
-            patches = np.empty(steps), np.empty(steps, np.uint16)
-            fill(tile.ids, tile.bounds, self.n_steps, *patches, levels)
+            scratch = Scratch.to_read(cells), driver and Scratch.to_read(driver)
+            fill(tile.ids, tile.bounds, *scratch, levels)
             return Tile(
                 tile.ids,
                 tile.bounds,

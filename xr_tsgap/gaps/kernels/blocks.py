@@ -11,7 +11,7 @@ import numpy as np
 
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.ranks import TAKEN, UNRANKED, Counted, rank_of
-from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, uniform
+from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, to_exponential, uniform
 from xr_tsgap.gaps.kernels.tiles import (
     FLAT,
     INELIGIBLE,
@@ -22,6 +22,7 @@ from xr_tsgap.gaps.kernels.tiles import (
     count_code,
     count_eligible,
     first_tick,
+    repeats_last_row,
 )
 from xr_tsgap.gaps.kernels.windows import (
     MOST_TRIES,
@@ -67,7 +68,6 @@ def rank_blocks(
     With `Tile.ticks`, lengths are spans of time.
     """
     ranks, counts = np.empty_like(tile.levels), np.zeros(N_LEVELS, np.int64)
-    counts[TAKEN] = _start_ranks(tile.levels, tile.taken, tile.members, ranks)
     by_kind = [np.arange(tile.ids.size)]
     if pools is not None:
         own = pools[tile.ids]
@@ -77,13 +77,12 @@ def rank_blocks(
     lumpiness = max(
         ((kind.lengths**2).sum() / kind.lengths.sum() / kind.share for kind in used), default=0
     )
-    cells = tile.levels, tile.bounds, tile.ids, tile.ticks, tile.members
+    cells = tile.levels, tile.bounds, tile.ids, tile.ticks, tile.members, tile.taken
     for blocks, rows in zip(kinds, by_kind, strict=True):
-        if blocks.lengths.size:
-            sizes = float(blocks.lengths.mean()), lumpiness / max(count, 1)
-            # With None, numba leaves the other kind of search uncompiled.
-            inside = None if blocks.crossing else True
-            _place_all(*cells, rows, table, blocks, inside, *sizes, key, ranks, counts)
+        sizes = blocks.lengths.sum() / max(blocks.lengths.size, 1), lumpiness / max(count, 1)
+        # With None, numba leaves the other kind of search uncompiled.
+        inside = None if blocks.crossing else True
+        _place_all(*cells, rows, table, blocks, inside, *sizes, key, ranks, counts)
     return Counted(ranks, counts)
 
 
@@ -102,19 +101,22 @@ def _fill_expected(
         out[row] = _sum_chances(levels, members, table, bounds[row], bounds[row + 1]) / UNIT
 
 
-@kernel
+@inner
 def _start_ranks(
-    levels: np.ndarray, taken: np.ndarray | None, members: np.ndarray | None, ranks: np.ndarray
+    levels: np.ndarray,
+    taken: np.ndarray | None,
+    members: np.ndarray | None,
+    start: int,
+    end: int,
+    ranks: np.ndarray,
 ) -> int:
     """Returns the number of cells that are gone already."""
-    gone = 0
-    for cell in range(levels.size):
+    for cell in range(np.uint64(start), np.uint64(end)):
         rank = UNRANKED * (levels[cell] != INELIGIBLE)
         if taken is not None:
             rank = TAKEN if taken[cell] else rank
-            gone += taken[cell] * cells_at(members, cell)
         ranks[cell] = rank
-    return gone
+    return 0 if taken is None else count_code(ranks, members, start, end, TAKEN)
 
 
 @inner
@@ -177,23 +179,54 @@ def _lifetime(blocks: Blocks, rate: float, lumpiness: float) -> tuple[float, flo
     return -math.log1p(-share), 1.02 + 6 * math.sqrt(variance) + 15 * variance
 
 
+class _Pace(NamedTuple):
+    """How the blocks of one series make progress, and when they stop."""
+
+    eligible: int
+    typical: float
+    """The mean length of a block, at most the `longest` that fits."""
+    longest: float
+    by_window: float
+    """On a circle, the eligible cells in such a block on average. Otherwise 0."""
+    quota: float
+    """The progress at which the series has lost its share."""
+    horizon: float
+    goal: float
+    """It stops at the progress `horizon`, or once `goal` cells are gone."""
+
+
 @inner
-def _stopping(
-    blocks: Blocks, expected: float, eligible: int, gone: int, lumpiness: float
-) -> tuple[float, float, float]:
-    """A series stops at a progress of `horizon` times its `quota`, or at `goal` cells."""
+def _pace(
+    blocks: Blocks,
+    series: Series,
+    ticks: np.ndarray | None,
+    mean_length: float,
+    lumpiness: float,
+    expected: float,
+    eligible: int,
+    gone: int,
+) -> _Pace:
+    scale, longest = float(series.n_steps) if blocks.relative else 1.0, float(series.n_steps)
+    if ticks is not None:
+        longest = ticks[series.origin + series.n_steps - 1] - ticks[series.origin] + 1
+    typical = min(max(mean_length * scale, 1.0) if blocks.relative else mean_length, longest)
     if blocks.by_chance:
-        quota, horizon = _lifetime(blocks, expected / eligible, lumpiness)
-        return quota, horizon, float(eligible)
-    quota = blocks.share * expected
-    goal = min(max(gone + quota, blocks.share_so_far * expected), eligible)
-    return quota, np.inf, min(goal + _SPARE * quota, (goal + eligible) / 2)
+        in_cells = lumpiness * scale * max(eligible / longest, 1.0)
+        quota, overtime = _lifetime(blocks, expected / eligible, in_cells)
+        horizon, goal = overtime * quota, float(eligible)
+    else:
+        quota, horizon = blocks.share * expected, np.inf
+        goal = min(max(gone + quota, blocks.share_so_far * expected), eligible)
+        goal = min(goal + _SPARE * quota, (goal + eligible) / 2)
+    by_window = typical * eligible / longest * blocks.crossing
+    return _Pace(eligible, typical, longest, by_window, quota, horizon, goal)
 
 
 @inner
 def _wait(stream: Key, number: int, n_left: int) -> float:
     """An exponential time, for each cell that the next block will take."""
-    return -math.log(1 - uniform(~stream, -number)) / n_left
+    rolled = roll(~stream, number)
+    return rolled * (1 / UNIT) * to_exponential(rolled) / n_left
 
 
 @kernel
@@ -203,6 +236,7 @@ def _place_all(
     ids: np.ndarray,
     ticks: np.ndarray | None,
     members: np.ndarray | None,
+    taken: np.ndarray | None,
     rows: np.ndarray,
     table: np.ndarray,
     blocks: Blocks,
@@ -213,73 +247,93 @@ def _place_all(
     ranks: np.ndarray,
     counts: np.ndarray,
 ) -> None:
+    surveyed, eligible, expected, ceiling = -2, 0, 0.0, 0.0
     for row in rows:
-        start, n_steps = bounds[row], bounds[row + 1] - bounds[row]
-        eligible = count_eligible(levels, members, start, start + n_steps)
-        gone = count_code(ranks, members, start, start + n_steps, TAKEN) if counts[TAKEN] else 0
-        is_plain = members is None and eligible == n_steps
-        expected, ceiling = _expected_loss(levels, members, table, start, start + n_steps, eligible)
-        patience = PATIENCE * ceiling / UNIT * n_steps * max(eligible / n_steps, 1.0) / expected
-        origin, stream = first_tick(ticks, bounds, row), bits(key, ids[row])
+        start, end = bounds[row], bounds[row + 1]
+        gone = _start_ranks(levels, taken, members, start, end, ranks)
+        counts[TAKEN] += gone
+        is_known = members is None and table.size > FLAT + 1 and surveyed == row - 1
+        if not (is_known and repeats_last_row(levels, bounds, row)):
+            eligible = count_eligible(levels, members, start, end)
+            expected, ceiling = _expected_loss(levels, members, table, start, end, eligible)
+        surveyed = row
+        if not (eligible and blocks.lengths.size):
+            continue
         series = Series(
             start,
-            n_steps,
-            origin,
-            stream,
-            patience,
+            end - start,
+            first_tick(ticks, bounds, row),
+            bits(key, ids[row]),
+            PATIENCE
+            * ceiling
+            / UNIT
+            * (end - start)
+            * max(eligible / (end - start), 1.0)
+            / expected,
             expected / eligible * UNIT,
             blocks.avoid_old,
             blocks.from_first_cell,
         )
-        scale, longest = float(n_steps) if blocks.relative else 1.0, float(n_steps)
-        if ticks is not None:
-            longest = ticks[origin + n_steps - 1] - ticks[origin] + 1
-        typical = min(max(mean_length * scale, 1.0) if blocks.relative else mean_length, longest)
+        pace = _pace(blocks, series, ticks, mean_length, lumpiness, expected, eligible, gone)
+        search = Search(0, ceiling, MOST_TRIES, 0)
+        cells = levels, table, ranks, counts
+        _place_in_series(cells, ticks, members, blocks, inside, series, pace, search, gone)
 
-        in_cells = lumpiness * scale * max(eligible / longest, 1.0)
-        quota, horizon, goal = _stopping(blocks, expected, eligible, gone, in_cells)
 
-        quantile, search = uniform(stream, 0), Search(0, ceiling, MOST_TRIES)
-        progress, spent, number = 0.0, 0.0, 0
-        by_window = typical * eligible / longest * blocks.crossing
-        while gone < goal and min(progress, spent) <= horizon * quota:
-            number += 1
-            wait = _wait(stream, number, eligible - gone) if blocks.by_chance else 0.0
-            # Most blocks that come too late need not be placed to know it.
-            least = by_window * (1 if gone == 0 else (eligible - gone) / eligible / 2)
-            if min(progress, spent) + least * wait > horizon * quota:
-                break
-            # Steps of the golden ratio cover the lengths more evenly than random draws would.
-            quantile += _GOLDEN
-            quantile -= int(quantile)
-            length = blocks.lengths[int(quantile * blocks.lengths.size)]
-            length = max(np.rint(length * n_steps), 1.0) if blocks.relative else length
-            if inside is None:
-                found = place_on_circle(levels, ranks, ticks, table, series, length, search)
-            else:
-                found = place_inside(levels, ranks, ticks, table, series, length, search)
-            begin, end, spare, clear, search = found
-            stop, over = start + min(end, n_steps), start + max(end - n_steps, 0)
-            gained = end - begin
-            if not (is_plain and clear):
-                gained = _count_unranked(ranks, members, start + begin, stop)
-                gained += _count_unranked(ranks, members, start, over)
+@inner
+def _place_in_series(
+    cells: tuple[np.ndarray, ...],
+    ticks: np.ndarray | None,
+    members: np.ndarray | None,
+    blocks: Blocks,
+    inside: bool | None,
+    series: Series,
+    pace: _Pace,
+    search: Search,
+    gone: int,
+) -> None:
+    levels, table, ranks, counts = cells
+    start, n_steps, eligible = series.start, series.n_steps, pace.eligible
+    is_plain, by_window = members is None and eligible == n_steps, pace.by_window
+    quantile, progress, spent, number = uniform(series.stream, 0), 0.0, 0.0, 0
+    while gone < pace.goal and min(progress, spent) <= pace.horizon:
+        number += 1
+        wait = _wait(series.stream, number, eligible - gone) if blocks.by_chance else 0.0
+        # Most blocks that come too late need not be placed to know it.
+        least = by_window if gone == 0 else (eligible - gone) * (by_window / eligible / 2)
+        if min(progress, spent) + least * wait > pace.horizon:
+            break
+        # Steps of the golden ratio cover the lengths more evenly than random draws would.
+        quantile += _GOLDEN
+        quantile -= np.floor(quantile)
+        length = blocks.lengths[np.uint64(int(quantile * blocks.lengths.size))]
+        length = max(np.rint(length * n_steps), 1.0) if blocks.relative else length
+        if inside is None:
+            found = place_on_circle(levels, ranks, ticks, table, series, length, search)
+        else:
+            found = place_inside(levels, ranks, ticks, table, series, length, search)
+        begin, end, spare, clear, search = found
+        stop, over = start + min(end, n_steps), start + max(end - n_steps, 0)
+        gained = held = end - begin
+        if not (is_plain and clear):
+            gained = _count_unranked(ranks, members, start + begin, stop)
+            gained += _count_unranked(ranks, members, start, over)
+        if not is_plain and clear:
+            held = gained
+        elif not is_plain:
+            held = count_eligible(levels, members, start + begin, stop)
+            held += count_eligible(levels, members, start, over)
 
-            # Progress must not depend on the length drawn, or long blocks would be kept less often.
-            advance = gained * typical / min(length, longest)
-            if blocks.by_chance:
-                spent, spare = spent + advance * wait, 1.0
-                if by_window:
-                    # Nor on the cells in this window, or sparse stretches would go sooner.
-                    held = end - begin
-                    if not is_plain:
-                        held = count_eligible(levels, members, start + begin, stop)
-                        held += count_eligible(levels, members, start, over)
-                    advance = by_window * (gained / held if held else 1)
-                advance *= wait
-            rank = rank_of((progress + spare * advance) / quota)
-            _claim(ranks, start + begin, stop, rank)
-            _claim(ranks, start, over, rank)
-            counts[rank] += gained
-            progress += advance
-            gone += gained
+        # Progress must not depend on the length drawn, or long blocks would be kept less often.
+        advance = gained * pace.typical / min(length, pace.longest)
+        if blocks.by_chance:
+            spent, spare = spent + advance * wait, 1.0
+            if by_window:  # Nor on the cells in this window, or sparse stretches would go sooner.
+                advance = by_window if gained == held else by_window * gained / held
+            advance *= wait
+        rank = rank_of((progress + spare * advance) / pace.quota)
+        _claim(ranks, start + begin, stop, rank)
+        _claim(ranks, start, over, rank)
+        counts[np.uint32(rank)] += gained
+        progress += advance
+        gone += gained

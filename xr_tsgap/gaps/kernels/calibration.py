@@ -7,7 +7,7 @@ import numpy as np
 
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap._threads import thread_map, threads_for
-from xr_tsgap.gaps.kernels.levels import finite_z, z_of_level
+from xr_tsgap.gaps.kernels.levels import finite_size, z_of_level
 from xr_tsgap.gaps.kernels.streams import UNIT
 
 
@@ -84,7 +84,8 @@ def tabulate(curve: Curve, counts: np.ndarray) -> np.ndarray:
 @kernel
 def _fill_chances(scores: np.ndarray, two_sided: bool, curve: Curve) -> None:
     for cell in range(scores.size):
-        z = finite_z(scores[cell], two_sided)
+        size = finite_size(scores[cell])
+        z = -size if scores[cell] < 0 and not two_sided else size
         scores[cell] = _chance(z, curve.strength, curve.offset, curve.floor)
 
 

@@ -7,7 +7,7 @@ from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, uniform
 
 
 @inner
-def _count_ones(word: Key) -> int:
+def count_ones(word: Key) -> int:
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
     pairs = np.uint64(0x3333333333333333)
     word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
@@ -30,7 +30,7 @@ def binomial(trials: int, chance: float, key: Key) -> int:
     while trials > 0 and chance > 0:
         zeros = 0
         for left in range(trials, 0, -64):
-            zeros += _count_ones(bits(key, counter) >> np.uint64(max(64 - left, 0)))
+            zeros += count_ones(bits(key, counter) >> np.uint64(max(64 - left, 0)))
             counter += 1
         chance *= 2
         if chance >= 1:

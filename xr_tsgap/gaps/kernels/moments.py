@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_tsgap._jit import inner, kernel
-from xr_tsgap.gaps.kernels.strided import Strided, gather, patch_series
+from xr_tsgap.gaps.kernels.strided import WIDEST_BAND, Strided, band_width
+from xr_tsgap.gaps.kernels.tiles import STRIP
 
 MOMENTS = SHIFT, N_FINITE, N_NAN, SUM, SQUARES = range(5)
 _CONSTANT = 1e-300
@@ -21,65 +22,86 @@ class Standard(NamedTuple):
     scale: np.ndarray
 
 
-@kernel
-def fold_moments(
-    signal: Strided,
-    ids: np.ndarray,
-    bounds: np.ndarray,
-    n_steps: int,
-    patch: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Add these steps to each series' running sums.
-
-    The sums run strictly in time order, so that folding chunk after chunk gives the same bits.
-    They are taken about the first finite value, which avoids cancellation.
-    """
-    flat, starts, stride = signal
-    width = patch_series(stride)
-    for first in range(0, ids.size, width):
-        for begin in range(0, n_steps, patch.size):
-            for row in range(first, min(first + width, ids.size)):
-                count = min(patch.size, bounds[row + 1] - bounds[row] - begin)
-                if count <= 0:
-                    continue
-                series = np.uint64(ids[row])
-                own, start = sums[series], starts[series] + begin * stride
-                if own[N_NAN] == 0:  # Hope that these are finite too, and look afterwards.
-                    shift = own[SHIFT] if own[N_FINITE] else np.float64(flat[start])
-                    total, squares = own[SUM], own[SQUARES]
-                    for t in range(count):
-                        deviation = flat[np.uint64(start + t * stride)] - shift
-                        total += deviation
-                        squares += deviation * deviation
-                    if squares < np.inf:
-                        own[SHIFT], own[SUM], own[SQUARES] = shift, total, squares
-                        own[N_FINITE] += count
-                        continue
-                gather(signal, series, begin, patch[:count])
-                _fold_finite(patch[:count], own)
+Sums = tuple[float, float, float, float, float]
+_N_MOMENTS = len(MOMENTS)
+LANES = _N_MOMENTS * WIDEST_BAND
+"""The size of the scratch array that holds the sums of a band, moment by moment."""
+_STEPS_AT_ONCE = 4
+"""Between two visits to those sums."""
 
 
 @inner
-def _fold_finite(values: np.ndarray, own: np.ndarray) -> None:
-    if own[N_FINITE] == 0:
-        for value in values:
-            if abs(value) < np.inf:
-                own[SHIFT] = value
-                break
-    shift, total, squares = own[SHIFT], own[SUM], own[SQUARES]
-    n_finite = n_nan = 0
-    for t in range(values.size):
-        finite = abs(values[t]) < np.inf
-        n_finite += finite
-        n_nan += values[t] != values[t]
-        values[t] = values[t] - shift if finite else 0.0
-    for t in range(values.size):
-        total += values[t]
-        squares += values[t] * values[t]
-    own[SUM], own[SQUARES] = total, squares
-    own[N_FINITE] += n_finite
-    own[N_NAN] += n_nan
+def _add(sums: Sums, value: float) -> Sums:
+    """The sums are taken about the first finite value, which avoids cancellation."""
+    shift, n_finite, n_nan, total, squares = sums
+    finite = abs(value) < np.inf
+    shift = value if finite & (n_finite == 0) else shift
+    deviation = value - shift if finite else 0.0
+    n_finite += 1.0 if finite else 0.0
+    n_nan += 1.0 if value != value else 0.0
+    return shift, n_finite, n_nan, total + deviation, squares + deviation * deviation
+
+
+@inner
+def _load(held: np.ndarray, first: int, apart: int) -> Sums:
+    at, by = np.uint64(first), np.uint64(apart)
+    middle = at + by + by
+    return held[at], held[at + by], held[middle], held[middle + by], held[middle + by + by]
+
+
+@inner
+def _store(held: np.ndarray, first: int, apart: int, sums: Sums) -> None:
+    at, by = np.uint64(first), np.uint64(apart)
+    middle = at + by + by
+    held[at], held[at + by], held[middle], held[middle + by], held[middle + by + by] = sums
+
+
+@kernel
+def fold_moments(
+    signal: Strided, ids: np.ndarray, bounds: np.ndarray, lanes: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add these steps to each series' running sums, which lie end to end.
+
+    The sums run strictly in time order, so that folding chunk after chunk gives the same bits.
+    """
+    flat, starts, stride = signal
+    first = 0
+    while first < ids.size:
+        width, n_steps = band_width(signal, ids, first), bounds[first + 1] - bounds[first]
+        done = n_steps // _STEPS_AT_ONCE * _STEPS_AT_ONCE if width >= 4 else 0
+        for lane in range(width):
+            _store(lanes, lane, WIDEST_BAND, _load(sums, ids[first + lane] * _N_MOMENTS, 1))
+        for begin in range(0, done, _STEPS_AT_ONCE):
+            at = starts[ids[first]] + begin * stride
+            for lane in range(width):
+                own = _load(lanes, lane, WIDEST_BAND)
+                for t in range(_STEPS_AT_ONCE):
+                    own = _add(own, np.float64(flat[np.uint64(at + t * stride + lane)]))
+                _store(lanes, lane, WIDEST_BAND, own)
+        for lane in range(width):
+            series = ids[first + lane]
+            own = _load(lanes, lane, WIDEST_BAND)
+            for begin in range(done, n_steps, STRIP):
+                at = starts[series] + begin * stride
+                own = _add_along(own, flat, at, stride, min(STRIP, n_steps - begin))
+            _store(sums, series * _N_MOMENTS, 1, own)
+        first += width
+
+
+@inner
+def _add_along(sums: Sums, flat: np.ndarray, start: int, stride: int, count: int) -> Sums:
+    shift, n_finite, n_nan, total, squares = sums
+    if n_nan == 0:  # Hope that these are finite too, and look afterwards.
+        shift = shift if n_finite else np.float64(flat[start])
+        for t in range(count):
+            deviation = flat[np.uint64(start + t * stride)] - shift
+            total += deviation
+            squares += deviation * deviation
+        if squares < np.inf:
+            return shift, n_finite + count, n_nan, total, squares
+    for t in range(count):
+        sums = _add(sums, np.float64(flat[np.uint64(start + t * stride)]))
+    return sums
 
 
 @kernel

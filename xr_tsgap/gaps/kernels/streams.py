@@ -19,6 +19,11 @@ Key = np.uint64
 UNIT = 2.0**31
 """Probabilities are integers out of this many, so that they compare and add exactly."""
 
+_TABLE_BITS = 12
+_MIDDLES = (np.arange(2**_TABLE_BITS) + 0.5) / 2**_TABLE_BITS
+_EXPONENTIAL_OVER_UNIFORM = (-np.log1p(-_MIDDLES) / _MIDDLES).astype(np.float32)
+"""A table, since a log for each cell would double the time."""
+
 
 def make_key(*parts: int | str) -> Key:
     """One key for a seed and whatever tells its uses apart."""
@@ -79,6 +84,12 @@ def roll(key: Key, step: int) -> np.int32:
     x = np.multiply(_fold(x, 11), np.uint32(0xAC4C1B51))
     x = np.multiply(_fold(x, 15), np.uint32(0x31848BAB))
     return np.int32(np.right_shift(_fold(x, 14), np.uint32(1)))
+
+
+@inner
+def to_exponential(rolled: np.int32) -> np.float32:
+    """The factor that turns a roll, over `UNIT`, into a standard exponential."""
+    return _EXPONENTIAL_OVER_UNIFORM[np.uint32(rolled) >> np.uint32(31 - _TABLE_BITS)]
 
 
 @inner

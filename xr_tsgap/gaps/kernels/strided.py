@@ -10,7 +10,9 @@ from numpy.lib.stride_tricks import as_strided
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.tiles import STRIP
 
-_PATCH_SERIES = 256
+WIDEST_BAND = 96
+"""No power of two, at which the steps of a band would compete for a few lines of the cache."""
+_NARROWEST_BAND = 8
 _MOST_REMEMBERED = 2**14
 
 
@@ -67,53 +69,44 @@ def inverse(order: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(order.index(axis) for axis in range(len(order)))
 
 
-def patch_steps(stride: int) -> int:
-    """How many steps of one series to read before its neighbours in memory get their turn.
+@inner
+def band_width(cells: Strided, ids: np.ndarray, first: int) -> int:
+    """How many series from `ids[first]` on lie side by side, and are best read along memory.
 
-    At strides of whole pages all steps compete for the same few lines of the cache.
+    Only grids interleave their series, so those of a band have one length.
     """
-    return max(STRIP // max(stride, 1) // 32 * 32, 192 if stride % 512 else 32)
+    start, width = cells.starts[ids[first]], 1
+    most = min(WIDEST_BAND, cells.stride, ids.size - first)
+    while width < most and cells.starts[ids[first + width]] == start + width:
+        width += 1
+    return width if width == cells.stride or width >= _NARROWEST_BAND else 1
 
 
 @inner
-def patch_series(stride: int) -> int:
-    """How many series take turns. Just those that interleave keep the reading along memory."""
-    return stride if 1 < stride < _PATCH_SERIES else _PATCH_SERIES
-
-
-@inner
-def gather(cells: Strided, series: int, begin: int, out: np.ndarray) -> None:
-    """Fill `out` with a series' values from step `begin` on."""
-    start = cells.starts[series] + begin * cells.stride
-    for t in range(out.size):
-        out[t] = cells.flat[np.uint64(start + t * cells.stride)]
+def copy_strided(
+    source: np.ndarray, start: int, stride: int, out: np.ndarray, at: int, step: int, count: int
+) -> None:
+    for i in range(count):
+        out[np.uint64(at + i * step)] = source[np.uint64(start + i * stride)]
 
 
 @kernel
 def scatter(cells: np.ndarray, ids: np.ndarray, bounds: np.ndarray, out: Strided) -> None:
     """Copy rows that lie end to end to their places in `out`."""
     flat, starts, stride = out
-    if stride <= 1:
-        for row in range(ids.size):
-            source, target = cells[bounds[row] : bounds[row + 1]], flat[starts[ids[row]] :]
-            for t in range(source.size):
-                target[t] = source[t]
-        return
-    # Only grids interleave their series, so these have one length. Neighbours go together,
-    # and many neighbours are written along memory, as strided writes would evict each other.
-    n_steps, first = bounds[1], 0
+    first = 0
     while first < ids.size:
-        start, count = starts[ids[first]], 1
-        while count < min(64, ids.size - first) and starts[ids[first + count]] == start + count:
-            count += 1
-        source = cells[first * n_steps :]
-        if count < 16:
-            for begin in range(0, n_steps, STRIP):
-                for i in range(count):
-                    for t in range(begin, min(begin + STRIP, n_steps)):
-                        flat[np.uint64(start + i + t * stride)] = source[np.uint64(i * n_steps + t)]
-        else:
+        width, n_steps = band_width(out, ids, first), bounds[first + 1] - bounds[first]
+        source, target = bounds[first], starts[ids[first]]
+        if stride <= 1:
+            copy_strided(cells, source, 1, flat, target, 1, n_steps)
+        elif width >= 16:  # Strided writes of so many rows would evict each other.
             for t in range(n_steps):
-                for i in range(count):
-                    flat[np.uint64(start + i + t * stride)] = source[np.uint64(i * n_steps + t)]
-        first += count
+                copy_strided(cells, source + t, n_steps, flat, target + t * stride, 1, width)
+        else:
+            for t in range(0, n_steps, STRIP):
+                count = min(STRIP, n_steps - t)
+                for i in range(width):
+                    at = target + i + t * stride
+                    copy_strided(cells, source + i * n_steps + t, 1, flat, at, stride, count)
+        first += width

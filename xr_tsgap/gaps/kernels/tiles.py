@@ -97,6 +97,18 @@ def count_eligible(levels: np.ndarray, members: np.ndarray | None, start: int, e
 
 
 @inner
+def repeats_last_row(codes: np.ndarray, bounds: np.ndarray, row: int) -> bool:
+    """Whether a row equals the one before it, as the features under one driver do."""
+    start, size = bounds[row], bounds[row + 1] - bounds[row]
+    if row == 0 or start - bounds[row - 1] != size or not size:
+        return False
+    differences = codes[start] ^ codes[start - size]
+    for cell in range(np.uint64(start), np.uint64(start if differences else start + size)):
+        differences |= codes[cell] ^ codes[cell - np.uint64(size)]
+    return differences == 0
+
+
+@inner
 def look_up(table: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
     for t in range(levels.size):
         out[t] = table[levels[t]]
@@ -111,35 +123,43 @@ def first_tick(ticks: np.ndarray | None, bounds: np.ndarray, row: int) -> int:
 
 
 @kernel
-def _count(codes: np.ndarray, members: np.ndarray | None, counts: np.ndarray) -> None:
-    last = counts.shape[0] - 1
+def _count(
+    codes: np.ndarray, bounds: np.ndarray, members: np.ndarray | None, counts: np.ndarray
+) -> None:
+    last, copies = counts.shape[0] - 1, 1
     a, b, c, d = counts[0], counts[1 & last], counts[2 & last], counts[3 & last]
-    for quarter in range(codes.size // 4):
-        a[codes[4 * quarter]] += cells_at(members, 4 * quarter)
-        b[codes[4 * quarter + 1]] += cells_at(members, 4 * quarter + 1)
-        c[codes[4 * quarter + 2]] += cells_at(members, 4 * quarter + 2)
-        d[codes[4 * quarter + 3]] += cells_at(members, 4 * quarter + 3)
-    for cell in range(codes.size // 4 * 4, codes.size):
-        a[codes[cell]] += cells_at(members, cell)
+    for row in range(bounds.size - 1):
+        if members is None and row + 2 < bounds.size and repeats_last_row(codes, bounds, row + 1):
+            copies += 1
+            continue
+        start, own = bounds[row], codes[bounds[row] : bounds[row + 1]]
+        for quarter in range(own.size // 4):
+            t = 4 * quarter
+            a[own[np.uint64(t)]] += copies * cells_at(members, start + t)
+            b[own[np.uint64(t + 1)]] += copies * cells_at(members, start + t + 1)
+            c[own[np.uint64(t + 2)]] += copies * cells_at(members, start + t + 2)
+            d[own[np.uint64(t + 3)]] += copies * cells_at(members, start + t + 3)
+        for t in range(own.size // 4 * 4, own.size):
+            a[own[t]] += copies * cells_at(members, start + t)
+        copies = 1
 
 
-def count_codes(
-    codes: np.ndarray, members: np.ndarray | None, in_stretches: bool = False
-) -> np.ndarray:
+def count_codes(codes: np.ndarray, bounds: np.ndarray, members: np.ndarray | None) -> np.ndarray:
     """The histogram of levels or ranks, without the ineligible cells.
 
     Stretches of one code would wait on one counter, so they are spread over four histograms.
     """
-    counts = np.zeros((4 if in_stretches and codes.size > 2**16 else 1, N_LEVELS + 8), np.int64)
-    _count(codes, members, counts)
+    dtype = np.uint32 if members is None and codes.size < 2**32 else np.int64
+    counts = np.zeros((4 if codes.size > 2**18 else 1, N_LEVELS + 8), dtype)
+    _count(codes, bounds, members, counts)
     counts[:, INELIGIBLE] = 0
-    return add_up(list(counts))[:N_LEVELS]
+    return add_up(list(counts))[:N_LEVELS].astype(np.int64)
 
 
-def count_levels(levels: np.ndarray, members: np.ndarray | None, flat: bool) -> np.ndarray:
-    if flat and members is None:
-        return np.array([0, 0, np.count_nonzero(levels)])
-    return count_codes(levels, members)
+def count_levels(tile: Tile, flat: bool) -> np.ndarray:
+    if flat and tile.members is None:
+        return np.array([0, 0, count_by_series(tile, tile.levels, FLAT)[1].sum()])
+    return count_codes(tile.levels, tile.bounds, tile.members)
 
 
 @kernel

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_tsgap._jit import inner
+from xr_tsgap.gaps.kernels.dealing import count_ones
 from xr_tsgap.gaps.kernels.ranks import UNRANKED
-from xr_tsgap.gaps.kernels.streams import Key, uniform, uniform_pair
+from xr_tsgap.gaps.kernels.streams import Key, bits, uniform_pair
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE
 
 MOST_TRIES = 24
@@ -20,6 +21,8 @@ _CEILING_DROP = 4
 _CACHED_STEPS = 2**18
 """In longer series nearly every anchor misses the cache."""
 _LOOK_AHEAD = 32
+_BATCH = 16
+"""Anchors that are screened together."""
 _TICK_ROUNDING = 1e-6
 _SPARSEST = 64
 """Where fewer than one window in so many would hold a cell, windows start at cells."""
@@ -46,6 +49,8 @@ class Search(NamedTuple):
     ceiling: float
     """An anchor is accepted with its probability over this."""
     allowance: int
+    hopeful: int
+    """On a circle, a bit for each anchor of the batch after `counter` that may yet be accepted."""
 
 
 @inner
@@ -110,7 +115,7 @@ def place_inside(
     probability under its window.
     """
     start, n_steps, origin, stream, patience, _, avoid_old, _ = series
-    counter, ceiling, allowance = search
+    counter, ceiling, allowance, _ = search
     flat, tries, misses = table.size == FLAT + 1, 0, 0
     while True:
         counter += 1
@@ -136,7 +141,7 @@ def place_inside(
                 end,
                 spare,
                 clear,
-                Search(counter, ceiling, _next_allowance(allowance, clear)),
+                Search(counter, ceiling, _next_allowance(allowance, clear), 0),
             )
 
 
@@ -158,13 +163,11 @@ def _cells_before(ticks: np.ndarray, origin: int, n_steps: int, time: float) -> 
 
 
 @inner
-def _window_on_circle(
-    ticks: np.ndarray | None, series: Series, where: float, length: float
+def _window_in_time(
+    ticks: np.ndarray, series: Series, where: float, length: float
 ) -> tuple[int, int]:
     """The first step and the number of steps of a window that opens at a uniform time."""
     n_steps, origin = series.n_steps, series.origin
-    if ticks is None:
-        return int(where * n_steps), min(int(length), n_steps)
     period, reach = ticks[origin + n_steps - 1] - ticks[origin] + 1, length * (1 - _TICK_ROUNDING)
     opens = ticks[origin] + where * period
     if reach * n_steps * _SPARSEST < period:
@@ -175,6 +178,29 @@ def _window_on_circle(
         begin %= n_steps
         end = _cells_before(ticks, origin, n_steps, ticks[origin + begin] + reach)
     return begin % n_steps, min(end - begin, n_steps)
+
+
+@inner
+def _proposal(stream: Key, counter: int) -> tuple[int, int]:
+    """Two integers below 2**32: where an anchor lies, and what accepts it."""
+    word = bits(stream, counter)
+    return np.int64(word >> np.uint64(32)), np.int64(word & np.uint64(0xFFFFFFFF))  # type: ignore[return-value]
+
+
+@inner
+def _screen(
+    levels: np.ndarray, table: np.ndarray, series: Series, counter: int, ceiling: float
+) -> int:
+    """A bit for each anchor of a batch, unless the mechanism refuses it.
+
+    It refuses most, at no pattern that a branch could foresee. Screening halves the search.
+    """
+    hopeful, bar = 0, int(ceiling)
+    for i in range(_BATCH):
+        where, u = _proposal(series.stream, counter + i)
+        level = levels[np.uint64(series.start + (where * series.n_steps >> 32))]
+        hopeful |= ((u * bar >> 32 <= table[level]) | (level == INELIGIBLE)) << i
+    return hopeful
 
 
 @inner
@@ -189,50 +215,67 @@ def place_on_circle(
 ) -> tuple[int, int, float, bool, Search]:
     """The same for a series whose end joins its start, so that a block's end may lie beyond it.
 
-    The window comes first, and one of its eligible cells accepts it or not. So neither the ends of
-    the series, nor old gaps, nor sparse times make a cell safer than another.
+    Every window is as likely to be proposed, and one of its eligible cells accepts it or not. So
+    neither the ends of the series, nor old gaps, nor sparse times make a cell safer than another.
     """
-    start, n_steps, _, stream, patience, mean_chance, _, _ = series
-    counter, ceiling, allowance = search
-    flat, tries, misses, turn_is_open = table.size == FLAT + 1, 0, 0, True
+    n_steps, patience = series.n_steps, series.patience
+    counter, ceiling, allowance, hopeful = search
+    screens = ticks is None and table.size > FLAT + 1
+    tries, waiting_since, turn_is_open = 0, counter, True
     while True:
-        counter += 1
-        if n_steps > _CACHED_STEPS and counter % _LOOK_AHEAD == 0:
-            _read_ahead(levels, ranks, series, counter)
-        where, u = uniform_pair(stream, counter)
-        begin, steps = _window_on_circle(ticks, series, where, length)
-        # The whole part of one number picks the cell, and its fraction accepts it.
-        offset = int(u * steps)
-        u, at = u * steps - offset, np.uint64(start)
-        for _ in range(steps):
-            at = np.uint64(start + begin + offset - (n_steps if begin + offset >= n_steps else 0))
-            if levels[at] != INELIGIBLE:
+        while hopeful == 0:
+            counter += _BATCH
+            if counter - waiting_since > patience + _BATCH:
+                ceiling, waiting_since = ceiling / _CEILING_DROP, counter
+            hopeful = (1 << _BATCH) - 1
+            if screens:
+                hopeful = _screen(levels, table, series, counter, ceiling)
+        number = counter + count_ones(np.uint64((hopeful & -hopeful) - 1))
+        hopeful &= hopeful - 1
+        where, u = _proposal(series.stream, number)
+        share, spare = _proposal(~series.stream, number)
+        if ticks is None:
+            steps = min(int(length), n_steps)
+            offset = share * steps >> 32
+            begin = (where * n_steps >> 32) - offset
+            begin += n_steps & (begin >> 63)
+        else:
+            begin, steps = _window_in_time(ticks, series, where * 2.0**-32, length)
+            offset = share * steps >> 32
+        at, bar = _next_eligible(levels, series, begin, steps, offset), u * int(ceiling) >> 32
+        if at < 0:  # A window without a cell takes its turn like any other, unless one has had it.
+            steps, clear, waiting_since = 0, True, waiting_since + 1
+            if turn_is_open and bar <= series.mean_chance:
                 break
-            offset = offset + 1 if offset + 1 < steps else 0
-        if steps == 0 or levels[at] == INELIGIBLE:
-            # A window without a cell takes its turn like any other, unless one has had it.
-            if turn_is_open and u * ceiling <= mean_chance:
-                return (
-                    begin,
-                    begin,
-                    uniform(~stream, counter),
-                    True,
-                    Search(counter, ceiling, allowance),
-                )
-            continue
-        accepted = flat or u * ceiling <= table[levels[at]]
-        turn_is_open &= not accepted
-        if not accepted or ranks[at] != UNRANKED:
-            misses += 1
-            if misses > patience:
-                ceiling, misses = ceiling / _CEILING_DROP, 0
-            continue
-        tries, misses = tries + 1, 0
-        before = begin - 1 if begin else n_steps - 1
-        after = before + min(steps + 2, n_steps)
-        clear = _is_clear(ranks, start + before, start + min(after, n_steps), False)
-        clear = clear and _is_clear(ranks, start, start + max(after - n_steps, 0), False)
-        if clear or tries >= allowance:
-            spare = uniform(~stream, counter)
-            search = Search(counter, ceiling, _next_allowance(allowance, clear))
-            return begin, begin + steps, spare, clear, search
+        elif bar <= table[levels[np.uint64(at)]]:
+            turn_is_open = False
+            if ranks[np.uint64(at)] == UNRANKED:
+                tries, waiting_since = tries + 1, counter
+                clear = _is_clear_on_circle(ranks, series, begin, steps)
+                if clear or tries >= allowance:
+                    allowance = _next_allowance(allowance, clear)
+                    break
+    search = Search(counter, ceiling, allowance, hopeful)
+    return begin, begin + steps, spare * 2.0**-32, clear, search
+
+
+@inner
+def _next_eligible(levels: np.ndarray, series: Series, begin: int, steps: int, offset: int) -> int:
+    """The window's first eligible cell from `offset` on, and round again; -1 if it has none."""
+    for _ in range(steps):
+        step = begin + offset
+        at = series.start + (step - series.n_steps if step >= series.n_steps else step)
+        if levels[np.uint64(at)] != INELIGIBLE:
+            return at
+        offset = offset + 1 if offset + 1 < steps else 0
+    return -1
+
+
+@inner
+def _is_clear_on_circle(ranks: np.ndarray, series: Series, begin: int, steps: int) -> bool:
+    start, n_steps = series.start, series.n_steps
+    before = begin - 1 if begin else n_steps - 1
+    after = before + min(steps + 2, n_steps)
+    if not _is_clear(ranks, start + before, start + min(after, n_steps), False):
+        return False
+    return after <= n_steps or _is_clear(ranks, start, start + after - n_steps, False)

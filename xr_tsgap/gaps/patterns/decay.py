@@ -13,19 +13,18 @@ import numpy as np
 from xr_tsgap import _checks as checks
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.ranks import write_ranks
-from xr_tsgap.gaps.kernels.streams import Key, bits, roll
-from xr_tsgap.gaps.kernels.tiles import STRIP, Tile, Tiles, first_tick
+from xr_tsgap.gaps.kernels.streams import Key, bits, roll, to_exponential
+from xr_tsgap.gaps.kernels.tiles import FLAT, Tile, Tiles, first_tick, look_up
 from xr_tsgap.gaps.patterns.base import Draw, Placed, Plan
 from xr_tsgap.gaps.patterns.selection import take_first
 
 LEAST_WEIGHT = 0.01
+_STRIP = 512
+_REMEMBERED_STEPS = 32 * _STRIP
 
-# Tables take the place of an exp and a log for each cell, which would triple the time.
-_TABLE_BITS = 12
-_TABLE_SIZE = 1 << _TABLE_BITS
+# A table takes the place of an exp for each cell, which would double the time.
+_TABLE_SIZE = 4096
 _TIMES = np.linspace(0, 1, _TABLE_SIZE)
-_MIDDLES = (np.arange(_TABLE_SIZE) + 0.5) / _TABLE_SIZE
-_EXPONENTIAL_OVER_UNIFORM = (-np.log1p(-_MIDDLES) / _MIDDLES).astype(np.float32)
 
 
 @dataclass
@@ -50,12 +49,11 @@ class Decay(Placed):
 
 
 def _rank(tile: Tile, plan: Plan, slowness: np.ndarray) -> np.ndarray:
-    ranks, scratch = np.empty_like(tile.levels), np.empty((3, STRIP), np.int32)
-    tables = plan.chances, slowness, _EXPONENTIAL_OVER_UNIFORM
-    keys = np.empty(STRIP, np.float32)
-    _fill_ranks(
-        tile.levels, tile.bounds, tile.ids, tile.ticks, *tables, plan.key, scratch, keys, ranks
-    )
+    ranks = np.empty_like(tile.levels)
+    scratch = np.empty((2, _STRIP), np.int32), np.empty(_STRIP, np.float32)
+    by_step = np.empty(_REMEMBERED_STEPS, np.float32)
+    cells = tile.levels, tile.bounds, tile.ids, tile.ticks
+    _fill_ranks(*cells, plan.chances, slowness, plan.key, *scratch, by_step, ranks)
     return ranks
 
 
@@ -66,6 +64,22 @@ def _elapsed(ticks: np.ndarray | None, origin: int, t: int) -> float:
     return ticks[np.uint64(origin + t)] - ticks[np.uint64(origin)]
 
 
+@inner
+def _fill_slowness(
+    ticks: np.ndarray | None,
+    origin: int,
+    n_steps: int,
+    first: int,
+    slowness: np.ndarray,
+    by_step: np.ndarray,
+) -> None:
+    whole_time = _elapsed(ticks, origin, n_steps - 1)
+    per_time = (_TABLE_SIZE - 1) / whole_time if whole_time > 0 else 0.0
+    for t in range(min(by_step.size, n_steps - first)):
+        moment = np.int32(_elapsed(ticks, origin, first + t) * per_time + 0.5)
+        by_step[t] = slowness[np.uint32(moment)]
+
+
 @kernel
 def _fill_ranks(
     levels: np.ndarray,
@@ -74,27 +88,31 @@ def _fill_ranks(
     ticks: np.ndarray | None,
     table: np.ndarray,
     slowness: np.ndarray,
-    stretch: np.ndarray,
     key: Key,
     scratch: np.ndarray,
     keys: np.ndarray,
+    by_step: np.ndarray,
     ranks: np.ndarray,
 ) -> None:
-    rolls, moments, chances = scratch[0], scratch[1], scratch[2]
+    rolls, chances, remembered = scratch[0], scratch[1], (-1, 0, 0)
+    for t in range(chances.size):
+        chances[t] = table[FLAT]
     for row in range(ids.size):
-        stream, start, end = bits(key, ids[row]), bounds[row], bounds[row + 1]
+        stream, start, n_steps = bits(key, ids[row]), bounds[row], bounds[row + 1] - bounds[row]
         origin = first_tick(ticks, bounds, row)
-        whole_time = _elapsed(ticks, origin, end - start - 1)
-        per_time = (_TABLE_SIZE - 1) / whole_time if whole_time > 0 else 0.0
-        for begin in range(start, end, STRIP):
-            strip, first = levels[begin : min(begin + STRIP, end)], begin - start
+        for first in range(0, n_steps, _STRIP):
+            # Series on the same times share their slowness at each step.
+            if first % _REMEMBERED_STEPS == 0 and remembered != (origin, n_steps, first):
+                remembered = origin, n_steps, first
+                _fill_slowness(ticks, origin, n_steps, first, slowness, by_step)
+            strip = levels[start + first : start + min(first + _STRIP, n_steps)]
+            slow = by_step[first % _REMEMBERED_STEPS :]
             for t in range(strip.size):
                 rolls[t] = roll(stream, first + t)
-                moments[t] = np.int32(_elapsed(ticks, origin, first + t) * per_time + 0.5)
             for t in range(strip.size):
-                quantile = np.uint32(rolls[t]) >> np.uint32(31 - _TABLE_BITS)
-                keys[t] = stretch[quantile] * slowness[np.uint32(moments[t])]
-                chances[t] = table[strip[t]]
+                keys[t] = to_exponential(rolls[t])
+            if table.size > FLAT + 1:
+                look_up(table, strip, chances)
             for t in range(strip.size):
-                keys[t] *= np.float32(rolls[t]) / np.float32(chances[t])
-            write_ranks(keys, strip, ranks[begin:])
+                keys[t] = keys[t] * slow[t] * (np.float32(rolls[t]) / np.float32(chances[t]))
+            write_ranks(keys, strip, ranks[start + first :])

@@ -8,18 +8,18 @@ rate holds with no further calibration.
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from xr_tsgap import _checks as checks
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, uniform
-from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, STRIP, Tile, Tiles
+from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, Tile, Tiles
 from xr_tsgap.gaps.patterns.base import Draw, Duration, Placed, Plan
 
-_IS_ELIGIBLE = np.array([0.0, 1.0])
-"""A look-up, because a branch would be unpredictable among scattered NaN."""
+_STRIP = 512
+"""Short, to leave the nearest cache to the table of chances."""
 
 
 @dataclass
@@ -69,37 +69,20 @@ class Markov(Placed):
 
 
 def _run(tile: Tile, plan: Plan, stay: float, losses: tuple[float, float], flat: bool) -> Tile:
-    taken, marginals = np.empty(tile.levels.size, np.bool_), np.empty(STRIP + 2)
-    moves = np.zeros(STRIP, np.uint8)
-    cells = tile.levels, tile.bounds, tile.ids, tile.members
-    _fill_states(
-        *cells,
-        plan.chances / UNIT,
-        stay,
-        flat,
-        plan.key,
-        marginals,
-        moves,
-        moves.view("<u8"),
-        taken.view(np.uint8),
-    )
+    taken, moves = np.empty(tile.levels.size, np.bool_), np.zeros(_STRIP, np.uint8)
+    cells, out = (tile.levels, tile.bounds, tile.ids), (moves, moves.view("<u8"), taken)
+    if flat:
+        _fill_steady_states(*cells, plan.chances[FLAT] / UNIT, stay, plan.key, *out)
+    else:
+        pushes = plan.chances * ((1 - stay) / UNIT)
+        scratch = np.empty(_STRIP + 1), np.empty(_STRIP, np.int32)
+        _fill_states(
+            *cells, tile.members, pushes, np.array([1, stay], float), plan.key, *scratch, *out
+        )
     if losses != (0, 1):
         good, bad = (np.int32(round(loss * UNIT) - 1) for loss in losses)
-        _leak(tile.levels, tile.bounds, tile.ids, good, bad, ~plan.key, taken)
+        _leak(*cells, good, bad, ~plan.key, taken)
     return tile._replace(taken=taken)
-
-
-@inner
-def _pull(level: int, members: np.ndarray | None, cell: int, most: int, stay: float) -> float:
-    """How far `m` moves towards `p` at this step.
-
-    Old gaps hold it still, and a step with few members moves it less; otherwise they would bias
-    the rate.
-    """
-    if members is None:
-        return (1 - stay) * _IS_ELIGIBLE[np.uint32(level != INELIGIBLE)]
-    weight = (1 - stay) * members[cell] / most
-    return weight / (stay + weight) if weight > 0 else 0.0
 
 
 @inner
@@ -109,43 +92,106 @@ def _moves(off_if_on: bool, off_if_off: bool) -> int:
 
 
 @inner
-def _follow(
-    strip: np.ndarray,
-    members: np.ndarray | None,
-    begin: int,
-    most: int,
-    stay: float,
-    table: np.ndarray,
-    marginals: np.ndarray,
-) -> float:
-    """Carry on from `marginals[0]`, two steps at a time, since each waits for the one before."""
-    marginal = marginals[0]
-    for pair in range((strip.size + 1) // 2):
-        t, u = np.uint64(2 * pair), np.uint64(min(2 * pair + 1, strip.size - 1))
-        first = _pull(strip[t], members, begin + np.int64(t), most, stay)  # type: ignore[arg-type]
-        second = _pull(strip[u], members, begin + np.int64(u), most, stay)  # type: ignore[arg-type]
-        pushed = first * table[strip[t]]
-        marginals[t + np.uint64(1)] = (1 - first) * marginal + pushed
-        marginal = (1 - second) * (1 - first) * marginal + (
-            (1 - second) * pushed + second * table[strip[u]]
-        )
-        marginals[t + np.uint64(2)] = marginal
-    return marginals[strip.size]
-
-
-@inner
-def _walk(words: np.ndarray, n_steps: int, off: int) -> int:
-    """Turn each byte's moves into its state, eight at a time. Returns the last state."""
-    ones, state = np.uint64(0x0101010101010101), np.uint64(off)
-    for at in range((n_steps + 7) // 8):
-        if_on, differs = words[at] & ones, (words[at] >> np.uint64(1)) & ones
+def _walk(
+    levels: np.ndarray, moves: np.ndarray, words: np.ndarray, off: bool, taken: np.ndarray
+) -> bool:
+    """Follow the moves eight at a time, in their view `words`. Returns the last state."""
+    ones, one, n_words = np.uint64(0x0101010101010101), np.uint64(1), (levels.size + 7) // 8
+    for at in range(n_words):
+        if_on, differs = words[at] & ones, (words[at] >> one) & ones
         for span in 8, 16, 32:  # Each byte takes in the moves of twice as many before it.
             shift = np.uint64(span)
             if_on ^= differs & (if_on << shift)
             differs &= (differs << shift) | (ones >> np.uint64(64 - span))
-        words[at] = if_on ^ (differs * state)
-        state = words[at] >> np.uint64(56)
-    return int(state)
+        words[at] = if_on | (differs << np.uint64(7))
+    state = -np.int64(off)  # All bits or none.
+    for at in range(n_words):
+        word = np.int64(words[at])
+        words[at] = word ^ ((word >> 7) & state)
+        state = ((word << 7) >> 63) ^ ((word >> 63) & state)
+    for t in range(levels.size):
+        taken[t] = moves[t] & (levels[t] != INELIGIBLE)
+    return bool(moves[levels.size - 1] & 1)
+
+
+@kernel
+def _fill_steady_states(
+    levels: np.ndarray,
+    bounds: np.ndarray,
+    ids: np.ndarray,
+    marginal: float,
+    stay: float,
+    key: Key,
+    moves: np.ndarray,
+    words: np.ndarray,
+    taken: np.ndarray,
+) -> None:
+    """Take the eligible cells that find the chain off, where `m` is constant."""
+    onset = np.int32(min((1 - stay) * marginal / (1 - marginal) * UNIT, UNIT - 1))
+    staying = np.int32(stay * UNIT)
+    for row in range(ids.size):
+        stream, start, end = bits(key, ids[row]), bounds[row], bounds[row + 1]
+        off = uniform(stream, 0) < marginal
+        for begin in range(start, end, _STRIP):
+            strip = levels[begin : min(begin + _STRIP, end)]
+            for t in range(strip.size):
+                u = roll(stream, begin - start + t)
+                moves[t] = _moves(u < onset, u < staying)
+            off = _walk(strip, moves, words, off, taken[begin:])
+
+
+Step = tuple[float, float]
+"""What one or more steps do to `m`: the part that is kept, and what is added."""
+
+
+@inner
+def _step(levels: np.ndarray, members: np.ndarray | None, cell: int, chain: Any) -> Step:
+    """Old gaps hold `m` still, and a step with few members moves it less.
+
+    Otherwise they would bias the rate.
+    """
+    pushes, kept, most = chain
+    level = levels[np.uint64(cell)]
+    if members is None:
+        # A look-up, because a branch would be unpredictable among scattered NaN.
+        return kept[np.uint32(level != INELIGIBLE)], pushes[level]
+    share, stay = members[cell] / most, kept[1]
+    whole = stay + (1 - stay) * share
+    return (stay / whole, share / whole * pushes[level]) if share else (1.0, 0.0)
+
+
+@inner
+def _after(step: Step, marginal: float) -> float:
+    return step[0] * marginal + step[1]
+
+
+@inner
+def _then(first: Step, second: Step) -> Step:
+    return second[0] * first[0], _after(second, first[1])
+
+
+@inner
+def _follow(
+    levels: np.ndarray,
+    members: np.ndarray | None,
+    begin: int,
+    end: int,
+    chain: Any,
+    marginals: np.ndarray,
+) -> None:
+    """Carry on from `marginals[0]`. Each step waits for the last, so they are joined in fours."""
+    marginal, in_fours = marginals[0], (end - begin) // 4 * 4
+    for t in range(0, in_fours, 4):
+        cell, to, one = begin + t, np.uint64(t + 1), np.uint64(1)
+        a, b = _step(levels, members, cell, chain), _step(levels, members, cell + 1, chain)
+        c, d = _step(levels, members, cell + 2, chain), _step(levels, members, cell + 3, chain)
+        ab = _then(a, b)
+        marginals[to] = _after(a, marginal)
+        marginals[to + one] = halfway = _after(ab, marginal)
+        marginals[to + one + one] = _after(c, halfway)
+        marginals[to + one + one + one] = marginal = _after(_then(ab, _then(c, d)), marginal)
+    for t in range(in_fours, end - begin):
+        marginals[t + 1] = _after(_step(levels, members, begin + t, chain), marginals[t])
 
 
 @kernel
@@ -154,54 +200,45 @@ def _fill_states(
     bounds: np.ndarray,
     ids: np.ndarray,
     members: np.ndarray | None,
-    table: np.ndarray,
-    stay: float,
-    flat: bool,
+    pushes: np.ndarray,
+    kept: np.ndarray,
     key: Key,
     marginals: np.ndarray,
+    rolls: np.ndarray,
     moves: np.ndarray,
     words: np.ndarray,
-    states: np.ndarray,
+    taken: np.ndarray,
 ) -> None:
-    """Write 1 where an eligible cell finds the chain off. `words` is a view of `moves`."""
+    """The same where `m` follows the mechanism.
+
+    `pushes` is `(1 - persist) * p` by level, and `kept` is 1 and `persist`.
+    """
+    stay = kept[1]
     for row in range(ids.size):
         stream, start, end = bits(key, ids[row]), bounds[row], bounds[row + 1]
         most = 1
         if members is not None:
             for cell in range(start, end):
                 most = max(most, members[cell])
+        chain, tail, back = (pushes, kept, most), (1.0, 0.0), end
+        while back > start and tail[0] > 1e-9:
+            back -= 1
+            tail = _then(_step(levels, members, back, chain), tail)
+        marginals[0] = tail[1] / (1 - tail[0]) if tail[0] < 1 else 0.0
 
-        marginal, memory, back = table[FLAT] if flat else 0.0, 1.0, end
-        if not flat:
-            while back > start and memory > 1e-9:
-                back -= 1
-                level = levels[np.uint64(back)]
-                pull = _pull(level, members, back, most, stay)
-                marginal += memory * pull * table[level]
-                memory *= 1 - pull
-            marginal = marginal / (1 - memory) if memory < 1 else 0.0
-
-        off = int(uniform(stream, 0) < marginal)
-        for begin in range(start, end, STRIP):
-            strip, out = levels[begin : min(begin + STRIP, end)], states[begin:]
-            if flat:
-                onset = np.int32(min((1 - stay) * marginal / (1 - marginal) * UNIT, UNIT - 1))
-                staying = np.int32(stay * UNIT)
-                for t in range(strip.size):
-                    u = roll(stream, begin - start + t)
-                    moves[t] = _moves(u < onset, u < staying)
-            else:
-                marginals[0] = marginal
-                marginal = _follow(strip, members, begin, most, stay, table, marginals)
-                for t in range(strip.size):
-                    before, now = marginals[t], marginals[t + 1]
-                    # The chance of being off at both steps. An onset above 1 spills into it.
-                    both = max(stay * before, before + now - 1)
-                    v = roll(stream, begin - start + t) * (1 / UNIT)
-                    moves[t] = _moves(v * (1 - before) < now - both, v * before < both)
-            off = _walk(words, strip.size, off)
+        off = uniform(stream, 0) < marginals[0]
+        for begin in range(start, end, _STRIP):
+            strip = levels[begin : min(begin + _STRIP, end)]
+            _follow(levels, members, begin, begin + strip.size, chain, marginals)
             for t in range(strip.size):
-                out[t] = moves[t] & (strip[t] != INELIGIBLE)
+                rolls[t] = roll(stream, begin - start + t)
+            for t in range(strip.size):
+                before, now, v = marginals[t], marginals[t + 1], rolls[t] * (1 / UNIT)
+                # The chance of being off at both steps. An onset above 1 spills into it.
+                both = max(stay * before, before + now - 1)
+                moves[t] = _moves(v * (1 - before) < now - both, v * before < both)
+            marginals[0] = marginals[strip.size]
+            off = _walk(strip, moves, words, off, taken[begin:])
 
 
 @kernel

@@ -87,7 +87,7 @@ def _with_ranks(ranker: Ranker, tile: Tile, plan: Plan) -> Tile:
 def _count_ranks(tile: Any) -> np.ndarray:
     if tile.rank_counts is not None:
         return tile.rank_counts
-    return count_codes(tile.ranks, tile.members, in_stretches=True)
+    return count_codes(tile.ranks, tile.bounds, tile.members)
 
 
 def _last_rank(

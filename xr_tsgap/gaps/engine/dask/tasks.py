@@ -46,9 +46,9 @@ def chunk_levels(
 
 
 def count_chunk(levels: np.ndarray, members: Any, flat: bool) -> np.ndarray:
-    if members is None:
-        return count_levels(levels.ravel("K"), None, flat)
-    return count_levels(levels.ravel(), members.ravel(), flat)
+    cells = levels.ravel("K" if members is None else "C")
+    whole = Tile(np.zeros(1, np.int64), np.array([0, cells.size]), cells)
+    return count_levels(whole._replace(members=None if members is None else members.ravel()), flat)
 
 
 def as_tile(levels: np.ndarray, members: Any, place: Any, shape: Any, ticks: Any) -> Tile:
