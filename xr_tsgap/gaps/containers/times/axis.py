@@ -70,7 +70,7 @@ class TimeAxis:
 
     @cached_property
     def _ruler(self) -> Ruler:
-        return best_ruler(self._instants, self.clock, self._inside)
+        return best_ruler(self._instants, self.clock, self.bounds, self._inside)
 
     @cached_property
     def _instants(self) -> pd.Index:

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap.gaps.containers.times.parsing import is_dated
+from xr_tsgap.gaps.containers.times.zones import Zones, find_zones
 
 DAY = 86400.0
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -84,8 +85,6 @@ class Ruler:
     def wall_seconds(self, cells: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """The same times in seconds on the wall clock, counted from `midnight`."""
         assert self.per_second is not None
-        if getattr(self.labels, "tz", None) is not None:
-            return self.shifted(cells, offsets).tz_localize(None).asi8 / self.per_second
         start = (
             (self.labels[0] - self.midnight).total_seconds() if self.labels.dtype == object else 0
         )
@@ -108,17 +107,38 @@ class Epoch(Ruler):
         self.per_second = per_second
 
 
+class Zoned(Ruler):
+    """Elapsed time, with the calendar of each series' time zone."""
+
+    has_calendar = True
+    per_second: float
+
+    def __init__(self, stored: Ruler, zones: Zones) -> None:
+        assert stored.per_second is not None
+        self.labels, self.positions = stored.labels, stored.positions
+        self.per_second, self.zones = stored.per_second, zones
+
+    def wall_seconds(self, cells: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        seconds = super().wall_seconds(cells, offsets)
+        return seconds + self.zones.to_wall(cells, seconds)
+
+
 class WallClock(Ruler):
     """Local time, on which daily readings stay a day apart when the clocks change."""
 
-    def __init__(self, labels: pd.DatetimeIndex) -> None:
-        self.zone, local = labels.tz, labels.tz_localize(None)
-        super().__init__(local, local.asi8)
+    has_calendar = True
+    per_second: float
+
+    def __init__(self, zoned: Zoned) -> None:
+        self.labels, self.per_second, self.zones = zoned.labels, zoned.per_second, zoned.zones
+        self.leads = self.zones.to_wall(
+            np.arange(len(self.labels)), zoned.positions / self.per_second
+        )
+        self.positions = zoned.positions + self.leads * int(self.per_second)
 
     def shifted(self, cells: np.ndarray, offsets: np.ndarray) -> pd.Index:
-        earlier = np.ones(cells.size, bool)
-        local = super().shifted(cells, offsets)
-        return local.tz_localize(self.zone, ambiguous=earlier, nonexistent="shift_forward")
+        change = self.leads[cells] + self.zones.from_wall(cells, self.wall_seconds(cells, offsets))
+        return super().shifted(cells, offsets + change * self.per_second)
 
 
 class Months(Ruler):
@@ -158,23 +178,32 @@ class Months(Ruler):
         return first.replace(day=min(31 if self.at_ends else date.day, first.daysinmonth))
 
 
-def best_ruler(labels: pd.Index, clock: np.ndarray, inside: np.ndarray) -> Ruler:
+def best_ruler(
+    labels: pd.Index, clock: np.ndarray, bounds: np.ndarray, inside: np.ndarray
+) -> Ruler:
     """The scale that suits these times. `inside` marks the intervals that lie within a series."""
     ruler = Ruler(labels, clock)
-    if labels.dtype.kind in "iuf" and len(labels):
+    if (are_numbers := labels.dtype.kind in "iuf") and len(labels):
         units = (u for u in _PER_SECOND.values() if 3e8 < clock.min() / u < clock.max() / u < 4e9)
-        return next((Epoch(labels, clock, unit) for unit in units), ruler)
+        ruler = next((Epoch(labels, clock, unit) for unit in units), ruler)
     if ruler.per_second is None or not inside.any() or not ruler.has_calendar:
         return ruler
     intervals = apart(clock[1:], clock[:-1])[inside]
-    if intervals.min() >= 20 * DAY * ruler.per_second:
+    if not are_numbers and intervals.min() >= 20 * DAY * ruler.per_second:
         months = Months(labels, xr.CFTimeIndex(labels) if labels.dtype == object else labels)
         # A few readings at every fourth week also stay near one day of the month.
         if months.days_apart <= (10 if (intervals % intervals.min()).any() else 3.5):
             return months
-    if getattr(labels, "tz", None) is not None and intervals.min() >= 3600 * 2 * ruler.per_second:
-        wall = WallClock(labels)
-        on_wall = np.diff(wall.positions)[inside]
+    if labels.dtype == object:
+        return ruler
+    stored = getattr(labels, "tz", None) or datetime.UTC
+    zones = find_zones(clock / ruler.per_second, bounds, inside, stored)
+    if zones.known == [datetime.UTC]:
+        return ruler
+    zoned = Zoned(ruler, zones)
+    if intervals.min() >= 3600 * 2 * ruler.per_second:
+        wall = WallClock(zoned)
+        on_wall = np.diff(wall.positions)[inside].astype(np.int64)
         if np.gcd.reduce(on_wall) > np.gcd.reduce(intervals.astype(np.int64)):
             return wall
-    return ruler
+    return zoned
