@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import xarray as xr
 
 from xr_tsgap import _limits as limits
 from xr_tsgap._messages import listing
-from xr_tsgap.gaps.containers import Labelled, LabelledVariable, Reading, Variable, open_container
+from xr_tsgap.gaps.containers import Labelled, LabelledContainer, LabelledVariable, Reading, Variable, open_container
 from xr_tsgap.gaps.containers.base import plain
 from xr_tsgap.gaps.diagnostics.imitation import GAP_COLUMNS, split_by_feature
 from xr_tsgap.gaps.engine.backend import Cells
@@ -38,7 +39,6 @@ def list_gaps(
     there is no row count as missing. Series with no data at all are left out. Lazy input is
     computed.
 
-
     Parameters
     ----------
     obj
@@ -59,23 +59,39 @@ def list_gaps(
     """
     container = open_container(obj, Reading(time, feature, sample, freq, na_values))
     chosen = container.targets(target)
-    found = chosen[0][0].backend.compute(
-        *(_survey(variable, features)[0] for variable, features in chosen)
-    )
-    tables = []
-    for (variable, _), own in zip(chosen, found, strict=True):
-        order = slice(None) if (np.diff(own[0]) >= 0).all() else own[0].argsort(kind="stable")
-        ids, before, after, length = (column[order] for column in own)
-        labels = container.series_labels(variable, ids)
-        if clashing := set(labels) & set(GAP_COLUMNS):
-            raise ValueError(f"{listing(clashing)} is also a column of the gap table. Rename it.")
-        start, end, duration = variable.time.gap_times(*variable.locate(ids), before, after)
-        columns = dict(zip(GAP_COLUMNS, (start, end, length, duration), strict=True))
-        tables.append(pd.DataFrame(labels | columns, copy=False))
+    found = chosen[0][0].backend.compute(*(_survey(*own)[0] for own in chosen))
+    alike = groupby(zip(chosen, found, strict=True), lambda pair: _grid_of(pair[0][0]))
+    tables = [_table(container, {one: own for (one, _), own in group}) for _, group in alike]
     if len(tables) == 1:
         return tables[0]
     table = pd.concat(tables, ignore_index=True)
     return table[[*table.columns.drop(list(GAP_COLUMNS)), *GAP_COLUMNS]]
+
+
+def _grid_of(variable: Variable) -> Hashable:
+    """Variables on one grid have the same series and times."""
+    return variable.time, variable.keys, getattr(variable, "container", None)
+
+
+def _table(container: LabelledContainer, found: dict[LabelledVariable, Any]) -> pd.DataFrame:
+    """The gaps of variables on one grid, which are labelled together because pandas is slow."""
+    first = next(iter(found))
+    ids, before, after, length = join([_by_series(own) for own in found.values()])
+    labels = container.series_labels(first, ids)
+    if len(found) > 1:
+        names = pd.Index([variable.name for variable in found], tupleize_cols=False)
+        labels[container.feature_name] = names.repeat([own[0].size for own in found.values()])
+    if clashing := set(labels) & set(GAP_COLUMNS):
+        raise ValueError(f"{listing(clashing)} is also a column of the gap table. Rename it.")
+    start, end, duration = first.time.gap_times(*first.locate(ids), before, after)
+    columns = dict(zip(GAP_COLUMNS, (start, end, length, duration), strict=True))
+    return pd.DataFrame(labels | columns, copy=False)
+
+
+def _by_series(gaps: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
+    ids = gaps[0]
+    order = slice(None) if (ids[1:] >= ids[:-1]).all() else ids.argsort(kind="stable")
+    return tuple(column[order] for column in gaps)
 
 
 def _survey(variable: LabelledVariable, features: Cells) -> tuple[Any, Any]:
@@ -186,7 +202,7 @@ def _co_missing(planes: list[Variable | None]) -> np.ndarray:
     alike = defaultdict(list)
     for place, plane in enumerate(planes):
         if plane is not None and plane.raw.size:
-            alike[plane.keys, getattr(plane, "container", None)].append((place, plane))
+            alike[_grid_of(plane)].append((place, plane))
     for group in alike.values():
         members, variables = zip(*group, strict=True)
         first, values = variables[0], [variable.values for variable in variables]
