@@ -59,10 +59,22 @@ def cover_of(variable: Variable, slots: Slots) -> Summary:
     variable.time.require_order()
     variable.check_codes()
     limits.check_memory(variable.n_series * slots.size / 4, "Use a shorter or smaller donor.")
+    if slots.of_cells is None and not (variable.lazy or variable.is_ragged):
+        return _of_grid(variable.values)
     backend, due = variable.backend, variable.time.slots if slots.are_times else None
     tiles = backend.tiles(variable.values, ticks=slots.of_cells)
     found = tiles.reduce(partial(_packed, slots.size, due, variable.time.bounds), join)
     return backend.derive(_in_order, found)
+
+
+def _of_grid(values: np.ndarray) -> Cover:
+    """Work along memory. Gathering the series of a stack of scenes takes five times as long."""
+    missing = np.isnan(values)
+    packed = np.zeros_like(missing[..., ::8], np.uint8)
+    for bit in range(8):
+        steps = missing[..., bit::8].view(np.uint8)
+        packed[..., : steps.shape[-1]] |= steps * np.uint8(1 << bit)
+    return Cover(packed.reshape(-1, packed.shape[-1]).copy(), ~missing.all(axis=-1).ravel())
 
 
 def _packed(n_slots: int, due: np.ndarray | None, bounds: np.ndarray, tile: Tile) -> tuple:

@@ -6,6 +6,7 @@ whose squares add up to one. The sum is standard normal everywhere, to a close a
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,10 +41,11 @@ class Points(NamedTuple):
         if self.bounds is not None:
             return self.offsets[:, None] + self.bounds[ids]
         starts = np.repeat(self.offsets[:, None], ids.size, axis=1)
-        for axis, size in enumerate(self.series_shape):
-            outer = ids // math.prod(self.series_shape[axis + 1 :])
+        for axis, size in reversed(list(enumerate(self.series_shape))):
+            outer = ids // size
+            place, ids = ids - outer * size, outer
             for row in np.flatnonzero(self.strides[:, axis]):
-                starts[row] += (outer - outer // size * size) * self.strides[row, axis]
+                starts[row] += place * self.strides[row, axis]
         return starts
 
 
@@ -52,6 +54,7 @@ def amplitudes(gain: float) -> np.ndarray:
     return weights / math.sqrt(math.fsum(weights * weights))
 
 
+@cache
 def correlations() -> tuple[np.ndarray, np.ndarray]:
     """Distances in lattice steps, and one octave's correlation along one axis at each."""
     distances, phases = np.linspace(0, 2, 201) ** 2 / 2, (np.arange(400) + 0.5) / 400

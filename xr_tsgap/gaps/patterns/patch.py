@@ -3,16 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xr_tsgap import _checks as checks
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.fields import pieces
 from xr_tsgap.gaps.kernels.ranks import write_ranks
 from xr_tsgap.gaps.kernels.streams import UNIT
-from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, Tile, Tiles
+from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, Tile, Tiles
 from xr_tsgap.gaps.patterns.base import Draw, Placed, Plan
 from xr_tsgap.gaps.patterns.selection import take_first
 
@@ -46,7 +47,7 @@ class Patch(Placed):
             )
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
-        return take_first(tiles, _rank, run.plan, in_stretches=run.shared)
+        return take_first(tiles, partial(_rank, run.flat), run.plan, in_stretches=run.shared)
 
     def cut(self, tile: Tile, plan: Plan, n_folds: int) -> np.ndarray:
         """Each fold has a field of its own, and takes the cells where that is the highest."""
@@ -56,12 +57,18 @@ class Patch(Placed):
         return folds
 
 
-def _rank(tile: Tile, plan: Plan) -> np.ndarray:
+def _rank(flat: bool, tile: Tile, plan: Plan) -> np.ndarray:
     """The field's CDF takes the place of a uniform number, which keeps the mechanism."""
     ranks, chances = np.empty_like(tile.levels), (plan.chances.clip(1) / UNIT).astype(np.float32)
+    if flat:  # With one chance for all, a cell's rank follows from the field alone.
+        table = np.empty(_NORMAL_CDF.size, ranks.dtype)
+        write_ranks(_NORMAL_CDF / chances[FLAT], np.full_like(table, FLAT), table)
     for cells, (field,) in pieces(tile, plan.example, plan.key, 1):
-        _over_chances(field, _NORMAL_CDF, chances, tile.levels[cells])
-        write_ranks(field, tile.levels[cells], ranks[cells])
+        if flat:
+            _look_up_ranks(field, table, tile.levels[cells], ranks[cells])
+        else:
+            _over_chances(field, _NORMAL_CDF, chances, tile.levels[cells])
+            write_ranks(field, tile.levels[cells], ranks[cells])
     return ranks
 
 
@@ -79,10 +86,28 @@ def _number_highest(fields: np.ndarray, levels: np.ndarray, out: np.ndarray) -> 
         out[i] *= levels[i] != INELIGIBLE
 
 
+@inner
+def _place_in_cdf(value: np.float32) -> np.uint32:
+    place: Any = np.int32((value + np.float32(_REACH)) * np.float32(_PER_UNIT))
+    return np.uint32(min(max(place, np.int32(0)), np.int32(2 * _REACH * _PER_UNIT)))
+
+
+@kernel
+def _look_up_ranks(
+    field: np.ndarray, table: np.ndarray, levels: np.ndarray, ranks: np.ndarray
+) -> None:
+    places = field.view(np.uint32)
+    for i in range(field.size):  # On its own this loop vectorizes.
+        places[i] = _place_in_cdf(field[i])
+    for i in range(field.size):
+        ranks[i] = table[places[i]]
+    for i in range(field.size):
+        ranks[i] *= levels[i] != INELIGIBLE
+
+
 @kernel
 def _over_chances(
     field: np.ndarray, cdf: np.ndarray, chances: np.ndarray, levels: np.ndarray
 ) -> None:
     for i in range(field.size):
-        place: Any = np.int32((field[i] + np.float32(_REACH)) * np.float32(_PER_UNIT))
-        field[i] = cdf[np.uint32(min(max(place, 0), cdf.size - 1))] / chances[levels[i]]
+        field[i] = cdf[_place_in_cdf(field[i])] / chances[levels[i]]

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xr_tsgap.gaps.kernels.covers import lay
-from xr_tsgap.gaps.kernels.ranks import TAKEN, UNRANKED
+from xr_tsgap.gaps.kernels.ranks import TAKEN, UNRANKED, Counted
 from xr_tsgap.gaps.kernels.streams import Key, make_key, shuffled
-from xr_tsgap.gaps.kernels.tiles import Tile, Tiles
+from xr_tsgap.gaps.kernels.tiles import Tile, Tiles, count_codes
 from xr_tsgap.gaps.patterns.base import Draw, Pattern, Plan
 from xr_tsgap.gaps.patterns.selection import take_first
 
@@ -70,7 +70,7 @@ def _lay_out(plan: Plan, rate: float, covered: int | None) -> tuple[Any, ...] | 
         rate, gaps[:: len(gaps) // 1000 + 1].mean(axis=1), (donor.rows >= 0).mean()
     )
     shifts = shifts[: min(copies if covered is None else 20 * copies + 20, _MOST_COPIES)]
-    per_copy = (UNRANKED - TAKEN - 1) // shifts.size
+    per_copy = min((UNRANKED - TAKEN - 1) // shifts.size, donor.period)
     order = _stretch_order(gaps, make_key(int(plan.key), "stretches")) * per_copy // donor.period
     return donor, shifts, (order + TAKEN + 1).astype(np.uint16), per_copy
 
@@ -95,18 +95,21 @@ def _stretch_order(gaps: np.ndarray, key: Key) -> np.ndarray:
 
 
 def _count_covered(tile: Any) -> int:
-    return int(np.count_nonzero(tile.levels) - np.count_nonzero(tile.ranks == UNRANKED))
+    return int(tile.rank_counts.sum())
 
 
-def _ranks_of(tile: Any, _plan: Plan) -> np.ndarray:
-    return tile.ranks
+def _ranks_of(tile: Any, _plan: Plan) -> Counted:
+    return Counted(tile.ranks, tile.rank_counts)
 
 
 def _with_copies(tile: Tile, copies: tuple[Any, ...] | None) -> Tile:
     if copies is None:
         return tile
-    donor, *layout = copies
+    donor, shifts, order, per_copy = copies
     ranks, rows = np.empty_like(tile.levels), donor.rows[tile.ids]
     scratch = np.empty(-(-donor.period // 8) * 8, np.uint16), np.empty(donor.period, np.uint16)
-    lay(tile.levels, tile.bounds, tile.ticks, rows, donor.packed, *layout, *scratch, ranks)
-    return tile._replace(ranks=ranks)
+    cells = tile.levels, tile.bounds, tile.ticks
+    lay(*cells, rows, donor.packed, shifts, order, per_copy, *scratch, ranks)
+    # Each column of a table has its own histogram, so only the ranks in use are kept.
+    counts = count_codes(ranks, None, in_stretches=True)[: TAKEN + 1 + shifts.size * per_copy]
+    return tile._replace(ranks=ranks, rank_counts=counts.copy())
