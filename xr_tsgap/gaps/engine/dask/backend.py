@@ -16,6 +16,7 @@ from xr_tsgap.gaps.engine.dask import folding, tasks
 from xr_tsgap.gaps.engine.dask.graphs import (
     Chunks,
     from_tasks,
+    in_one_layer,
     is_summary,
     merge_blocks,
     on_blocks,
@@ -199,7 +200,7 @@ class DaskBackend:
         built = read(tiles)
         places = places_of(built.chunks)
         cells = on_blocks(DRAWN, tasks.tile_cells, dtype, get, built, places, *summaries)
-        if dtype != np.bool_ or cells.chunks == self.chunks:
+        if dtype != np.bool_ or cells.chunks == self.chunks or read.held:
             return self._conform(cells)
         return shuffled_as_bits(cells, self.chunks)
 
@@ -217,7 +218,9 @@ class DaskBackend:
         return merge_blocks(build(self.elementwise(function, object, *arrays)), merge)
 
     def array(self, cells: Cells) -> Any:
-        return self._conform(build(cells))
+        array = self._conform(build(cells))
+        is_small = isinstance(cells, Deferred) and cells.held
+        return in_one_layer(array, cells.sources) if is_small else array
 
     def compute(self, *summaries: Summary) -> tuple[Any, ...]:
         boxed = (

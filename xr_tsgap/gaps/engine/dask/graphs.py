@@ -1,8 +1,10 @@
 """Pieces of dask graphs. A summary is a 0-d array whose one block may be any object."""
 
+import math
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import dask.array as da
@@ -14,6 +16,8 @@ from xr_tsgap._threads import as_worker
 from xr_tsgap.gaps.kernels.tiles import Summary
 
 _FAN_IN = 16
+_MOST_LISTED = 8
+"""So few tasks are quicker to list than a blockwise layer is to build and to optimize."""
 Chunks = tuple[tuple[int, ...], ...]
 
 
@@ -25,7 +29,7 @@ def unique_name(label: str) -> str:
     return f"tsgap_{label}-{uuid.uuid4().hex}"
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, slots=True)
 class _Call:
     """`function` with its constant arguments set, which keeps dask from looking into them."""
 
@@ -41,23 +45,41 @@ class _Call:
 
 def on_blocks(label: str, function: Callable[..., Any], dtype: Any, *args: Any) -> da.Array:
     """`function` on matching blocks. With dtype object, a block may be anything."""
-    lazy = (da.Array, ArraySliceDep)
+    name, lazy = unique_name(label), (da.Array, ArraySliceDep)
     arrays = [arg for arg in args if isinstance(arg, lazy)]
-    call = _Call(function, {i: arg for i, arg in enumerate(args) if not isinstance(arg, lazy)})
-    shaped = [array.chunks for array in arrays if array.chunks]
-    axes = tuple(range(len(shaped[0]) if shaped else 0))
-    chunks = {axis: max((own[axis] for own in shaped), key=sum) for axis in axes}
-    pairs = [item for array in arrays for item in (array, axes[: len(array.chunks)])]
-    meta = np.empty((0,) * len(axes), dtype)
+    constants = {i: arg for i, arg in enumerate(args) if not isinstance(arg, lazy)}
+    shaped = (array.chunks for array in arrays if array.chunks)
+    chunks = tuple(max(own, key=sum) for own in zip(*shaped, strict=True))
+    if math.prod(map(len, chunks)) <= _MOST_LISTED:
+        tasks = {
+            (name, *index): _task(function, constants, args, index)
+            for index in product(*(range(len(sizes)) for sizes in chunks))
+        }
+        return from_tasks(name, tasks, chunks, dtype, *(x for x in args if isinstance(x, da.Array)))
+    axes = tuple(range(len(chunks)))
     return da.blockwise(
-        call,
+        _Call(function, constants),
         axes,
-        *pairs,
-        name=unique_name(label),
-        meta=meta,
+        *(item for array in arrays for item in (array, axes[: len(array.chunks)])),
+        name=name,
+        meta=np.empty((0,) * len(axes), dtype),
         align_arrays=False,
-        adjust_chunks=chunks,
+        adjust_chunks=dict(enumerate(chunks)),
     )
+
+
+def _task(
+    function: Callable[..., Any], constants: dict[int, Any], args: Any, index: tuple[int, ...]
+) -> tuple[Any, ...]:
+    places = {i: arg[index] for i, arg in enumerate(args) if isinstance(arg, ArraySliceDep)}
+    keys = (nearest_key(arg, index) for arg in args if isinstance(arg, da.Array))
+    return _Call(function, constants | places if places else constants), *keys
+
+
+def nearest_key(array: da.Array, index: tuple[int, ...]) -> tuple[Any, ...]:
+    """The key of the block at `index`, to which an axis of one block is broadcast."""
+    index = index if array.ndim == len(index) else (0,) * array.ndim
+    return array.name, *(min(i, n - 1) for i, n in zip(index, array.numblocks, strict=True))
 
 
 def from_tasks(
@@ -65,6 +87,19 @@ def from_tasks(
 ) -> da.Array:
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
     return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+
+
+def in_one_layer(array: da.Array, inputs: Sequence[da.Array]) -> da.Array:
+    """The same array, with one layer for all that follows `inputs` if that is a few listed tasks.
+
+    dask culls a graph in a time of layers times output chunks, and runs multiply both.
+    """
+    graph, theirs = array.dask, {name for one in inputs for name in one.dask.layers}
+    ours = [layer for name, layer in graph.layers.items() if name not in theirs]
+    if len(ours) < 2 or not all(x.is_materialized() and len(x) <= 2 * _MOST_LISTED for x in ours):
+        return array
+    tasks = {key: task for layer in ours for key, task in layer.items()}
+    return from_tasks(array.name, tasks, array.chunks, array.dtype, *inputs)
 
 
 def as_summary(name: str, tasks: dict[Any, Any], *sources: da.Array) -> Summary:

@@ -14,7 +14,7 @@ import dask.array as da
 import numpy as np
 from dask.core import get_dependencies, istask
 
-from xr_tsgap.gaps.engine.dask.graphs import from_tasks, unique_name
+from xr_tsgap.gaps.engine.dask.graphs import from_tasks, nearest_key, unique_name
 
 
 @dataclass(repr=False)
@@ -50,7 +50,7 @@ def read_again(array: da.Array, gate: da.Array) -> da.Array:
     if not all(map(is_work, renamed)):
         return array  # It is in memory already.
 
-    tasks, pending = {}, [(key, _nearest(gate, key[1:])) for key in reversed(renamed)]
+    tasks, pending = {}, [(key, nearest_key(gate, key[1:])) for key in reversed(renamed)]
     while pending:
         key, signal = pending.pop()
         needs = list(get_dependencies(graph, key))
@@ -63,8 +63,3 @@ def read_again(array: da.Array, gate: da.Array) -> da.Array:
         inputs = (renamed.get(needed, needed) for needed in needs)
         tasks[renamed[key]] = (_Again(key, graph[key], needs), None if work else signal, *inputs)
     return from_tasks(name, tasks, array.chunks, array.dtype, array, gate)
-
-
-def _nearest(gate: da.Array, index: tuple[int, ...]) -> tuple[Any, ...]:
-    index = index if gate.ndim == len(index) else (0,) * gate.ndim
-    return (gate.name, *(min(i, n - 1) for i, n in zip(index, gate.numblocks, strict=True)))
