@@ -68,7 +68,7 @@ def cover_of(variable: Variable, slots: Slots) -> Summary:
 
 
 def _of_grid(values: np.ndarray) -> Cover:
-    """Work along memory. Gathering the series of a stack of scenes takes five times as long."""
+    """Work along memory. Gathering the series of a stack of scenes takes three times as long."""
     missing = np.isnan(values)
     packed = np.zeros_like(missing[..., ::8], np.uint8)
     for bit in range(8):

@@ -12,9 +12,17 @@ import xarray as xr
 
 from xr_tsgap import _limits as limits
 from xr_tsgap._messages import listing
-from xr_tsgap.gaps.containers import Labelled, LabelledContainer, LabelledVariable, Reading, Variable, open_container
+from xr_tsgap.gaps.containers import (
+    Labelled,
+    LabelledContainer,
+    LabelledVariable,
+    Reading,
+    Variable,
+    open_container,
+)
 from xr_tsgap.gaps.containers.base import plain
-from xr_tsgap.gaps.diagnostics.imitation import GAP_COLUMNS, split_by_feature
+from xr_tsgap.gaps.diagnostics.lengths import split_by_feature
+from xr_tsgap.gaps.diagnostics.likes import GAP_COLUMNS
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.kernels import gap_finding
 from xr_tsgap.gaps.kernels.tiles import FLAT, Tile, add_up, by_id, count_by_series, join

@@ -14,7 +14,7 @@ from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.containers.times.parsing import wall_times
 from xr_tsgap.gaps.containers.times.rulers import DAY, days_in_year
 from xr_tsgap.gaps.diagnostics.covers import WHAT_GAPS_ARE, Cover, Slots, cover_of, slots_of
-from xr_tsgap.gaps.diagnostics.imitation import donor_of
+from xr_tsgap.gaps.diagnostics.likes import donor_of
 from xr_tsgap.gaps.engine.survey import Target
 from xr_tsgap.gaps.kernels.tiles import join
 from xr_tsgap.gaps.patterns.transplant import Donor

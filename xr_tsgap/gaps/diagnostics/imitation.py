@@ -1,23 +1,20 @@
-"""Real gaps to imitate: what `like` holds, and which of it belongs to each target."""
+"""Which of the real gap lengths in `like` belong to each target."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from xr_tsgap._messages import listing
-from xr_tsgap.gaps.containers import Container, Labelled, Reading, Variable, dtypes, open_container
-from xr_tsgap.gaps.containers.trees import paths_of
+from xr_tsgap.gaps.containers import Container, Labelled, Variable, dtypes
+from xr_tsgap.gaps.diagnostics.lengths import converted, lengths_by_feature
+from xr_tsgap.gaps.diagnostics.likes import GAP_COLUMNS, is_gap_table, is_list_of_lengths, open_like
 from xr_tsgap.gaps.engine.backend import Cells
-from xr_tsgap.gaps.kernels.gap_finding import find_gaps
-from xr_tsgap.gaps.kernels.tiles import Summary, Tile, join
+from xr_tsgap.gaps.kernels.tiles import Summary
 from xr_tsgap.gaps.patterns.empirical import Lengths
-
-GAP_COLUMNS = ("start", "end", "length", "duration")
 
 
 class _Entry(NamedTuple):
@@ -67,7 +64,7 @@ class Example:
         self.step, self.by_name, entries = donor.time.usual_step, donor.many, []
         for variable, _ in donor.targets(None):
             self.steps[variable.name] = variable.time.usual_step
-            source = cache(partial(_lengths_by_feature, variable, None))
+            source = cache(partial(lengths_by_feature, variable, None))
             for place, label in enumerate(variable.features):
                 labels = [variable.name] * donor.many + [label] * (variable.feature is not None)
                 entries.append(_Entry(tuple(labels), source, place))
@@ -120,7 +117,7 @@ class Example:
     def as_found(self, variable: Variable, features: Cells, partly: bool = False) -> Summary:
         """For each feature its lengths, in the example's own steps."""
         if self.is_own:
-            return _lengths_by_feature(variable, features, True)
+            return lengths_by_feature(variable, features, True)
         wanted = _wanted(variable, features)
         found = self._entries_for(variable, wanted, partly)
         sources = list(dict.fromkeys(entry.source for own in found for entry in own))
@@ -155,93 +152,12 @@ def _wanted(variable: Variable, features: Cells) -> np.ndarray:
     return np.broadcast_to(True if features is None else features.ravel(), len(variable.features))
 
 
-def is_gap_table(like: Any) -> bool:
-    return isinstance(like, pd.DataFrame) and {"start", "end", "length"} <= set(like.columns)
-
-
-def is_list_of_lengths(like: Any) -> bool:
-    if isinstance(like, pd.Series):
-        whole = like.dtype.kind in "iu" and not like.hasnans
-        return like.index.dtype.kind in "iu" and (whole or like.name == "length")
-    return not isinstance(like, Labelled) and np.ndim(like) <= 1
-
-
-def donor_of(like: Any, container: Container) -> Container:
-    """`like` for a pattern that needs the gappy data itself."""
-    if isinstance(like, Container):
-        return like
-    if not isinstance(like, Labelled) or is_gap_table(like) or is_list_of_lengths(like):
-        raise TypeError(
-            'For this pattern, like must be gappy data. For gap lengths, use pattern="empirical".'
-        )
-    return open_like(like, container.reading)
-
-
-def open_like(like: Any, reading: Reading) -> Container:
-    """Other data, read with those of the caller's arguments that fit it."""
-    if not isinstance(like, Labelled):
-        raise TypeError("like has several dimensions but no labels; make it a DataArray.")
-    is_table = isinstance(like, (pd.Series, pd.DataFrame))
-    held = (
-        [*getattr(like, "columns", ()), *like.index.names]
-        if is_table
-        else [n for part in getattr(like, "subtree", [like]) for n in (*part.dims, *part.coords)]
-    )
-
-    def fitting(given: Any) -> list[Any]:
-        several = isinstance(given, (list, tuple)) and given not in held
-        return [one for one in (given if several else [given]) if one is not None and one in held]
-
-    time, feature, sample = fitting(reading.time), fitting(reading.feature), fitting(reading.sample)
-    na_values = reading.na_values
-    if isinstance(na_values, Mapping):
-        names = [like.name] if isinstance(like, (pd.Series, xr.DataArray)) else list(like)
-        if isinstance(like, xr.DataTree):
-            names = [name for full, (_, own) in paths_of(like).items() for name in (full, own)]
-        na_values = {name: codes for name, codes in na_values.items() if name in names}
-    own = Reading(
-        time[0] if len(time) == 1 else time or None,
-        False if reading.feature is False and is_table else next(iter(feature), None),
-        (sample or None) if is_table else None,
-        False if reading.freq is False else None,
-        na_values,
-    )
-    return open_container(like, own)
-
-
 def _listed(labels: tuple[Hashable, ...], lengths: Any) -> _Entry:
     given = np.atleast_1d(lengths)
     numbers = given.dtype.kind in "iuf" and given.ndim == 1
     if not (numbers and ((given >= 1) & (given < 2**53) & (given == given.round())).all()):
         raise ValueError("like must be labelled data with gaps, or whole gap lengths of 1 or more.")
     return _Entry(labels, lambda _: [given])
-
-
-def _lengths_by_feature(variable: Variable, features: Cells, may_be_lazy: bool) -> Summary:
-    count = len(variable.features)
-    if not variable.raw.size:
-        return [np.empty(0)] * count
-    variable.time.require_order()
-    variable.check_codes()
-    found = variable.gap_tiles(features).reduce(_series_and_lengths, join, variable.time.margins)
-    lengths = variable.backend.derive(partial(split_by_feature, variable.pools, count), found)
-    return lengths if may_be_lazy else variable.backend.compute(lengths)[0]
-
-
-def _series_and_lengths(tile: Tile, margins: Any) -> tuple[np.ndarray, ...]:
-    return find_gaps(tile, margins)[::3]
-
-
-def split_by_feature(
-    pools: np.ndarray, count: int, found: Sequence[np.ndarray]
-) -> list[np.ndarray]:
-    """The lengths of gaps, given with their series, as a list by feature."""
-    series, lengths = found
-    if count == 1:
-        return [lengths]
-    features = pools.astype(np.min_scalar_type(count))[series]
-    ends = np.bincount(features, minlength=count).cumsum()
-    return np.split(lengths[features.argsort(kind="stable")], ends[:-1])
 
 
 def _gather(places: list[tuple[tuple[int, int], ...]], *sources: list[np.ndarray]) -> list[Any]:
@@ -262,12 +178,3 @@ def _finish(found: list[np.ndarray], called: list[Any], ratio: float, pools: np.
     if len(ready) == 1:
         return Lengths(list(ready.values()))
     return Lengths([ready.get(id(lengths), np.empty(0)) for lengths in found], pools)
-
-
-def converted(lengths: np.ndarray, ratio: float) -> np.ndarray:
-    """Sorted, in steps that are `1 / ratio` as long. A gap shorter than one step hits it or not."""
-    lengths = np.sort(lengths).astype(np.float64)
-    if ratio == 1 or not lengths.size:
-        return lengths
-    whole = np.diff(np.rint((lengths * ratio).cumsum()), prepend=0)
-    return np.sort(whole[whole > 0]) if whole.any() else np.ones(1)

@@ -9,6 +9,7 @@ import numpy as np
 from xr_tsgap.gaps.containers import Variable
 from xr_tsgap.gaps.containers.places import is_longitude
 from xr_tsgap.gaps.diagnostics.covers import Cover
+from xr_tsgap.gaps.diagnostics.layouts import grid_axes, map_numbers
 
 _MOST_CELLS, _MOST_SERIES, _KEPT_PAIRS = 2**21, 6000, 24
 
@@ -47,7 +48,7 @@ def lags_of(donor: Variable, cover: Cover, n_slots: int, names: Sequence[Hashabl
 
     coordinates = [donor.coordinate(name) for name in names]
     wraps = [is_longitude(name, donor.coordinates[name]) for name in names]
-    if axes := _grid_axes(donor, coordinates):
+    if axes := grid_axes(donor, coordinates):
         units, pairs = _on_grid(coordinates, wraps, axes, donor, cover, alive[anchors])
     else:
         units, pairs = _among_points(coordinates, wraps, donor, alive, anchors)
@@ -74,13 +75,6 @@ def _unwrapped(positions: np.ndarray, wraps: bool) -> np.ndarray:
 
 def _doublings(span: float) -> np.ndarray:
     return 2 ** np.arange(max(int(math.log2(span + 1)), 1))
-
-
-def _grid_axes(donor: Variable, coordinates: list[np.ndarray]) -> list[int] | None:
-    """The dimension of each coordinate, if each runs along one of its own."""
-    axes = [int(np.argmax(own.shape)) for own in coordinates]
-    plain = all(own.size == max(own.shape) and 0 < np.ptp(own) < np.inf for own in coordinates)
-    return axes if plain and len({*axes}) == len(axes) > 1 and not donor.is_ragged else None
 
 
 def _on_grid(
@@ -128,9 +122,8 @@ def _among_points(
     places = np.stack(list(columns), axis=1)
     units = _resolutions(places)
     places = np.nan_to_num(places / units)
-    spans, reached = [np.ptp(column) for column in places.T], donor.keys_along(coordinates)
-    others = donor.numbered([key for key in donor.keys if key not in reached])
-    others = np.broadcast_to(others, donor.backend.series_shape).ravel()[alive]
+    spans = [np.ptp(column) for column in places.T]
+    others = map_numbers(donor, coordinates)[alive]
     points = np.column_stack([places, others * 10 * (max(spans) + 1)])
     tree, pairs = KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False), []
     for axis, span in enumerate(spans):

@@ -10,7 +10,8 @@ from xr_tsgap._messages import import_extra
 from xr_tsgap.gaps.containers import Labelled, LabelledContainer, LabelledVariable
 from xr_tsgap.gaps.containers.places import map_axes
 from xr_tsgap.gaps.diagnostics import plots
-from xr_tsgap.gaps.diagnostics.imitation import donor_of, is_gap_table, is_list_of_lengths
+from xr_tsgap.gaps.diagnostics.layouts import grid_axes, map_numbers
+from xr_tsgap.gaps.diagnostics.likes import donor_of, is_gap_table, is_list_of_lengths
 from xr_tsgap.gaps.diagnostics.plots import INJECTED, OBSERVED, OLD, Injected
 
 if TYPE_CHECKING:
@@ -38,9 +39,7 @@ def gap_map(
     if len(names := _axes_of(variable)) < 2:
         raise ValueError("A map needs two coordinates, such as lat and lon. Use plot() instead.")
     coordinates = [variable.coordinate(name) for name in names]
-    reached = variable.keys_along(coordinates)
-    others = variable.numbered([key for key in variable.keys if key not in reached])
-    others = np.broadcast_to(others, variable.backend.series_shape).ravel()
+    others = map_numbers(variable, coordinates)
     ids = ids[others[ids] == others[ids[0]]]
     kinds, time = _at_one_time(variable, injected, ids, selection, typical)
     north, east = (variable.at_series(own)[ids] for own in coordinates)
@@ -48,11 +47,7 @@ def gap_map(
     ax, colors = axes_or_current(ax), import_extra("matplotlib.colors", "plot")
     palette = colors.ListedColormap([OBSERVED, OLD, INJECTED, _NEVER_OBSERVED])
     style = {"cmap": palette, "vmin": -0.5, "vmax": 3.5, "rasterized": ids.size > 5000}
-    if (
-        all(np.squeeze(own).ndim == 1 for own in coordinates)
-        and len(reached) == 2
-        and not variable.is_ragged
-    ):
+    if grid_axes(variable, coordinates):
         (rows, row), (columns, column) = (
             np.unique(own, return_inverse=True) for own in (north, east)
         )

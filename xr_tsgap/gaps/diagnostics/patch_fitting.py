@@ -92,9 +92,7 @@ def _gappiest(donors: Sequence[Variable], called: str) -> tuple[Variable, Cover]
     )
 
 
-def _fit(
-    lags: list[Lag], rate: float, n_axes: int, gain: float | None
-) -> tuple[np.ndarray, float]:
+def _fit(lags: list[Lag], rate: float, n_axes: int, gain: float | None) -> tuple[np.ndarray, float]:
     from scipy.optimize import least_squares
     from scipy.special import ndtri, owens_t
 
@@ -111,5 +109,7 @@ def _fit(
     longest = math.log(4 * apart.max() + 8)
     bounds = [-1] * n_axes + [0.1], [longest] * n_axes + [1]
     starts = (np.array([part * longest] * n_axes + [0.6]) for part in (0.2, 0.35, 0.5, 0.65, 0.8))
-    best = least_squares(misfit, min(starts, key=lambda x: np.square(misfit(x)).sum()), bounds=bounds)
+    best = least_squares(
+        misfit, min(starts, key=lambda x: np.square(misfit(x)).sum()), bounds=bounds
+    )
     return np.exp(best.x[:n_axes]), best.x[-1] if gain is None else gain

@@ -11,7 +11,7 @@ from xr_tsgap import _checks as checks
 from xr_tsgap.gaps.containers import Container, Variable
 from xr_tsgap.gaps.containers.places import is_longitude
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
-from xr_tsgap.gaps.diagnostics.imitation import donor_of
+from xr_tsgap.gaps.diagnostics.likes import donor_of
 from xr_tsgap.gaps.diagnostics.patch_fitting import fit_shape
 from xr_tsgap.gaps.engine.survey import Target
 from xr_tsgap.gaps.kernels.fields import FRACTION_BITS, Points

@@ -11,10 +11,9 @@ from xr_tsgap._drawing import PALETTE, as_text, axes_or_current, legend_above
 from xr_tsgap._messages import import_extra, unknown
 from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
 from xr_tsgap.gaps.containers.times.rulers import days_in_year
-from xr_tsgap.gaps.diagnostics.imitation import Example, converted
+from xr_tsgap.gaps.diagnostics.imitation import Example
+from xr_tsgap.gaps.diagnostics.lengths import converted, lengths_by_feature
 from xr_tsgap.gaps.evaluation import groupings, scoring
-from xr_tsgap.gaps.kernels.gap_finding import find_gaps
-from xr_tsgap.gaps.kernels.tiles import join
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -263,8 +262,7 @@ def gap_lengths(
             variable, hidden, groupings.gap_length_by_cell(variable, injected)
         )
         if real is None:
-            found = variable.gap_tiles(among).reduce(find_gaps, join, variable.time.margins)
-            old.append(backend.compute(found)[0][3])
+            old += lengths_by_feature(variable, among, may_be_lazy=False)
         else:
             (by_feature,) = backend.compute(example.as_found(variable, None, partly=True))
             distinct = {id(by_feature[i]): by_feature[i] for i in np.unique(variable.pools[ids])}

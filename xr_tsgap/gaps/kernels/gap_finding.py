@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, Tile, first_tick
 
 _LONGEST = 2**31 - 1
 
 
-@kernel
+@inner
 def _slot(slots: np.ndarray | None, origin: int, t: int) -> int:
     return t if slots is None else int(slots[np.uint64(origin + t)])
 
 
-@kernel
+@inner
 def _breaks(own: np.ndarray, slots: np.ndarray | None, origin: int, t: int) -> tuple[bool, bool]:
     """Whether a gap opens and whether one closes between steps `t - 1` and `t`."""
     was, now = own[np.uint64(t - 1)] != INELIGIBLE, own[np.uint64(t)] != INELIGIBLE

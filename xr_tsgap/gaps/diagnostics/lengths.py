@@ -1,0 +1,48 @@
+"""The lengths of a variable's real gaps, by feature."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from xr_tsgap.gaps.containers import Variable
+from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.kernels.gap_finding import find_gaps
+from xr_tsgap.gaps.kernels.tiles import Summary, Tile, join
+
+
+def lengths_by_feature(variable: Variable, features: Cells, may_be_lazy: bool) -> Summary:
+    count = len(variable.features)
+    if not variable.raw.size:
+        return [np.empty(0)] * count
+    variable.time.require_order()
+    variable.check_codes()
+    found = variable.gap_tiles(features).reduce(_series_and_lengths, join, variable.time.margins)
+    lengths = variable.backend.derive(partial(split_by_feature, variable.pools, count), found)
+    return lengths if may_be_lazy else variable.backend.compute(lengths)[0]
+
+
+def _series_and_lengths(tile: Tile, margins: Any) -> tuple[np.ndarray, ...]:
+    return find_gaps(tile, margins)[::3]
+
+
+def split_by_feature(
+    pools: np.ndarray, count: int, found: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """The lengths of gaps, given with their series, as a list by feature."""
+    series, lengths = found
+    if count == 1:
+        return [lengths]
+    features = pools.astype(np.min_scalar_type(count))[series]
+    ends = np.bincount(features, minlength=count).cumsum()
+    return np.split(lengths[features.argsort(kind="stable")], ends[:-1])
+
+
+def converted(lengths: np.ndarray, ratio: float) -> np.ndarray:
+    """Sorted, in steps that are `1 / ratio` as long. A gap shorter than one step hits it or not."""
+    lengths = np.sort(lengths).astype(np.float64)
+    if ratio == 1 or not lengths.size:
+        return lengths
+    whole = np.diff(np.rint((lengths * ratio).cumsum()), prepend=0)
+    return np.sort(whole[whole > 0]) if whole.any() else np.ones(1)
