@@ -95,6 +95,14 @@ def test_datasets_with_unlike_chunks(either_size):
         xr.testing.assert_identical(sim.to_dataset().compute(), eager.to_dataset())
 
 
+def test_each_repeat_adds_few_layers_and_its_results_can_be_computed_together():
+    da = ar1(2, 40, 2)
+    sim, expected = assert_like_eager(da, da.chunk(time=20), "mnar", 0.3, repeats=30)
+    assert len(sim.data.data.dask.layers) < 3 * 30
+    last = sim.data.isel(repeat=-1) + sim.mechanism_probability
+    xr.testing.assert_equal(last, expected.data.isel(repeat=-1) + expected.mechanism_probability)
+
+
 def test_a_lone_series_and_an_empty_array():
     series = ar1(1, 200, 1).squeeze(drop=True)
     assert_like_eager(series, series.chunk(time=33), "mnar", 0.3, pattern="block")

@@ -110,6 +110,20 @@ def test_the_shape_is_fitted_and_recorded():
     assert own.recipe["options"] == sim.recipe["options"]
 
 
+@pytest.mark.parametrize("layout", ["north first", "across the seam", "stations", "mostly empty"])
+def test_the_shape_is_found_however_the_places_are_stored(layout):
+    cloudy = patches(grid(60), patch_size={"lat": 6, "lon": 12}, patch_gain=0.5).data
+    few = np.random.default_rng(0).random((40, 80)) < 0.015
+    other = {
+        "north first": lambda: cloudy[:, ::-1].T,
+        "across the seam": lambda: cloudy.assign_coords(lon=(cloudy.lon - 40) % 360).sortby("lon"),
+        "stations": lambda: cloudy.stack(station=["lat", "lon"]).reset_index("station"),
+        "mostly empty": lambda: cloudy.where(few),
+    }[layout]()
+    found = patches(other, 0.1, patch_size=None).recipe["options"]["patch_size"]
+    assert found == pytest.approx({"lat": 6, "lon": 12}, rel=0.25)
+
+
 def test_plain_arrays_have_positions():
     options = {"pattern": "patch", "patch_size": {"time": 20, "sample": 10}, "seed": 0}
     mask = simulate_missingness(np.ones((30, 200, 1)), "mcar", 0.5, **options)[1]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,12 +43,13 @@ def lags_of(donor: Variable, cover: Cover, n_slots: int, names: Sequence[Hashabl
         # Steps of the golden ratio spread a sample evenly, and cannot fall in with a grid's rows.
         anchors = (anchors * 0.618033988749895 % 1 * alive.size).astype(int)
     gaps = np.unpackbits(cover.packed[alive[anchors]], 1, n_slots, "little").view(bool)
-    used = ~gaps.all(axis=0)  # A time without any value says nothing of shapes.
+    used: Any = ~gaps.all(axis=0)  # A time without any value says nothing of shapes.
     n_used, in_bits = np.count_nonzero(used), np.packbits(used, bitorder="little")
 
     coordinates = [donor.coordinate(name) for name in names]
     wraps = [is_longitude(name, donor.coordinates[name]) for name in names]
-    if axes := grid_axes(donor, coordinates):
+    # On a grid that is mostly empty, few series have a partner in their own row.
+    if (axes := grid_axes(donor, coordinates)) and alive.size >= donor.n_series / 4:
         units, pairs = _on_grid(coordinates, wraps, axes, donor, cover, alive[anchors])
     else:
         units, pairs = _among_points(coordinates, wraps, donor, alive, anchors)
