@@ -10,7 +10,7 @@ from xr_tsgap import _checks as checks
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.gaps import options
 from xr_tsgap.gaps.containers.arrays import ArrayContainer
-from xr_tsgap.gaps.diagnostics.imitation import is_gap_table, is_list_of_lengths
+from xr_tsgap.gaps.diagnostics.likes import is_gap_table, is_list_of_lengths
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
 from xr_tsgap.gaps.options import AnyPattern, MechanismName, Settings
 from xr_tsgap.gaps.preparing import prepare

@@ -8,7 +8,8 @@ import pandas as pd
 
 from xr_tsgap.gaps import options
 from xr_tsgap.gaps.containers import Labelled, Reading, open_container
-from xr_tsgap.gaps.diagnostics.imitation import Example, is_gap_table, is_list_of_lengths
+from xr_tsgap.gaps.diagnostics.imitation import Example
+from xr_tsgap.gaps.diagnostics.likes import is_gap_table, is_list_of_lengths
 
 _DEFAULTS_OF_FORMAT_1 = {"edges": "inside", "spread": "even", "scale_drivers": False}
 

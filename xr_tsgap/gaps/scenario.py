@@ -13,6 +13,7 @@ from xr_tsgap._threads import same_threads, thread_count, thread_map, threads_fo
 from xr_tsgap.gaps.containers import Container
 from xr_tsgap.gaps.containers.base import Held
 from xr_tsgap.gaps.containers.runs import Runs, Stack
+from xr_tsgap.gaps.containers.variables import Blanked
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.draw import probability, where_eligible
 from xr_tsgap.gaps.engine.request import Outcome, Request, Run, fulfil
@@ -144,16 +145,21 @@ class Scenario(Generic[Held]):
         )
 
     def blank(self, variable: Held, outcome: Outcome) -> Removal:
-        stacks = [Stack(self.runs) for _ in range(3)]
-        checksums: list[int | None] = []
-        into = (stacks[0].empty, stacks[1].empty) if self.runs else None
-        for cells in outcome.injected:
-            *arrays, fingerprint = variable.blank(cells, into)
-            if fingerprint is not None and fingerprint.has_code and not checksums:
+        def blank_run(cells: Cells, into: Any) -> Blanked:
+            done = variable.blank(cells, into)
+            if not checksums and done.fingerprint is not None and done.fingerprint.has_code:
                 variable.check_codes()
-            checksums.append(fingerprint and fingerprint.checksum)
-            for stack in stacks:
-                stack.add(arrays.pop(0))
+            checksums.append(done.fingerprint and done.fingerprint.checksum)
+            return done
+
+        checksums: list[int | None] = []
+        if not self.runs:
+            return Removal(outcome, *blank_run(outcome.injected[0], None)[:3], checksums)
+        stacks = [Stack(self.runs) for _ in range(3)]
+        into = stacks[0].empty, stacks[1].empty
+        for cells in outcome.injected:
+            for stack, array in zip(stacks, blank_run(cells, into), strict=False):
+                stack.add(array)
         gappy, mask, injected = (stack.whole() for stack in stacks)
         return Removal(outcome, gappy, mask, injected, checksums)
 

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from xr_tsgap import _limits as limits
 from xr_tsgap.gaps.containers import dtypes
 from xr_tsgap.gaps.containers.base import Container, Reading
 from xr_tsgap.gaps.containers.codes import DeclaredCodes
-from xr_tsgap.gaps.containers.times.axis import TimeAxis
+from xr_tsgap.gaps.containers.times.axis import TimeAxis, positions
 from xr_tsgap.gaps.containers.variables import Variable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.memory import GridBackend
@@ -61,7 +60,7 @@ class ArrayContainer(Container[ArrayVariable]):
             )
         dtypes.check_maskable(raw.dtype, name)
         limits.check_steps(raw.shape[-2])
-        self.time = TimeAxis("time", pd.RangeIndex(raw.shape[-2]))
+        self.time = TimeAxis("time", positions(raw.shape[-2]))
         cells = raw.swapaxes(-1, -2)
         backend = GridBackend(cells, has_feature=True)
         declared = self.codes.of(None)
@@ -75,15 +74,15 @@ class ArrayContainer(Container[ArrayVariable]):
 
     def positions(self, name: str, given: Any) -> list[int]:
         """Checked positions of features, counted from the start."""
-        positions, count = np.atleast_1d(given), self.obj.shape[-1]
-        if positions.ndim > 1 or positions.dtype.kind not in "iu" or not positions.size:
+        places, count = np.atleast_1d(given), self.obj.shape[-1]
+        if places.ndim > 1 or places.dtype.kind not in "iu" or not places.size:
             raise TypeError(
                 f"{name} is {given!r}; give one or more feature positions, such as [0, 2]."
             )
-        for position in positions.tolist():
+        for position in places.tolist():
             if not -count <= position < count:
                 raise ValueError(f"{name} holds {position}; the features are 0 to {count - 1}.")
-        return [position % count for position in positions.tolist()]
+        return [position % count for position in places.tolist()]
 
     def targets(
         self, target: Any, drivers: Sequence[Hashable] = ()

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap._messages import listing, unknown
-from xr_tsgap.gaps.containers.times.axis import TimeAxis
+from xr_tsgap.gaps.containers.times.axis import TimeAxis, positions
 from xr_tsgap.gaps.containers.times.parsing import (
     advice_on_repeats,
     is_dated,
@@ -31,7 +31,7 @@ def time_dimension(
     if isinstance(name, list):
         raise TypeError("In xarray, time= names one dimension or coordinate. Build that first.")
     if name in obj.dims and name not in obj.coords:
-        return name, TimeAxis(name, pd.RangeIndex(obj.sizes[name]), freq=freq), None
+        return name, TimeAxis(name, positions(obj.sizes[name]), freq=freq), None
     if name in obj.dims:
         dim, labels = name, obj.get_index(name)
     elif name in obj.coords and obj.coords[name].ndim == 1:

@@ -155,15 +155,20 @@ class GridVariable(LabelledVariable):
             f"shape {self.array.shape}."
         )
 
-    def wrap(self, cells: Any, runs: Runs) -> xr.Variable:
-        """Cells back in the variable's own order of dimensions and times."""
+    def as_stored(self, cells: Any, runs: Runs) -> Any:
+        """Cells back in the variable's own order of dimensions and times, and in its chunks."""
+        own = self.array.variable
         if self.container.order is not None:
             cells = cells[..., self.container.order.argsort()]
-        if self.dims != self.array.dims:
-            axes = (len(runs) + self.dims.index(dim) for dim in self.array.dims)
+        if self.dims != own.dims:
+            axes = [len(runs) + self.dims.index(dim) for dim in own.dims]
             cells = cells.transpose(*range(len(runs)), *axes)
-        stored = xr.Variable((*runs, *self.array.dims), cells)
-        return stored.chunk(self.array.variable.chunksizes) if self.lazy else stored
+        if self.lazy:
+            return xr.Variable((*runs, *own.dims), cells).chunk(own.chunksizes).data
+        return cells
+
+    def wrap(self, cells: Any, runs: Runs) -> xr.Variable:
+        return xr.Variable((*runs, *self.array.dims), self.as_stored(cells, runs))
 
     def shared(self, names: Sequence[Hashable], pattern: Pattern) -> list[int]:
         across = "feature" in names

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -116,44 +116,45 @@ class GridContainer(LabelledContainer):
                 f"The data is a {type(data).__name__}; only NumPy and dask arrays are supported. "
                 "Call as_numpy() first."
             )
-        if stored.dims != dims:
-            data = data.transpose([stored.get_axis_num(dim) for dim in dims if dim in stored.dims])
-            data = data[(..., *(slice(None) if dim in stored.dims else None for dim in dims))]
+        if (own := stored.dims) != dims:
+            data = data.transpose([own.index(dim) for dim in dims if dim in own])
+            if len(own) < len(dims):
+                data = data[(..., *(slice(None) if dim in own else None for dim in dims))]
         if self.order is not None and self.time_dim in stored.dims:
             data = data[..., self.order] if len(dims) > 1 else data[self.order]
         return data
 
     def variable(self, array: xr.DataArray, lazy: bool = False) -> GridVariable:
-        dtypes.check_maskable(array.dtype, dtypes.called(array.name))
-        if self.time_dim not in array.dims:
+        name, own = array.name, array.dims
+        dtypes.check_maskable(array.dtype, dtypes.called(name))
+        if self.time_dim not in own:
             raise ValueError(
-                f"{array.name!r} has no dimension {self.time_dim!r}, so it cannot have gaps in "
+                f"{name!r} has no dimension {self.time_dim!r}, so it cannot have gaps in "
                 "time. Leave it out of target."
             )
-        if not is_lazy(array.variable) and lazy:
+        if is_lazy(array.variable):
+            lazy = True
+        elif lazy:
             array = array.chunk()
-        lazy = is_lazy(array.variable)
-        if not lazy:
+        else:
             needed = limits.result_bytes(array.size, getattr(array.dtype, "itemsize", 8))
             limits.check_memory(needed, "Open it with chunks=, so that dask works through it.")
-        feature = self.feature if self.feature in array.dims else None
-        samples = sorted(
-            (dim for dim in array.dims if dim not in (self.time_dim, feature)), key=str
-        )
+        feature = self.feature if self.feature in own else None
+        samples = sorted((dim for dim in own if dim not in (self.time_dim, feature)), key=str)
         dims = (*samples, *(() if feature is None else (feature,)), self.time_dim)
         raw = self.arrange(array.variable, dims)
         raw = raw.copy() if lazy else raw  # Assigning to cells of a dask array changes the object.
         backend = _backend(raw, feature is not None, lazy)
-        invalid = encoding.invalid_values(array.variable, array.name)
+        invalid = encoding.invalid_values(array.variable, name)
         return GridVariable(
-            array.name,
+            name,
             raw,
             backend,
             self.time,
             invalid,
             lazy,
             feature,
-            self.codes.of(array.name) == (),
+            self.codes.of(name) == (),
             container=self,
             array=array,
             dims=dims,
@@ -174,16 +175,19 @@ class GridContainer(LabelledContainer):
         array = self.select_run(saved[name], run) if run else saved[name]
         return array, all(dim in array.indexes and dim in self.obj.indexes for dim in array.dims)
 
-    def _gappy(self, variable: Any, cells: Any, runs: Runs) -> xr.Variable:
-        stored = variable.wrap(cells, runs)
-        stored.attrs = dict(variable.array.attrs)
-        stored.encoding = encoding.for_gaps(variable.array.variable, stored)
-        return stored
 
-    def _annotated(self, variable: Any, cells: Any, runs: Runs, role: str) -> xr.Variable:
-        stored = variable.wrap(cells, runs)
-        stored.attrs = {"long_name": ROLES[role]}
-        return stored
+Stored = TypeVar("Stored", xr.Variable, xr.DataArray)
+
+
+def _as_gappy(result: Stored, variable: Any) -> Stored:
+    original = variable.array.variable
+    result.attrs, result.encoding = dict(original.attrs), encoding.for_gaps(original, result)
+    return result
+
+
+def _as_annotation(result: Stored, role: str) -> Stored:
+    result.attrs, result.encoding = {"long_name": ROLES[role]}, {}
+    return result
 
 
 class DataArrayContainer(GridContainer):
@@ -220,15 +224,14 @@ class DataArrayContainer(GridContainer):
         features = self.choose_features(target, drivers, self._features(), len(variable.dims))
         return [(variable, features)]
 
-    def _array(self, stored: xr.Variable, runs: Runs) -> xr.DataArray:
+    def _array(self, variable: Any, cells: Any, runs: Runs) -> xr.DataArray:
         template = self.obj.expand_dims({dim: len(runs[dim]) for dim in runs}) if runs else self.obj
-        array = template.copy(deep=False, data=stored.data)
-        array.attrs, array.encoding = stored.attrs, stored.encoding
+        array = template.copy(deep=False, data=variable.as_stored(cells, runs))
         return array.assign_coords(runs) if runs else array
 
     def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.DataArray:
         ((variable, cells),) = gappy.items()
-        result = self._array(self._gappy(variable, cells, runs), runs)
+        result = _as_gappy(self._array(variable, cells, runs), variable)
         if variable.lazy:
             encoding.drop_stale(result, reshaped=False)
         return result
@@ -237,7 +240,7 @@ class DataArrayContainer(GridContainer):
         self, cells: Mapping[LabelledVariable, Any], runs: Runs, role: str
     ) -> xr.DataArray:
         ((variable, own),) = cells.items()
-        return self._array(self._annotated(variable, own, runs, role), runs)
+        return _as_annotation(self._array(variable, own, runs), role)
 
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
         name = "data" if data.name is None else data.name
@@ -306,19 +309,19 @@ class DatasetContainer(GridContainer):
         lazy = any(is_lazy(self.obj.variables[name]) for name in names)
         return [(self.variable(self.members.of(self.obj, name), lazy), None) for name in names]
 
-    def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.Dataset:
+    def with_gaps(self, gappy: Mapping[Any, Any], runs: Runs) -> xr.Dataset:
         replaced = {
-            variable.plain_name: self._gappy(variable, cells, runs)
+            variable.plain_name: _as_gappy(variable.wrap(cells, runs), variable)
             for variable, cells in gappy.items()
         }
         result = (self.obj.assign_coords(runs) if runs else self.obj).assign(replaced)
         encoding.drop_stale(result, reshaped=bool(runs))
         return result
 
-    def annotation(
-        self, cells: Mapping[LabelledVariable, Any], runs: Runs, role: str
-    ) -> xr.Dataset:
-        variables = {p.plain_name: self._annotated(p, own, runs, role) for p, own in cells.items()}
+    def annotation(self, cells: Mapping[Any, Any], runs: Runs, role: str) -> xr.Dataset:
+        variables = {
+            p.plain_name: _as_annotation(p.wrap(own, runs), role) for p, own in cells.items()
+        }
         coords = self.obj[list(variables)].coords.to_dataset().assign_coords(runs).coords
         return xr.Dataset(variables, coords)
 

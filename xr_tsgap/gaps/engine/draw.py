@@ -8,7 +8,7 @@ import numpy as np
 
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.survey import Survey
-from xr_tsgap.gaps.kernels.calibration import Curve, exact_chances, fit_curve, in_units, tabulate
+from xr_tsgap.gaps.kernels.calibration import Curve, calibrate, exact_chances, in_units
 from xr_tsgap.gaps.kernels.streams import Stream, make_key, uniform
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, Summary, Tile, Tiles
 from xr_tsgap.gaps.patterns.base import Draw, Pattern, Plan
@@ -16,13 +16,13 @@ from xr_tsgap.gaps.patterns.mechanisms import Logistic, Mechanism
 
 
 def _curve(counts: np.ndarray, mechanism: Logistic, rate: float) -> Curve:
-    return fit_curve(counts, mechanism.strength, mechanism.floor(rate), rate)
+    return calibrate(counts, mechanism.strength, mechanism.floor(rate), rate)[0]
 
 
 def chance_table(counts: np.ndarray, mechanism: Mechanism, rate: float) -> np.ndarray:
     """The probability at each level, out of `UNIT` and calibrated to a mean of `rate`."""
     if isinstance(mechanism, Logistic):
-        return tabulate(_curve(counts, mechanism, rate), counts)
+        return calibrate(counts, mechanism.strength, mechanism.floor(rate), rate)[1]
     table = np.zeros(counts.size, np.int32)
     table[FLAT:] = in_units(rate)
     return table

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from xr_tsgap.gaps.kernels.blanking import Fingerprint, blank, in_parts
 from xr_tsgap.gaps.kernels.levels import Scratch, fill_levels, has_nan
 from xr_tsgap.gaps.kernels.moments import LANES, MOMENTS, Standard, fold_moments
 from xr_tsgap.gaps.kernels.strided import (
+    MOST_REMEMBERED,
     Strided,
     inverse,
     memory_order,
@@ -170,9 +171,9 @@ class MemoryBackend:
         return out
 
     def _for_each_series(self, values: np.ndarray) -> np.ndarray:
-        if values.shape != self.series_shape:
-            values = np.broadcast_to(values, self.series_shape).copy()
-        return values.reshape(-1)
+        each = np.empty(self.series_shape)
+        each[...] = values
+        return each.reshape(-1)
 
 
 def _is_complete(cells: Strided, values: np.ndarray) -> bool:
@@ -187,6 +188,15 @@ def _cuts(count: int, parts: int) -> Iterable[tuple[int, int]]:
     return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
+def _split(shape: tuple[int, ...], order: tuple[int, ...], n_steps: int, parts: int) -> list[Tile]:
+    ids = np.arange(math.prod(shape)).reshape(shape).transpose(order).reshape(-1)
+    bounds = np.arange(0, (ids.size // parts + 2) * n_steps, n_steps)
+    return [Tile(ids[a:b], bounds[: b - a + 1], _UNFILLED) for a, b in _cuts(ids.size, parts)]
+
+
+_remembered_split = lru_cache(16)(_split)
+
+
 class GridBackend(MemoryBackend):
     """Series of one length. Tiles and results follow the memory order of `like`."""
 
@@ -194,18 +204,16 @@ class GridBackend(MemoryBackend):
         self.shape, self.has_feature = like.shape, has_feature
         self.series_shape, self.n_steps = like.shape[:-1], like.shape[-1]
         self.order = memory_order(like.strides)
-        self.series_order = [axis for axis in self.order if axis != like.ndim - 1]
+        self.series_order = tuple([axis for axis in self.order if axis != like.ndim - 1])
 
     def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
         return strided(array, self.series_shape, write=write)
 
     def split(self) -> list[Tile]:
-        ids = np.arange(math.prod(self.series_shape))
-        if len(self.series_shape) > 1:
-            ids = ids.reshape(self.series_shape).transpose(self.series_order).reshape(-1)
-        parts = min(threads_for(ids.size * self.n_steps), ids.size)
-        bounds = np.arange(0, (ids.size // parts + 2) * self.n_steps, self.n_steps)
-        return [Tile(ids[a:b], bounds[: b - a + 1], _UNFILLED) for a, b in _cuts(ids.size, parts)]
+        count = math.prod(self.series_shape)
+        parts = min(threads_for(count * self.n_steps), count)
+        split = _remembered_split if count <= MOST_REMEMBERED else _split
+        return list(split(self.series_shape, self.series_order, self.n_steps, parts))
 
     def empty(self, dtype: Any) -> np.ndarray:
         out = np.empty([self.shape[axis] for axis in self.order], dtype)
@@ -255,7 +263,8 @@ class RaggedBackend(MemoryBackend):
 
     def __init__(self, bounds: np.ndarray, features: np.ndarray | None = None):
         self.features = features
-        self.bounds, self.lengths = bounds, np.diff(bounds)
+        self.bounds, self.starts, self.lengths = bounds, bounds[:-1], np.diff(bounds)
+        self._splits: dict[int, list[Tile]] = {}
         self.series_shape, self.n_steps = self.lengths.shape, int(self.lengths.max(initial=0))
         self._reserved: dict[tuple[int, np.dtype], list[np.ndarray]] = {}
 
@@ -279,16 +288,19 @@ class RaggedBackend(MemoryBackend):
 
     def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
         flat, _, stride = strided(array, (), write=write)
-        return Strided(flat, self.bounds[:-1] * stride, stride)
+        return Strided(flat, self.starts if stride == 1 else self.starts * stride, stride)
 
     def split(self) -> list[Tile]:
         n_cells = int(self.bounds[-1])
-        ends = [end for _, end in _cuts(n_cells, threads_for(n_cells))]
-        cuts = sorted({0, *self.bounds.searchsorted(ends).tolist()})
-        return [
-            Tile(np.arange(a, b), self.bounds[a : b + 1] - self.bounds[a], _UNFILLED)
-            for a, b in pairwise(cuts)
-        ]
+        parts = threads_for(n_cells)
+        if parts not in self._splits:  # All columns of a table are split alike.
+            ends = [end for _, end in _cuts(n_cells, parts)]
+            cuts = sorted({0, *self.bounds.searchsorted(ends).tolist()})
+            self._splits[parts] = [
+                Tile(np.arange(a, b), self.bounds[a : b + 1] - self.bounds[a], _UNFILLED)
+                for a, b in pairwise(cuts)
+            ]
+        return list(self._splits[parts])
 
     def empty(self, dtype: Any) -> np.ndarray:
         return self._allocate(int(self.bounds[-1]), dtype)

@@ -19,66 +19,89 @@ class Curve(NamedTuple):
     floor: float
 
 
+_NEARBY = 30.0
+"""Odds that overflow at one offset give a chance of 0 or 1 at any within this distance."""
+
+
 @inner
-def _chance(z: float, strength: float, offset: float, floor: float) -> float:
-    return max(1 / (1 + math.exp(-(strength * z + offset))), floor)
+def _odds_against(z: float, strength: float, offset: float) -> float:
+    return math.exp(-(strength * z + offset))
 
 
-@kernel
-def _solve_offset(
-    levels: np.ndarray, shares: np.ndarray, strength: float, floor: float, rate: float
-) -> float:
-    """Newton's method on the log odds of the mean, inside a bracket that bisection can shrink."""
-    goal = math.log(rate / (1 - rate))
-    low = goal - strength * z_of_level(levels[-1])
-    high = goal - strength * z_of_level(levels[0])
-    offset = min(max(goal, low), high)
-    for _ in range(200):
-        mean = slope = 0.0
-        for i in range(levels.size):
-            chance = _chance(z_of_level(levels[i]), strength, offset, floor)
-            mean += shares[i] * chance
-            slope += shares[i] * chance * (1 - chance) * (chance > floor)
-        excess = math.log(mean / max(1 - mean, 1e-300)) - goal
-        if abs(excess) < 1e-9:
-            break
-        if excess > 0:
-            high = offset
-        else:
-            low = offset
-        offset -= excess * mean * (1 - mean) / slope
-        if not low < offset < high:
-            offset = (low + high) / 2
-    return offset
+@inner
+def _chance(odds_against: float, floor: float) -> float:
+    return max(1 / (1 + odds_against), floor)
 
 
-@kernel
+@kernel(nogil=False)
 def in_units(chance: float) -> int:
     """At least 1, so that no eligible cell is out of reach and every count can be met."""
     return int(min(max(chance * UNIT + 0.5, 1.0), UNIT - 1))
 
 
 @kernel
-def _fill_table(levels: np.ndarray, curve: Curve, table: np.ndarray) -> None:
-    for level in levels:
-        chance = _chance(z_of_level(level), curve.strength, curve.offset, curve.floor)
-        table[level] = in_units(chance)
+def _calibrate(
+    counts: np.ndarray,
+    strength: float,
+    floor: float,
+    rate: float,
+    levels: np.ndarray,
+    odds: np.ndarray,
+    table: np.ndarray,
+) -> float:
+    """Newton's method on the log odds of the mean, inside a bracket that bisection can shrink.
+
+    It returns the offset and fills `table`. `levels` and `odds` are scratch.
+    """
+    n_levels = total = 0
+    for level in range(counts.size):
+        levels[np.uint64(n_levels)] = level
+        n_levels += counts[level] > 0
+        total += counts[level]
+    if not total:
+        return -np.inf
+    goal = math.log(rate / (1 - rate))
+    low = goal - strength * z_of_level(levels[n_levels - 1])
+    high = goal - strength * z_of_level(levels[0])
+    offset, tabulated, factor = min(max(goal, low), high), np.inf, 1.0
+    for _ in range(200):
+        # A nearby offset multiplies all odds by one factor, which saves their exponentials.
+        if abs(offset - tabulated) > _NEARBY:
+            tabulated = offset
+            for i in range(n_levels):
+                odds[i] = _odds_against(z_of_level(levels[i]), strength, offset)
+        mean, slope, factor = 0.0, 0.0, math.exp(tabulated - offset)
+        for i in range(n_levels):
+            chance = _chance(odds[i] * factor, floor)
+            part = counts[levels[i]] * chance
+            mean += part
+            slope += part * (1 - chance) * (chance > floor)
+        mean, slope = mean / total, slope / total
+        excess = math.log(mean / max(1 - mean, 1e-300)) - goal
+        if abs(excess) < 1e-9:
+            break
+        low, high = (low, offset) if excess > 0 else (offset, high)
+        offset -= excess * mean * (1 - mean) / slope
+        if not low < offset < high:
+            offset = (low + high) / 2
+    for i in range(n_levels):
+        table[levels[i]] = in_units(_chance(odds[i] * factor, floor))
+    return offset
 
 
-def fit_curve(counts: np.ndarray, strength: float, floor: float, rate: float) -> Curve:
-    """The curve whose mean over the histogram `counts` of levels is `rate`."""
-    levels = np.flatnonzero(counts > 0)
-    if rate in (0, 1) or not levels.size:
-        return Curve(0.0, math.inf if rate == 1 else -math.inf, 0.0)
-    shares = counts[levels] / counts[levels].sum()
-    return Curve(strength, _solve_offset(levels, shares, strength, floor, rate), floor)
+def calibrate(
+    counts: np.ndarray, strength: float, floor: float, rate: float
+) -> tuple[Curve, np.ndarray]:
+    """The curve whose mean over the histogram `counts` of levels is `rate`, and its table.
 
-
-def tabulate(curve: Curve, counts: np.ndarray) -> np.ndarray:
-    """The probability, out of `UNIT`, of each level that occurs in `counts`; 0 for the others."""
+    That holds the probability, out of `UNIT`, of each level that occurs, and 0 for the others.
+    """
+    if rate in (0, 1):
+        table = np.where(counts > 0, np.int32(in_units(rate)), np.int32(0))
+        return Curve(0.0, math.inf if rate == 1 else -math.inf, 0.0), table
+    scratch = np.empty(counts.size + 1, np.uint16), np.empty(counts.size)
     table = np.zeros(counts.size, np.int32)
-    _fill_table(np.flatnonzero(counts > 0), curve, table)
-    return table
+    return Curve(strength, _calibrate(counts, strength, floor, rate, *scratch, table), floor), table
 
 
 @kernel
@@ -86,7 +109,7 @@ def _fill_chances(scores: np.ndarray, two_sided: bool, curve: Curve) -> None:
     for cell in range(scores.size):
         size = finite_size(scores[cell])
         z = -size if scores[cell] < 0 and not two_sided else size
-        scores[cell] = _chance(z, curve.strength, curve.offset, curve.floor)
+        scores[cell] = _chance(_odds_against(z, curve.strength, curve.offset), curve.floor)
 
 
 def exact_chances(

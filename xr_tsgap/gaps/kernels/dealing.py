@@ -68,7 +68,7 @@ def _swap_sides(counts: np.ndarray, sizes: np.ndarray) -> None:
         counts[series] = sizes[series] - counts[series]
 
 
-@kernel
+@kernel(nogil=False)
 def _deal(sizes: np.ndarray, total: int, key: Key, hits: np.ndarray, scratch: np.ndarray) -> None:
     """Draw a binomial for each series, then undo the few hits or misses that are too many."""
     cells, surplus = 0, -total
@@ -94,9 +94,20 @@ def deal_uniformly(sizes: np.ndarray, total: int, key: Key) -> np.ndarray:
 
 def deal_in_turn(sizes: np.ndarray, total: int, key: Key) -> np.ndarray:
     """Fill whole series in turn from a random one on, so that at most one is filled in part."""
-    ends = sizes.cumsum()
-    before = ends - sizes
-    first = ends.searchsorted(uniform(key, -1) * ends[-1], side="right")
-    before -= before[first]
-    before[:first] += ends[-1]
-    return np.minimum(np.maximum(total - before, 0), sizes)
+    hits = np.zeros(sizes.size, sizes.dtype)
+    _deal_in_turn(sizes, total, key, hits)
+    return hits
+
+
+@kernel(nogil=False)
+def _deal_in_turn(sizes: np.ndarray, total: int, key: Key, hits: np.ndarray) -> None:
+    cells = 0
+    for size in sizes:
+        cells += size
+    before, series = int(uniform(key, -1) * cells), 0
+    while series < sizes.size - 1 and before >= sizes[series]:
+        before, series = before - sizes[series], series + 1
+    total = min(total, cells)
+    while total > 0:
+        hits[series] = min(total, sizes[series])
+        total, series = total - hits[series], series + 1 if series + 1 < sizes.size else 0

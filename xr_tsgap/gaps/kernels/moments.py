@@ -104,7 +104,7 @@ def _add_along(sums: Sums, flat: np.ndarray, start: int, stride: int, count: int
     return sums
 
 
-@kernel
+@kernel(nogil=False)
 def _standardize(
     sums: np.ndarray, pools: np.ndarray, count_nan: bool, work: np.ndarray, out: Standard
 ) -> None:

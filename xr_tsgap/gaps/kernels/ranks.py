@@ -40,11 +40,11 @@ def keep_taken(taken: np.ndarray, ranks: np.ndarray) -> None:
         ranks[cell] = TAKEN if taken[cell] else ranks[cell]
 
 
-@kernel
+@kernel(nogil=False)
 def find_cut(counts: np.ndarray, total: int) -> tuple[int, int]:
     """The rank at which `total` is reached, and how many of its cells are needed."""
     rank, total = TAKEN + 1, total - counts[TAKEN]
-    while rank < UNRANKED and counts[rank] < total:
+    while rank < min(UNRANKED, counts.size) and counts[rank] < total:
         total -= counts[rank]
         rank += 1
     return rank, max(total, 0)

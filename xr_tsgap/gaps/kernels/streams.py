@@ -55,7 +55,7 @@ def bits(key: Key, counter: int) -> Key:
     return z ^ (z >> np.uint64(31))
 
 
-@kernel
+@kernel(nogil=False)
 def uniform(key: Key, counter: int) -> float:
     """A number in [0, 1)."""
     return np.int64(bits(key, counter) >> np.uint64(11)) * 2.0**-53

@@ -13,7 +13,7 @@ from xr_tsgap.gaps.kernels.tiles import STRIP
 WIDEST_BAND = 96
 """No power of two, at which the steps of a band would compete for a few lines of the cache."""
 _NARROWEST_BAND = 8
-_MOST_REMEMBERED = 2**14
+MOST_REMEMBERED = 2**14
 
 
 class Strided(NamedTuple):
@@ -27,7 +27,7 @@ class Strided(NamedTuple):
 def strided(array: np.ndarray, series_shape: tuple[int, ...], *, write: bool = False) -> Strided:
     """The series of `array`, whose last axis is time and whose axes of length 1 are broadcast."""
     size = array.itemsize
-    small = math.prod(series_shape) <= _MOST_REMEMBERED
+    small = math.prod(series_shape) <= MOST_REMEMBERED
     route = (_remembered_route if small else _route)(array.shape, array.strides, size, series_shape)
     if route is None:
         return strided(array.copy(order="K"), series_shape)

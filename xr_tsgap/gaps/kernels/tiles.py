@@ -124,10 +124,14 @@ def first_tick(ticks: np.ndarray | None, bounds: np.ndarray, row: int) -> int:
 
 @kernel
 def _count(
-    codes: np.ndarray, bounds: np.ndarray, members: np.ndarray | None, counts: np.ndarray
+    codes: np.ndarray,
+    bounds: np.ndarray,
+    members: np.ndarray | None,
+    parts: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
-    last, copies = counts.shape[0] - 1, 1
-    a, b, c, d = counts[0], counts[1 & last], counts[2 & last], counts[3 & last]
+    last, copies = len(parts) - 1, 1
+    a, b, c, d = parts[0], parts[1 & last], parts[2 & last], parts[3 & last]
     for row in range(bounds.size - 1):
         if members is None and row + 2 < bounds.size and repeats_last_row(codes, bounds, row + 1):
             copies += 1
@@ -142,6 +146,9 @@ def _count(
         for t in range(own.size // 4 * 4, own.size):
             a[own[t]] += copies * cells_at(members, start + t)
         copies = 1
+    for code in range(counts.size):
+        counts[code] = a[code] + b[code] + c[code] + d[code] if last else a[code]
+    counts[INELIGIBLE] = 0
 
 
 def count_codes(codes: np.ndarray, bounds: np.ndarray, members: np.ndarray | None) -> np.ndarray:
@@ -150,15 +157,22 @@ def count_codes(codes: np.ndarray, bounds: np.ndarray, members: np.ndarray | Non
     Stretches of one code would wait on one counter, so they are spread over four histograms.
     """
     dtype = np.uint32 if members is None and codes.size < 2**32 else np.int64
-    counts = np.zeros((4 if codes.size > 2**18 else 1, N_LEVELS + 8), dtype)
-    _count(codes, bounds, members, counts)
-    counts[:, INELIGIBLE] = 0
-    return add_up(list(counts))[:N_LEVELS].astype(np.int64)
+    parts = np.zeros((4 if codes.size > 2**18 else 1, N_LEVELS + 8), dtype)
+    counts = np.empty(N_LEVELS, np.int64)
+    if codes.size < 64 * bounds.size:  # To look for repeats among such short rows does not pay.
+        bounds = np.array([0, codes.size])
+    _count(codes, bounds, members, parts, counts)
+    return counts
+
+
+@kernel
+def _count_flat(levels: np.ndarray) -> int:
+    return count_code(levels, None, 0, levels.size, FLAT)
 
 
 def count_levels(tile: Tile, flat: bool) -> np.ndarray:
     if flat and tile.members is None:
-        return np.array([0, 0, count_by_series(tile, tile.levels, FLAT)[1].sum()])
+        return np.array([0, 0, _count_flat(tile.levels)])
     return count_codes(tile.levels, tile.bounds, tile.members)
 
 

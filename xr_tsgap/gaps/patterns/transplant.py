@@ -111,5 +111,5 @@ def _with_copies(tile: Tile, copies: tuple[Any, ...] | None) -> Tile:
     cells = tile.levels, tile.bounds, tile.ticks
     lay(*cells, rows, donor.packed, shifts, order, per_copy, *scratch, ranks)
     # Each column of a table has its own histogram, so only the ranks in use are kept.
-    counts = count_codes(ranks, None, in_stretches=True)[: TAKEN + 1 + shifts.size * per_copy]
+    counts = count_codes(ranks, tile.bounds, None)[: TAKEN + 1 + shifts.size * per_copy]
     return tile._replace(ranks=ranks, rank_counts=counts.copy())

@@ -1,7 +1,7 @@
 """The sorted times of a container, and everything that is measured along them."""
 
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,12 @@ from xr_tsgap.gaps.containers.times.rulers import Ruler, apart, best_ruler, cloc
 from xr_tsgap.gaps.containers.times.steps import usual
 from xr_tsgap.gaps.kernels.ordering import even_step
 from xr_tsgap.gaps.patterns.base import Duration
+
+
+@lru_cache(16)
+def positions(n_steps: int) -> pd.RangeIndex:
+    """The labels of an axis that has none. A loop over batches need not make them anew."""
+    return pd.RangeIndex(n_steps)
 
 
 class TimeAxis:
