@@ -1,8 +1,8 @@
-"""Holding Python's cycle collector back while thousands of variables are built."""
+"""Holding Python's cycle collector back while many lasting objects are built."""
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import pandas as pd
@@ -12,20 +12,19 @@ _MANY = 500
 
 
 @contextmanager
-def paused_for(obj: Any) -> Iterator[None]:
-    """All those objects stay alive, so its passes over the whole heap only double the time."""
-    count = (
-        obj.shape[1]
-        if isinstance(obj, pd.DataFrame)
-        else len(obj)
-        if isinstance(obj, xr.Dataset)
-        else 0
-    )
-    pausing = count >= _MANY and gc.isenabled()
-    if pausing:
-        gc.disable()
+def paused() -> Iterator[None]:
+    """While new objects stay alive, its passes over the whole heap only add time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
     try:
         yield
     finally:
-        if pausing:
+        if was_enabled:
             gc.enable()
+
+
+def paused_for(obj: Any) -> AbstractContextManager[None]:
+    """The same if `obj` has very many variables."""
+    held = obj.columns if isinstance(obj, pd.DataFrame) else obj
+    many = isinstance(obj, (pd.DataFrame, xr.Dataset)) and len(held) >= _MANY
+    return paused() if many else nullcontext()

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap import _limits as limits
-from xr_tsgap._messages import unknown
+from xr_tsgap._messages import unknown, warn
 from xr_tsgap.gaps.containers import Labelled, LabelledContainer, Reading, open_container
 from xr_tsgap.gaps.diagnostics.dependence import Finding, Signal, auc, examine, holm, score
 from xr_tsgap.gaps.diagnostics.planes import Chosen, Plane, planes_of, size_of
 from xr_tsgap.gaps.simulation import simulate
 
 _LEVEL, _MOST_STRENGTH, _CLOSE_ENOUGH = 0.05, 64.0, 0.05
+_STRIKING_AUC = 0.85
 _PAIR_BYTES = 500
 
 
@@ -106,6 +107,7 @@ class Diagnosis:
             seen = [self._findings[target, name].seen for name in own.index]
             strengths = ((own["auc"] - 0.5).abs() * seen)[own["p_adjusted"] < _LEVEL]
             if strengths.empty:
+                _mention_doubtful(own)
                 return arguments
             driver = strengths.idxmax()
         elif driver not in (known := own.dropna().index.tolist()):
@@ -161,6 +163,19 @@ class Diagnosis:
         )
         return head + ("\n" + found.to_string(max_rows=40, float_format="{:.3g}".format)) * bool(
             len(found)
+        )
+
+
+def _mention_doubtful(found: pd.DataFrame) -> None:
+    """Two winters of gaps cannot be told from two long outages. Only the user can know."""
+    strengths = (found["auc"].dropna() - 0.5).abs()
+    if len(strengths) and strengths.max() > _STRIKING_AUC - 0.5:
+        name = strengths.idxmax()
+        warn(
+            f"The gaps go with {name!r} (AUC {found['auc'][name]:.2f}), but in too few stretches "
+            "of "
+            f"time to rule out chance, so the scenario is MCAR. If you know that {name!r} is their "
+            f"cause, pass driver={name!r}."
         )
 
 

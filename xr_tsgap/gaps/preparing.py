@@ -64,7 +64,7 @@ def prepare(
     _check_sharing(mechanism, pattern, shared, bool(own_rates))
 
     on_axis = {container.time: pattern}
-    scenario = Scenario(container, mechanism, pattern, choices, *runs, "feature" in shared)
+    scenario = Scenario(container, mechanism, pattern, choices, *runs, "feature" in shared, labels)
     known: dict[Hashable, Drivers] = {}
     for variable, features in chosen:
         if pattern.name != "pointwise":

@@ -264,7 +264,8 @@ class Simulation(Plotting, Generic[Data]):
                 f"removed:    {gone:,} of {eligible:,} cells ({gone / max(eligible, 1):.2%})"
             )
         if self._container.many:
-            targets, reasons = {variable.name for variable in variables}, self._container.passed
+            targets = {variable.name for variable in variables}
+            reasons = {**self._container.passed, **dict.fromkeys(self._scenario.drivers, "driver")}
             lines.append(f"masked:     {listing(variable.name for variable in variables)}")
             others = [name for name in self._container.names if name not in targets]
             shown = [repr(n) + (f" ({reasons[n]})" if reasons.get(n) else "") for n in others[:20]]

@@ -1,6 +1,6 @@
 """A checked request for gaps in one container, and its drawing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import reduce
@@ -70,6 +70,8 @@ class Scenario(Generic[Held]):
     runs: Runs
     together: bool
     """The outages hit all features at once."""
+    drivers: list[Hashable]
+    """The labels among the drivers."""
     targets: dict[Held, Target] = field(default_factory=dict)
     patterns: dict[Held, Pattern] = field(default_factory=dict)
     """The pattern with its durations measured on each variable's own time axis."""

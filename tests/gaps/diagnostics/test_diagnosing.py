@@ -109,3 +109,12 @@ def test_clouds_over_many_short_series_do_not_pass_for_a_season():
 
 def test_without_any_driver_the_scenario_is_mcar():
     assert pd.Series([1, np.nan, 3]).tsgap.diagnose().scenario()["mechanism"] == "mcar"
+
+
+def test_a_striking_but_unproven_cause_is_named():
+    days = pd.date_range("2020", periods=730)
+    in_winter = (days.month <= 2) & (np.random.default_rng(0).random(730) < 0.7)
+    found = pd.Series(1.0, days).mask(in_winter).tsgap.diagnose()
+    with pytest.warns(UserWarning, match="pass driver='season'"):
+        assert found.scenario()["mechanism"] == "mcar"
+    assert found.scenario(driver="season")["mechanism"] == "mar"

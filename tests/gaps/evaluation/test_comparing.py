@@ -77,6 +77,15 @@ def test_leaving_hard_cells_empty_cannot_win():
     assert (ranking.xs("timid", level="imputer")["unfilled"] > 0.3).all()
 
 
+def test_an_imputer_that_fills_nothing_has_no_rank():
+    noise = pd.Series(np.random.default_rng(0).normal(size=1000))
+    scenario = {"mechanism": "mcar", "missing_rate": 0.2}
+    result = noise.tsgap.benchmark({"idle": lambda x: x, "linear": "linear"}, scenario, seed=0)
+    ranking = result.ranking().droplevel("scenario")
+    assert ranking["rmse"]["idle"] < ranking["rmse"]["linear"]
+    assert ranking["rank"].dropna().to_dict() == {"linear": 1}
+
+
 def test_a_failure_is_recorded_and_the_rest_finish():
     imputers = {
         "broken": lambda da: 1 / 0,

@@ -32,15 +32,21 @@ def like(kind, da):
     return (tables | {"dataset": ds, "tree": xr.DataTree.from_dict({"node": ds})}).get(kind, da)
 
 
+def held_to_the_ends(da):
+    series = ["sample", "feature"]
+    return da.to_series().groupby(series).ffill().groupby(series).bfill().to_xarray()
+
+
 @pytest.mark.parametrize("kind", CONTAINERS)
 def test_baselines_and_transformers_work_in_every_container(kind):
     gappy, knn = HIDDEN.data, KNNImputer(n_neighbors=3)
     stacked = gappy.stack(row=["sample", "time"]).T
     last = gappy.to_series().groupby(["sample", "feature"]).ffill().to_xarray()
+    assert gappy.isel(time=0).isnull().any() and gappy.isel(time=-1).isnull().any()
     by_hand = {
         "mean": gappy.fillna(gappy.mean("time")),
-        "last": last,
-        "linear": gappy.interpolate_na("time"),
+        "last": held_to_the_ends(last),
+        "linear": held_to_the_ends(gappy.interpolate_na("time")),
         "KNNImputer": stacked.copy(data=KNNImputer(n_neighbors=3).fit_transform(stacked)).unstack(),
     }
     scenario = {"given": lambda data, rng: like(kind, HIDDEN.injected)}

@@ -128,3 +128,16 @@ def test_empirical_gaps_do_not_spare_the_cells_beside_old_ones():
     da = xr.DataArray(values, dims=["series", "time"])
     risk = da.tsgap.simulate("mcar", 0.25, pattern="empirical", seed=0).injected.mean("series")
     assert abs(np.delete(risk.values, slice(10, 20)) - 0.25).max() < 0.025
+
+
+def test_short_gaps_that_join_old_ones_add_no_long_gaps():
+    values = np.ones((40, 6000))
+    for start in range(0, 6000, 600):
+        values[:, start : start + 60] = np.nan
+        for offset in range(100, 600, 125):
+            values[:, start + offset : start + offset + 20] = np.nan
+    da = xr.DataArray(values, dims=["series", "time"])
+    sim = da.tsgap.simulate("mcar", 0.1, pattern="empirical", seed=0)
+    cells = sim.score(da, by="gap_length").n
+    long = float(cells.sel(gap_length=slice(24, None)).sum() / cells.sum())
+    assert long == pytest.approx(60 / (60 + 4 * 20), abs=0.03)

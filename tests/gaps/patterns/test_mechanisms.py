@@ -91,7 +91,8 @@ def test_infinities_are_the_most_extreme_and_leave_the_rest_alone():
 @pytest.mark.parametrize("pattern", [p for p in PATTERNS if p != "monotone"] + ["empirical"])
 @pytest.mark.parametrize("mechanism", ["mar", "mnar"])
 def test_the_mechanism_survives_the_pattern(mechanism, pattern):
-    da = ar1(40, 2000, 2)
+    # Long gaps bring the AUC near its bound, so it must be known to 0.001.
+    da = ar1(2000 if pattern == "empirical" else 40, 2000, 2)
     options = options_for(mechanism, pattern) | {"target": "b", "seed": 0}
     options |= {"mnar_mode": "high"} if mechanism == "mnar" else {}
     cause = da.sel(feature="a" if mechanism == "mar" else "b")

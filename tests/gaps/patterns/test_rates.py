@@ -89,8 +89,10 @@ def test_degenerate_series_keep_the_rate(mechanism, pattern, strength):
     assert sim.rate == pytest.approx(0.2, abs=0.012)
 
 
-def test_rates_outside_the_unit_interval_are_clipped_with_a_hint():
-    with pytest.warns(UserWarning, match=r"For 20%, pass 0\.2"):
-        assert ar1(2, 9, 1).tsgap.simulate("mcar", 20).rate == 1
+def test_a_percentage_is_refused_and_other_stray_rates_are_clipped():
+    with pytest.raises(ValueError, match=r"For 20%, pass 0\.2"):
+        ar1(2, 9, 1).tsgap.simulate("mcar", 20)
+    with pytest.warns(UserWarning, match="clipped to 1"):
+        assert ar1(2, 9, 1).tsgap.simulate("mcar", 1.5).rate == 1
     with pytest.warns(UserWarning, match="clipped to 0"):
         assert ar1(2, 9, 1).tsgap.simulate("mcar", -0.5).rate == 0

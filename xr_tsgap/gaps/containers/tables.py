@@ -1,6 +1,5 @@
 """DataFrames and Series, wide or stacked."""
 
-from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -178,19 +177,23 @@ class TableContainer(LabelledContainer):
         )
 
     def expect_results(self, variables: list[Any]) -> None:
-        """A table of one float dtype gets one block, of which pandas makes a frame at once."""
-        kinds = Counter(dtypes.working_dtype(variable.raw.dtype) for variable in variables)
-        if self.many and len(kinds) == 1 and set(self.frame.dtypes) == set(kinds):
-            self._room = np.empty(self.frame.shape[::-1], next(iter(kinds)))
-            rows = dict(zip(self.frame.columns.tolist(), self._room, strict=True))
-            masks = np.empty((len(variables), len(self.frame)), bool)
-            for variable, mask in zip(variables, masks, strict=True):
+        """One block for each dtype, since NumPy asks for huge pages only from 4 MB up.
+
+        A table of one float dtype gets room for all columns, so that pandas can take it as it is.
+        """
+        by_dtype: dict[np.dtype, list[Any]] = {}
+        for variable in variables:
+            by_dtype.setdefault(dtypes.working_dtype(variable.raw.dtype), []).append(variable)
+        is_uniform = self.many and len(by_dtype) == 1 and set(self.frame.dtypes) == set(by_dtype)
+        for dtype, own in by_dtype.items():
+            names = self.frame.columns.tolist() if is_uniform else [one.name for one in own]
+            block = np.empty((len(names), len(self.frame)), dtype)
+            rows = dict(zip(names, block, strict=True))
+            for variable, mask in zip(
+                own, np.empty((len(own), len(self.frame)), bool), strict=True
+            ):
                 variable.room = rows[variable.name], mask
-            wanted = [(np.dtype(bool), len(variables))]
-        else:
-            wanted = [*kinds.items(), (np.dtype(bool), 2 * len(variables))]
-        for dtype, count in wanted:
-            self.backend.reserve(count, len(self.frame), dtype)
+            self._room = block if is_uniform else None
 
     def stream(self, variable: Variable) -> tuple[str, ...]:
         return () if variable.name is None else (str(variable.name),)

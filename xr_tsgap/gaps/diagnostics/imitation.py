@@ -10,7 +10,7 @@ import pandas as pd
 
 from xr_tsgap._messages import listing
 from xr_tsgap.gaps.containers import Container, Labelled, Variable, dtypes
-from xr_tsgap.gaps.diagnostics.lengths import converted, lengths_by_feature
+from xr_tsgap.gaps.diagnostics.lengths import converted, gaps_by_feature, lengths_by_feature
 from xr_tsgap.gaps.diagnostics.likes import GAP_COLUMNS, is_gap_table, is_list_of_lengths, open_like
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.kernels.tiles import Summary
@@ -136,7 +136,10 @@ class Example:
         ]
         ratio = self.ratio_for(variable)
         finish = partial(_finish, called=called, ratio=ratio, pools=variable.pools)
-        is_plain = not (self.is_own or variable.lazy) and wanted.tolist() == [True]
+        if self.is_own:
+            found = gaps_by_feature(variable, features)
+            return variable.backend.derive(partial(_of_own_gaps, finish), found)
+        is_plain = not variable.lazy and wanted.tolist() == [True]
         if not (is_plain and self._entries_for(variable, wanted)[0] is self.entries):
             return variable.backend.derive(finish, self.as_found(variable, features))
         # Many columns may imitate all of the example, which is then joined and sorted once.
@@ -163,6 +166,11 @@ def _listed(labels: tuple[Hashable, ...], lengths: Any) -> _Entry:
 def _gather(places: list[tuple[tuple[int, int], ...]], *sources: list[np.ndarray]) -> list[Any]:
     joined = {own: np.concatenate([[], *(sources[i][j] for i, j in own)]) for own in set(places)}
     return [joined[own] for own in places]
+
+
+def _of_own_gaps(finish: Callable[..., Lengths], found: tuple[Any, np.ndarray]) -> Lengths:
+    ready, observed = finish(found[0]), found[1]
+    return ready._replace(beside=observed[observed > 0] if ready.pools is None else observed)
 
 
 def _finish(found: list[np.ndarray], called: list[Any], ratio: float, pools: np.ndarray) -> Lengths:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,31 @@ import numpy as np
 from xr_tsgap.gaps.containers import Variable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.kernels.gap_finding import find_gaps
-from xr_tsgap.gaps.kernels.tiles import Summary, Tile, join
+from xr_tsgap.gaps.kernels.tiles import FLAT, Summary, Tile, count_by_series, join
+
+
+def gaps_by_feature(variable: Variable, features: Cells) -> Summary:
+    """For each feature the lengths of its gaps, and the number of its observed cells."""
+    count = len(variable.features)
+    if not variable.raw.size:
+        return [np.empty(0)] * count, np.zeros(count)
+    variable.time.require_order()
+    variable.check_codes()
+    found = variable.gap_tiles(features).reduce(_gaps_and_cells, join, variable.time.margins)
+    return variable.backend.derive(partial(_by_feature, variable.pools, count), found)
 
 
 def lengths_by_feature(variable: Variable, features: Cells, may_be_lazy: bool) -> Summary:
-    count = len(variable.features)
-    if not variable.raw.size:
-        return [np.empty(0)] * count
-    variable.time.require_order()
-    variable.check_codes()
-    found = variable.gap_tiles(features).reduce(_series_and_lengths, join, variable.time.margins)
-    lengths = variable.backend.derive(partial(split_by_feature, variable.pools, count), found)
+    lengths = variable.backend.derive(itemgetter(0), gaps_by_feature(variable, features))
     return lengths if may_be_lazy else variable.backend.compute(lengths)[0]
 
 
-def _series_and_lengths(tile: Tile, margins: Any) -> tuple[np.ndarray, ...]:
-    return find_gaps(tile, margins)[::3]
+def _gaps_and_cells(tile: Tile, margins: Any) -> tuple[np.ndarray, ...]:
+    return *find_gaps(tile, margins)[::3], *count_by_series(tile, tile.levels, FLAT)
+
+
+def _by_feature(pools: np.ndarray, count: int, found: Sequence[np.ndarray]) -> tuple[Any, ...]:
+    return split_by_feature(pools, count, found[:2]), np.bincount(pools[found[2]], found[3], count)
 
 
 def split_by_feature(

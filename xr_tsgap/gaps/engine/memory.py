@@ -266,25 +266,13 @@ class RaggedBackend(MemoryBackend):
         self.bounds, self.starts, self.lengths = bounds, bounds[:-1], np.diff(bounds)
         self._splits: dict[int, list[Tile]] = {}
         self.series_shape, self.n_steps = self.lengths.shape, int(self.lengths.max(initial=0))
-        self._reserved: dict[tuple[int, np.dtype], list[np.ndarray]] = {}
 
-    def reserve(self, count: int, size: int, dtype: Any) -> None:
-        """Set aside one block for the results of many columns.
-
-        NumPy asks for huge pages only from 4 MB up, and small pages are slow to fill.
-        """
-        self._reserved[size, np.dtype(dtype)] = list(np.empty((count, size), dtype))
-
-    def _allocate(self, size: int, dtype: Any) -> np.ndarray:
-        try:
-            return self._reserved[size, np.dtype(dtype)].pop()
-        except LookupError:
-            return np.empty(size, dtype)
-
-    def blank(
-        self, values: Cells, injected: Cells, into: Any = None
-    ) -> tuple[Cells, Cells, Fingerprint]:
-        return blank(values, injected, into or (self._allocate, self._allocate))
+    def to_cells(
+        self, tiles: MemoryTiles, get: Callable[..., np.ndarray], dtype: Any, *summaries: Summary
+    ) -> Cells:
+        if len(tiles.tiles) == 1:  # Its cells are in place already.
+            return tiles.each(get, *summaries)[0].astype(dtype, copy=False)
+        return super().to_cells(tiles, get, dtype, *summaries)
 
     def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
         flat, _, stride = strided(array, (), write=write)
@@ -303,7 +291,7 @@ class RaggedBackend(MemoryBackend):
         return list(self._splits[parts])
 
     def empty(self, dtype: Any) -> np.ndarray:
-        return self._allocate(int(self.bounds[-1]), dtype)
+        return np.empty(self.bounds[-1], dtype)
 
     def part(self, array: np.ndarray, tile: Tile) -> np.ndarray:
         return array[self.bounds[tile.ids[0]] : self.bounds[tile.ids[-1] + 1]]

@@ -86,7 +86,8 @@ class Contest(NamedTuple):
         return Estimate.of(Repeats(values, self.loss.scored), self.same_gaps, self.over_scenarios)
 
     def ranking(self, confidence: float) -> pd.DataFrame:
-        losses, name = self.loss.values, self.shown.values.name
+        # An imputer that filled nothing would win on the merits of the mean that stands in for it.
+        losses, name = self.loss.values.where(self.unfilled < 1), self.shown.values.name
         mean = self._estimate(losses).mean
         mean = mean.transpose(*["scenario"] * ("scenario" in mean.dims), ..., "imputer")
         best = losses.isel(imputer=mean.fillna(np.inf).argmin("imputer"), drop=True)

@@ -25,6 +25,8 @@ class Lengths(NamedTuple):
     by_feature: list[np.ndarray]
     pools: np.ndarray | None = None
     """Each series' feature; None if one list serves all."""
+    beside: np.ndarray | None = None
+    """If these are the target's own gaps, the observed cells that each list lies among."""
 
 
 @dataclass
@@ -38,35 +40,64 @@ class Empirical(Windowed):
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         expected = tiles.reduce(_expected_losses, join, run.plan)
-        for stratum in STRATA:
-            plan = tiles.derive(partial(Plan.for_stage, stage=stratum[0]), run.plan)
-            share = tiles.derive(partial(_overall_share, shortest=stratum[0]), plan, expected)
-            ranker, around = partial(self._rank, stratum=stratum), self.edges == "cross"
-            tiles = take_first(tiles, ranker, plan, in_stretches=True, share=share, around=around)
+        shares = tiles.derive(self._shares, run.plan)
+        for number in range(len(STRATA)):
+            plan = tiles.derive(partial(self._plan_for, number), run.plan, shares)
+            share = tiles.derive(
+                partial(_overall_share, is_last=number == len(STRATA) - 1), plan, expected
+            )
+            around = self.edges == "cross"
+            tiles = take_first(tiles, _rank, plan, in_stretches=True, share=share, around=around)
         return tiles
 
     def cut(self, tile: Tile, plan: Plan, n_folds: int) -> np.ndarray:
-        by_feature, pools = plan.example
+        by_feature, pools, _ = plan.example
         return cut_into_folds(tile, by_feature, pools, False, n_folds, plan.key)
 
-    def _rank(self, tile: Tile, plan: Plan, stratum: tuple[int, float]) -> Counted:
-        kinds = []
-        for lengths in plan.example.by_feature:
-            first, last = lengths.searchsorted(stratum)
-            so_far, before = (_share_from(lengths, end) for end in stratum)
-            crossing = self.edges == "cross"
-            options = crossing, self.spread == "random"
-            kinds.append(
-                Blocks(
-                    lengths[first:last], so_far - before, so_far, *options, avoid_old=not crossing
-                )
+    def _shares(self, plan: Plan) -> np.ndarray:
+        """By feature, the share of the count that is gone before each stratum and after all."""
+        by_feature, _, beside = plan.example
+        shares = np.zeros((len(by_feature), len(STRATA) + 1))
+        for place, (own, lengths) in enumerate(zip(shares, by_feature, strict=True)):
+            sums = [lengths[lengths.searchsorted(shortest) :].sum() for shortest, _ in STRATA]
+            own[1:] = np.divide(sums, max(sums[-1], 1))
+            if beside is not None and self.edges == "cross" and 0 < own[1] < 1:
+                # Long gaps get so much less as short ones add to them by joining old gaps.
+                joining = min(_share_that_joins(lengths, beside[place]), own[1])
+                own[1:] = 1 - (1 - own[1:]) / (1 - joining)
+        return shares
+
+    def _plan_for(self, number: int, plan: Plan, shares: np.ndarray) -> Plan:
+        """The plan of one stratum, whose example is the `Blocks` of each feature and the pools."""
+        (by_feature, pools, _), crossing, kinds = plan.example, self.edges == "cross", []
+        for lengths, (before, so_far) in zip(
+            by_feature, shares[:, number : number + 2].tolist(), strict=True
+        ):
+            own = (
+                lengths[slice(*lengths.searchsorted(STRATA[number]))]
+                if so_far > before
+                else lengths[:0]
             )
-        return rank_blocks(tile, plan.chances, kinds, plan.example.pools, plan.count, plan.key)
+            options = crossing, self.spread == "random"
+            kinds.append(Blocks(own, so_far - before, so_far, *options, avoid_old=not crossing))
+        return plan.for_stage(STRATA[number][0])._replace(example=(kinds, pools))
 
 
-def _share_from(lengths: np.ndarray, shortest: float) -> float:
-    """The source's share of missing cells in gaps at least this long."""
-    return float(lengths[lengths.searchsorted(shortest) :].sum() / max(lengths.sum(), 1))
+def _rank(tile: Tile, plan: Plan) -> Counted:
+    kinds, pools = plan.example
+    return rank_blocks(tile, plan.chances, kinds, pools, plan.count, plan.key)
+
+
+def _share_that_joins(lengths: np.ndarray, observed: float) -> float:
+    """Of the cells in new short gaps, those that make a long gap together with an old one.
+
+    A gap of `n` steps can stick out of either side of an old one by 1 to `n` steps.
+    """
+    long = STRATA[0][0]
+    steps = np.arange(1, long)
+    shorter = lengths.searchsorted(np.arange(1, long + 1))
+    new, long_enough = np.diff(shorter), lengths.size - shorter[long - 1 - steps]
+    return float(2 * new @ (steps * long_enough).cumsum() / (new @ steps) / observed)
 
 
 def _expected_losses(tile: Tile, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
@@ -75,10 +106,10 @@ def _expected_losses(tile: Tile, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
     return tile.ids, expected_by_series(tile, plan.chances)
 
 
-def _overall_share(plan: Plan, expected: tuple[np.ndarray, np.ndarray], shortest: float) -> float:
-    by_feature, pools = plan.example
-    shares = [_share_from(lengths, shortest) for lengths in by_feature]
-    if pools is None or shortest == 1:
+def _overall_share(plan: Plan, expected: tuple[np.ndarray, np.ndarray], is_last: bool) -> float:
+    kinds, pools = plan.example
+    shares = [kind.share_so_far for kind in kinds]
+    if pools is None or is_last:
         return max(shares)
     weights = np.bincount(pools, by_id(expected), len(shares))
     return float(weights @ shares / max(weights.sum(), 1e-300))

@@ -117,6 +117,8 @@ def benchmark(
         name: kinds.checked(name, one)
         for name, one in _named("imputers", imputers, kinds.name_of).items()
     }
+    if isinstance(scenarios, Mapping) and isinstance(scenarios.get("mechanism"), str):
+        scenarios = [scenarios]  # type: ignore[list-item]
     settings = settings_of(_named("scenarios", scenarios, describe), common)
     repeats = checks.whole("repeats", repeats)
     limits.check_at_most("runs", repeats * len(settings), limits.MOST_RUNS, "Use fewer repeats.")
