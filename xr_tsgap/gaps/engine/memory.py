@@ -11,6 +11,7 @@ import numpy as np
 
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
+from xr_tsgap.gaps.kernels.allocation import on_whole_lines
 from xr_tsgap.gaps.kernels.blanking import Fingerprint, blank, in_parts
 from xr_tsgap.gaps.kernels.levels import Scratch, fill_levels, has_nan
 from xr_tsgap.gaps.kernels.moments import LANES, MOMENTS, Standard, fold_moments
@@ -97,7 +98,7 @@ class MemoryBackend:
     def blank(
         self, values: Cells, injected: Cells, into: Any = None
     ) -> tuple[Cells, Cells, Fingerprint]:
-        return blank(values, injected, into or (np.empty, np.empty))
+        return blank(values, injected, into)
 
     def reduce(
         self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], *arrays: Any
@@ -120,7 +121,7 @@ class MemoryBackend:
         cells, by_series = self.series_of(signal), sums.reshape(-1)
 
         def add(tile: Tile) -> None:
-            fold_moments(cells, tile.ids, tile.bounds, np.empty(LANES), by_series)
+            fold_moments(cells, tile.ids, tile.bounds, on_whole_lines(LANES), by_series)
 
         MemoryTiles(self.split(), True).each(add)
         return sums

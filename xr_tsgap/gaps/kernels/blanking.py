@@ -7,6 +7,7 @@ import numpy as np
 
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap._threads import thread_map, threads_for
+from xr_tsgap.gaps.kernels.allocation import on_whole_pages
 from xr_tsgap.gaps.kernels.strided import inverse, memory_order
 from xr_tsgap.gaps.kernels.tiles import STRIP
 
@@ -24,6 +25,8 @@ HUGE = np.float32(1e19)
 
 Allocators = tuple[Callable[..., np.ndarray], Callable[..., np.ndarray]]
 """Like `numpy.empty`, for the gappy values and for the mask."""
+Extremes = tuple[Any, Any]
+"""The bits of the most negative finite value, and those of the largest with the sign flipped."""
 
 
 class Fingerprint(NamedTuple):
@@ -51,25 +54,31 @@ def mark_codes(values: np.ndarray, out: np.ndarray) -> None:
 
 
 @inner
-def _strip_has_code(values: np.ndarray, bits: np.ndarray, every: int) -> bool:
+def _widened(extremes: Extremes, value: float, bits: Any, sign: Any) -> Extremes:
+    # As unsigned integers, negative floats sort above positive ones, and each by their size.
+    own = bits if abs(value) < np.inf else np.bitwise_xor(sign, sign)
+    return max(extremes[0], own), max(extremes[1], np.bitwise_xor(own, sign))
+
+
+@inner
+def _strip_has_code(values: np.ndarray, extremes: Extremes, sign: Any, every: int) -> bool:
     """Test the largest and the most negative value, and a sample of the others.
 
     Testing all would triple the time of blanking. The sample is for a code that is not the extreme
     of its strip, because a feature with larger values lies beside it.
     """
-    # As unsigned integers, negative floats sort above positive ones, and each by their size.
-    zero, sign = bits.dtype.type(0), bits.dtype.type(1 << (8 * bits.itemsize - 1))
-    negative = positive = zero
-    for t in range(values.size):
-        own = bits[t] if abs(values[t]) < np.inf else zero
-        negative = max(negative, own)
-        positive = max(positive, np.bitwise_xor(own, sign))
-    found = _is_code(_as_float(negative, values)) | _is_code(
-        _as_float(np.bitwise_xor(positive, sign), values)
-    )
+    found = _is_code(_as_float(extremes[0], values))
+    found |= _is_code(_as_float(np.bitwise_xor(extremes[1], sign), values))
     for t in range(0, values.size, every):
         found |= _is_code(values[t])
     return found
+
+
+@inner
+def _no_extremes(bits: np.ndarray) -> tuple[Extremes, Any]:
+    """Also the bit of the sign."""
+    zero = bits.dtype.type(0)
+    return (zero, zero), bits.dtype.type(1 << (8 * bits.itemsize - 1))
 
 
 @inner
@@ -88,12 +97,14 @@ def _blank(
     checksum, has_code = np.uint64(0), False
     for begin in range(0, values.size, STRIP):
         end = min(begin + STRIP, values.size)
+        extremes, sign = _no_extremes(bits)
         for cell in range(np.uint64(begin), np.uint64(end)):
             value = values[cell]
+            extremes = _widened(extremes, value, bits[cell], sign)
             gappy[cell] = nan if injected[cell] else value
             mask[cell] = (value == value) & ~injected[cell]
             checksum += np.uint64(bits[cell]) * np.uint64(injected[cell])
-        has_code |= _strip_has_code(values[begin:end], bits[begin:end], _sample_step(values.size))
+        has_code |= _strip_has_code(values[begin:end], extremes, sign, _sample_step(values.size))
     return checksum, has_code
 
 
@@ -115,8 +126,11 @@ def _checksum(bits: np.ndarray, injected: np.ndarray) -> np.uint64:
 def _has_code(values: np.ndarray, bits: np.ndarray) -> bool:
     found = False
     for begin in range(0, values.size, STRIP):
-        end = begin + STRIP
-        found |= _strip_has_code(values[begin:end], bits[begin:end], _sample_step(values.size))
+        end = min(begin + STRIP, values.size)
+        extremes, sign = _no_extremes(bits)
+        for cell in range(np.uint64(begin), np.uint64(end)):
+            extremes = _widened(extremes, values[cell], bits[cell], sign)
+        found |= _strip_has_code(values[begin:end], extremes, sign, _sample_step(values.size))
     return found
 
 
@@ -138,9 +152,10 @@ def in_parts(function: Callable[..., Any], *arrays: np.ndarray) -> list[Any]:
 
 
 def blank(
-    values: np.ndarray, injected: np.ndarray, into: Allocators = (np.empty, np.empty)
+    values: np.ndarray, injected: np.ndarray, into: Allocators | None = None
 ) -> tuple[np.ndarray, np.ndarray, Fingerprint]:
     """The values with NaN where `injected`, the mask of what is left, and their fingerprint."""
+    into = into or (on_whole_pages, np.empty)
     gappy, mask = into[0](values.size, values.dtype), into[1](values.size, np.bool_)
     found = in_parts(_blank, *_flat(values, injected), gappy, mask)
     fingerprint = Fingerprint(sum(own for own, _ in found) % 2**64, any(own for _, own in found))

@@ -12,6 +12,7 @@ from xr_tsgap.gaps.kernels.tiles import STRIP
 
 WIDEST_BAND = 96
 """No power of two, at which the steps of a band would compete for a few lines of the cache."""
+_WIDEST_WRITTEN = 320
 _NARROWEST_BAND = 8
 MOST_REMEMBERED = 2**14
 
@@ -70,13 +71,13 @@ def inverse(order: tuple[int, ...]) -> tuple[int, ...]:
 
 
 @inner
-def band_width(cells: Strided, ids: np.ndarray, first: int) -> int:
+def band_width(cells: Strided, ids: np.ndarray, first: int, most: int = WIDEST_BAND) -> int:
     """How many series from `ids[first]` on lie side by side, and are best read along memory.
 
     Only grids interleave their series, so those of a band have one length.
     """
     start, width = cells.starts[ids[first]], 1
-    most = min(WIDEST_BAND, cells.stride, ids.size - first)
+    most = min(most, cells.stride, ids.size - first)
     while width < most and cells.starts[ids[first + width]] == start + width:
         width += 1
     return width if width == cells.stride or width >= _NARROWEST_BAND else 1
@@ -96,7 +97,10 @@ def scatter(cells: np.ndarray, ids: np.ndarray, bounds: np.ndarray, out: Strided
     flat, starts, stride = out
     first = 0
     while first < ids.size:
-        width, n_steps = band_width(out, ids, first), bounds[first + 1] - bounds[first]
+        width, n_steps = (
+            band_width(out, ids, first, _WIDEST_WRITTEN),
+            bounds[first + 1] - bounds[first],
+        )
         source, target = bounds[first], starts[ids[first]]
         if stride <= 1:
             copy_strided(cells, source, 1, flat, target, 1, n_steps)

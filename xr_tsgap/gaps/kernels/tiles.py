@@ -130,34 +130,30 @@ def _count(
     parts: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    last, copies = len(parts) - 1, 1
-    a, b, c, d = parts[0], parts[1 & last], parts[2 & last], parts[3 & last]
+    even, odd, copies = parts[0], parts[-1], 1
     for row in range(bounds.size - 1):
         if members is None and row + 2 < bounds.size and repeats_last_row(codes, bounds, row + 1):
             copies += 1
             continue
         start, own = bounds[row], codes[bounds[row] : bounds[row + 1]]
-        for quarter in range(own.size // 4):
-            t = 4 * quarter
-            a[own[np.uint64(t)]] += copies * cells_at(members, start + t)
-            b[own[np.uint64(t + 1)]] += copies * cells_at(members, start + t + 1)
-            c[own[np.uint64(t + 2)]] += copies * cells_at(members, start + t + 2)
-            d[own[np.uint64(t + 3)]] += copies * cells_at(members, start + t + 3)
-        for t in range(own.size // 4 * 4, own.size):
-            a[own[t]] += copies * cells_at(members, start + t)
+        for t in range(0, own.size - 1, 2):
+            even[own[np.uint64(t)]] += copies * cells_at(members, start + t)
+            odd[own[np.uint64(t + 1)]] += copies * cells_at(members, start + t + 1)
+        if own.size % 2:
+            even[own[-1]] += copies * cells_at(members, start + own.size - 1)
         copies = 1
     for code in range(counts.size):
-        counts[code] = a[code] + b[code] + c[code] + d[code] if last else a[code]
+        counts[code] = even[code] + odd[code] if len(parts) > 1 else even[code]
     counts[INELIGIBLE] = 0
 
 
 def count_codes(codes: np.ndarray, bounds: np.ndarray, members: np.ndarray | None) -> np.ndarray:
     """The histogram of levels or ranks, without the ineligible cells.
 
-    Stretches of one code would wait on one counter, so they are spread over four histograms.
+    Stretches of one code would wait on one counter, so they are spread over two histograms.
     """
     dtype = np.uint32 if members is None and codes.size < 2**32 else np.int64
-    parts = np.zeros((4 if codes.size > 2**18 else 1, N_LEVELS + 8), dtype)
+    parts = np.zeros((2 if codes.size > 2**18 else 1, N_LEVELS + 8), dtype)
     counts = np.empty(N_LEVELS, np.int64)
     if codes.size < 64 * bounds.size:  # To look for repeats among such short rows does not pay.
         bounds = np.array([0, codes.size])
