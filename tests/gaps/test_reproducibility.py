@@ -178,3 +178,35 @@ def test_a_recipe_that_cannot_give_its_mask_is_refused(change, message):
     da = ar1(1, 20, 1)
     with pytest.raises(ValueError, match=message):
         da.tsgap.replay(da.tsgap.simulate("mcar", 0.3).recipe | change)
+
+
+@pytest.mark.parametrize("pattern", ["pointwise", "block", "markov", "decay"])
+def test_targets_that_share_a_driver_get_the_masks_that_they_get_alone(pattern):
+    rng = np.random.default_rng(0)
+    ds = xr.Dataset({name: (("site", "time"), rng.normal(size=(5, 300))) for name in "abcde"})
+    ds["c"], ds["d"] = ds["c"].where(ds["c"] < 1), (("time", "site"), ds["d"].values.T.copy())
+    options = {"driver": "a", "pattern": pattern, "seed": 0}
+    together = ds.tsgap.simulate("mar", [0.1, 0.3], **options).injected
+    for name in "bcde":
+        alone = ds.tsgap.simulate("mar", [0.1, 0.3], target=name, **options).injected
+        assert alone[name].equals(together[name])
+
+
+@pytest.mark.parametrize("n_features", [2, 3, 5, 8, 13, 97, 330])
+@pytest.mark.parametrize("mechanism", ["mcar", "mar", "mnar"])
+def test_series_side_by_side_get_the_masks_of_series_end_to_end(mechanism, n_features):
+    rng = np.random.default_rng(n_features)
+    values = rng.normal(size=(2, 45_001 // n_features, n_features + 1))
+    values[rng.random(values.shape) < 0.05] = np.nan
+    values[0, :9], values[1, 20, 1] = np.nan, np.inf
+    dims, where = ["sample", "time", "feature"], rng.random(values.shape) < 0.9
+
+    def mask(arrange):
+        da, allowed = (xr.DataArray(arrange(own), dims=dims) for own in (values, where))
+        driver = xr.DataArray(arrange(values[::-1].copy()), dims=dims)
+        options = {"driver": driver} if mechanism == "mar" else {}
+        return da.tsgap.simulate(mechanism, 0.3, where=allowed, seed=0, **options).mask
+
+    expected = mask(lambda own: own[..., 1:].swapaxes(1, 2).copy().swapaxes(1, 2))
+    assert mask(lambda own: own[..., 1:].copy()).equals(expected)
+    assert mask(lambda own: own[..., 1:]).equals(expected)

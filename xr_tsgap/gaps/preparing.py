@@ -73,6 +73,7 @@ def prepare(
         own = scenario.targets[variable] = Target(variable.backend, variable.values, allowed)
         if drivers:
             own.drivers = known.setdefault(_grid_of(variable, drivers), Drivers())
+            own.drivers.n_targets += 1
             if not own.drivers.terms:
                 aligned = [(_driver(container, variable, one), weight) for one, weight in drivers]
                 own.drivers.terms = [(cells, weight) for cells, weight in aligned if weight]

@@ -108,6 +108,9 @@ class Scenario(Generic[Held]):
         in_passes = threads == 1 and threads_for(groups[0][0].raw.size) > 1
         with same_threads() if in_passes else nullcontext():
             done = dict(chain.from_iterable(thread_map(draw_group, groups, threads)))
+        for target in self.targets.values():
+            if target.drivers:
+                target.drivers.of_complete.clear()
         return {variable: done[variable] for variable in self.targets}
 
     def _request(self, group: list[Held], targets: list[Target], rate: float, seed: int) -> Request:

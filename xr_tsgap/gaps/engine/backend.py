@@ -45,6 +45,9 @@ class Backend(Protocol):
     def pools(self, signal: Cells) -> np.ndarray:
         """For each series of `signal`, the feature that it belongs to."""
 
+    def is_complete(self, values: Cells) -> bool:
+        """Whether a quick look shows that no value is NaN. False says nothing."""
+
     def tiles(
         self,
         values: Cells,

@@ -30,21 +30,18 @@ def chance_table(counts: np.ndarray, mechanism: Mechanism, rate: float) -> np.nd
 
 def _make_plan(
     counts: np.ndarray,
+    chances: np.ndarray,
     example: Any,
-    mechanism: Mechanism,
-    pattern: Pattern,
+    exact: bool,
     rate: float,
     stream: Stream,
     n_cells: int,
 ) -> Plan:
     eligible = int(np.add.reduce(counts))
     key = stream.key_for(n_cells - eligible)
-    exact = not isinstance(mechanism, Logistic) or pattern.imitates
     wanted = rate * eligible
     # Rounding at random keeps the count unbiased at any size.
     count = round(wanted) if exact else int(wanted + uniform(make_key(int(key), "budget"), 0))
-    weighting = mechanism if pattern.follows_mechanism else Mechanism()
-    chances = chance_table(counts, weighting, pattern.mechanism_rate(rate))
     return Plan(chances, count, key, exact, example)
 
 
@@ -53,15 +50,18 @@ def _take_all_or_none(tile: Tile, everything: bool) -> Tile:
 
 
 def plan_for(found: Survey, pattern: Pattern, rate: float, stream: Stream) -> Summary:
-    make = partial(
-        _make_plan,
-        mechanism=found.mechanism,
-        pattern=pattern,
-        rate=rate,
-        stream=stream,
-        n_cells=found.n_cells,
-    )
-    return found.target.backend.derive(make, found.counts, found.target.example)
+    backend, mechanism = found.target.backend, found.mechanism
+    weighting = mechanism if pattern.follows_mechanism else Mechanism()
+    key = weighting.name, pattern.mechanism_rate(rate)
+    if (table := found.tables.get(key)) is None:
+        table = backend.derive(
+            partial(chance_table, mechanism=weighting, rate=key[1]), found.counts
+        )
+        found.tables.clear()
+        found.tables[key] = table
+    exact = not isinstance(mechanism, Logistic) or pattern.imitates
+    make = partial(_make_plan, exact=exact, rate=rate, stream=stream, n_cells=found.n_cells)
+    return backend.derive(make, found.counts, table, found.target.example)
 
 
 def drawn_tiles(found: Survey, pattern: Pattern, rate: float, stream: Stream) -> Tiles:

@@ -60,6 +60,7 @@ def draw_joined(
         members[0],
         target=replace(targets[0], example=example),
         tiles=tiles,
+        tables={},
         counts=tiles.derive(partial(_merged, add_up), *(found.counts for found in members)),
         n_cells=sum(found.n_cells for found in members),
     )

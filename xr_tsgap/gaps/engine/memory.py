@@ -126,6 +126,11 @@ class MemoryBackend:
         MemoryTiles(self.split(), True).each(add)
         return sums
 
+    def is_complete(self, values: Cells) -> bool:
+        """Looking for a NaN along memory is much faster than visiting interleaved series."""
+        flat = self.series_of(values).flat
+        return flat.size == values.size and not any(in_parts(has_nan, flat))
+
     def tiles(
         self,
         values: Cells,
@@ -146,7 +151,7 @@ class MemoryBackend:
                 own, driver, drivers = None, self.series_of(signal.values), own
         # A driver among the values brings them into the cache anyway.
         are_read = own is not None or (driver and np.may_share_memory(driver.flat, values))
-        complete = not are_read and cells.stride > 1 and _is_complete(cells, values)
+        complete = not are_read and cells.stride > 1 and self.is_complete(values)
         fill = partial(fill_levels, cells, complete, wanted, own, driver, drivers, two_sided)
 
         def level(tile: Tile) -> Tile:
@@ -175,11 +180,6 @@ class MemoryBackend:
         each = np.empty(self.series_shape)
         each[...] = values
         return each.reshape(-1)
-
-
-def _is_complete(cells: Strided, values: np.ndarray) -> bool:
-    """Looking for a NaN along memory is much faster than visiting interleaved series."""
-    return cells.flat.size == values.size and not any(in_parts(has_nan, cells.flat))
 
 
 _UNFILLED = np.empty(0, np.uint16)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import itemgetter
 from typing import Any
@@ -18,11 +18,14 @@ from xr_tsgap.gaps.patterns.mechanisms import MAR, Logistic, Mechanism
 
 @dataclass
 class Drivers:
-    """Targets on the same cells share these, and so the work of standardizing them."""
+    """Targets on the same cells share these, and so the work of surveying them."""
 
     terms: Sequence[tuple[Cells, float]] = ()
     """Arrays, each with its positive weight."""
+    n_targets: int = 0
     signals: dict[tuple[str, float], Signal] = field(default_factory=dict)
+    of_complete: dict[tuple[str, float], "Survey"] = field(default_factory=dict)
+    """During a draw, the survey that serves all targets in which every cell is eligible."""
 
 
 @dataclass
@@ -52,16 +55,28 @@ class Survey:
     n_cells: int
     """Eligible or not."""
     shared: bool = False
+    tables: dict[tuple[str, float], Summary] = field(default_factory=dict)
+    """The mechanism's chances by level, for the last weighting and mean probability."""
 
 
 def survey(target: Target, mechanism: Mechanism, pattern: Pattern) -> Survey:
-    backend, signal, least = target.backend, None, 0.0
-    if isinstance(mechanism, Logistic):
-        least = mechanism.least_to_stand_alone(pattern.compares_series)
-        known, key = target.drivers.signals if target.drivers else {}, (repr(mechanism), least)
-        if key not in known:
-            known[key] = _signal(target, mechanism, least)
-        signal = known[key]
+    if not isinstance(mechanism, Logistic):
+        return _levels(target, mechanism, None, 0.0)
+    least = mechanism.least_to_stand_alone(pattern.compares_series)
+    if (drivers := target.drivers) is None:
+        return _levels(target, mechanism, _signal(target, mechanism, least), least)
+    if (key := (repr(mechanism), least)) not in drivers.signals:
+        drivers.signals[key] = _signal(target, mechanism, least)
+    may_share = drivers.n_targets > 2 and target.allowed is None
+    if not (may_share and target.backend.is_complete(target.values)):
+        return _levels(target, mechanism, drivers.signals[key], least)
+    if key not in drivers.of_complete:
+        drivers.of_complete[key] = _levels(target, mechanism, drivers.signals[key], least)
+    return replace(drivers.of_complete[key], target=target)
+
+
+def _levels(target: Target, mechanism: Mechanism, signal: Signal | None, least: float) -> Survey:
+    backend = target.backend
     tiles = backend.tiles(target.values, target.allowed, signal, ticks=target.ticks)
     counts = tiles.histogram()
     if mechanism.signal == "driver":

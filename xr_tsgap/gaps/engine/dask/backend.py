@@ -156,6 +156,9 @@ class DaskBackend:
     def pools(self, signal: Cells) -> np.ndarray:
         return grid_pools(signal.shape, self.has_feature)
 
+    def is_complete(self, values: Cells) -> bool:
+        return False
+
     def tiles(
         self,
         values: Cells,
