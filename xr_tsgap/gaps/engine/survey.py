@@ -140,7 +140,7 @@ def _add_terms(*terms: np.ndarray) -> np.ndarray:
 
 
 def _check_driver(counts: np.ndarray, pooled: bool) -> np.ndarray:
-    if np.count_nonzero(counts) == 1 and counts.sum() > 1:
+    if counts.max() == counts.sum() > 1:
         where = "" if pooled else " in time in every sample"
         remedy = "" if pooled else ', pass standardize="pooled" if it differs between samples'
         raise ValueError(

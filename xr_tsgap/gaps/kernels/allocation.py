@@ -1,4 +1,4 @@
-"""Empty arrays that start where the processor likes them to."""
+"""Arrays that start where the processor likes them to."""
 
 from typing import Any
 
@@ -7,16 +7,16 @@ import numpy as np
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
 
 
-def _aligned(size: int, dtype: Any, boundary: int) -> np.ndarray:
+def _aligned(size: int, dtype: Any, boundary: int, allocate: Any = np.empty) -> np.ndarray:
     n_bytes = size * np.dtype(dtype).itemsize
-    room = np.empty(n_bytes + boundary, np.uint8)
+    room = allocate(n_bytes + boundary, np.uint8)
     start = -room.ctypes.data % boundary
     return room[start : start + n_bytes].view(dtype)
 
 
 def on_whole_lines(size: int) -> np.ndarray:
-    """For floats that a loop stores and loads again. Across two pages that takes twice as long."""
-    return _aligned(size, np.float64, _CACHE_LINE)
+    """Zeros for a loop to add to, which takes twice as long if a vector spans two pages."""
+    return _aligned(size, np.float64, _CACHE_LINE, np.zeros)
 
 
 def on_whole_pages(size: int, dtype: Any) -> np.ndarray:

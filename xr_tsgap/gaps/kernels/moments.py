@@ -65,19 +65,18 @@ def fold_moments(
     The sums run strictly in time order, so that folding chunk after chunk gives the same bits.
     """
     flat, starts, stride = signal
-    first = 0
+    first, per_vector = 0, 64 // flat.itemsize
     while first < ids.size:
         width, n_steps = band_width(signal, ids, first), bounds[first + 1] - bounds[first]
-        done = n_steps // _STEPS_AT_ONCE * _STEPS_AT_ONCE if width >= 4 else 0
+        # Lanes left over would be added one by one, so the band runs on into idle ones.
+        padded, done = -(-width // per_vector) * per_vector, 0
+        if width >= 4:
+            inside = (flat.size - starts[ids[first]] - padded) // stride + 1
+            done = max(min(n_steps, inside), 0) // _STEPS_AT_ONCE * _STEPS_AT_ONCE
         for lane in range(width):
             _store(lanes, lane, WIDEST_BAND, _load(sums, ids[first + lane] * _N_MOMENTS, 1))
         for begin in range(0, done, _STEPS_AT_ONCE):
-            at = starts[ids[first]] + begin * stride
-            for lane in range(width):
-                own = _load(lanes, lane, WIDEST_BAND)
-                for t in range(_STEPS_AT_ONCE):
-                    own = _add(own, np.float64(flat[np.uint64(at + t * stride + lane)]))
-                _store(lanes, lane, WIDEST_BAND, own)
+            _add_across(lanes, padded, flat, starts[ids[first]] + begin * stride, stride)
         for lane in range(width):
             series = ids[first + lane]
             own = _load(lanes, lane, WIDEST_BAND)
@@ -86,6 +85,18 @@ def fold_moments(
                 own = _add_along(own, flat, at, stride, min(STRIP, n_steps - begin))
             _store(sums, series * _N_MOMENTS, 1, own)
         first += width
+
+
+@inner
+def _add_across(lanes: np.ndarray, width: int, flat: np.ndarray, start: int, stride: int) -> None:
+    """Four steps, written out because LLVM vectorizes a loop over them badly."""
+    at, by = np.uint64(start), np.uint64(stride)
+    for lane in range(np.uint64(width)):
+        own, cell = _load(lanes, lane, WIDEST_BAND), at + lane
+        own = _add(_add(own, np.float64(flat[cell])), np.float64(flat[cell + by]))
+        cell += by + by
+        own = _add(_add(own, np.float64(flat[cell])), np.float64(flat[cell + by]))
+        _store(lanes, lane, WIDEST_BAND, own)
 
 
 @inner

@@ -6,7 +6,7 @@ is a standard exponential (Efraimidis and Spirakis, 2006).
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -42,10 +42,15 @@ class Decay(Placed):
         self.decay_center = checks.number("decay_center", self.decay_center, 0, 1)
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
-        exponent = np.minimum(self.decay_rate * (self.decay_center - _TIMES), 50)
-        slowness = np.minimum(1 + np.exp(exponent), 1 / LEAST_WEIGHT).astype(np.float32)
-        ranker = partial(_rank, slowness=slowness)
+        ranker = partial(_rank, slowness=_slowness(self.decay_rate, self.decay_center))
         return take_first(tiles, ranker, run.plan, in_stretches=run.shared)
+
+
+@lru_cache(16)
+def _slowness(decay_rate: float, decay_center: float) -> np.ndarray:
+    """One over the weight, at each of `_TIMES`."""
+    exponent = np.minimum(decay_rate * (decay_center - _TIMES), 50)
+    return np.minimum(1 + np.exp(exponent), 1 / LEAST_WEIGHT).astype(np.float32)
 
 
 def _rank(tile: Tile, plan: Plan, slowness: np.ndarray) -> np.ndarray:

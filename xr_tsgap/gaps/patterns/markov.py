@@ -18,6 +18,7 @@ from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, uniform
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, Tile, Tiles
 from xr_tsgap.gaps.patterns.base import Draw, Duration, Placed, Plan
 
+_FORGOTTEN = 1e-9
 _STRIP = 512
 """Short, to leave the nearest cache to the table of chances."""
 
@@ -194,6 +195,25 @@ def _follow(
         marginals[t + 1] = _after(_step(levels, members, begin + t, chain), marginals[t])
 
 
+@inner
+def _wrapped(
+    levels: np.ndarray, members: np.ndarray | None, start: int, end: int, chain: Any
+) -> float:
+    """The `m` that a series ends on if it starts from it, by the steps that still count."""
+    tail = 1.0, 0.0
+    while end - start >= 4:
+        ab = _then(_step(levels, members, end - 4, chain), _step(levels, members, end - 3, chain))
+        cd = _then(_step(levels, members, end - 2, chain), _step(levels, members, end - 1, chain))
+        longer = _then(_then(ab, cd), tail)
+        if longer[0] <= _FORGOTTEN:
+            break
+        tail, end = longer, end - 4
+    while end > start and tail[0] > _FORGOTTEN:
+        end -= 1
+        tail = _then(_step(levels, members, end, chain), tail)
+    return tail[1] / (1 - tail[0]) if tail[0] < 1 else 0.0
+
+
 @kernel
 def _fill_states(
     levels: np.ndarray,
@@ -220,11 +240,8 @@ def _fill_states(
         if members is not None:
             for cell in range(start, end):
                 most = max(most, members[cell])
-        chain, tail, back = (pushes, kept, most), (1.0, 0.0), end
-        while back > start and tail[0] > 1e-9:
-            back -= 1
-            tail = _then(_step(levels, members, back, chain), tail)
-        marginals[0] = tail[1] / (1 - tail[0]) if tail[0] < 1 else 0.0
+        chain = pushes, kept, most
+        marginals[0] = _wrapped(levels, members, start, end, chain)
 
         off = uniform(stream, 0) < marginals[0]
         for begin in range(start, end, _STRIP):
