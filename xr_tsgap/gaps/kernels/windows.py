@@ -227,6 +227,8 @@ def place_on_circle(
             counter += _BATCH
             if counter - waiting_since > patience + _BATCH:
                 ceiling, waiting_since = ceiling / _CEILING_DROP, counter
+            if n_steps > _CACHED_STEPS and counter % _LOOK_AHEAD == 0:
+                _read_ahead(levels, ranks, series, counter)
             hopeful = (1 << _BATCH) - 1
             if screens:
                 hopeful = _screen(levels, table, series, counter, ceiling)
