@@ -5,24 +5,22 @@ order, so that only one block of the whole array is ever cut short.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.ranks import TAKEN, UNRANKED, Counted, rank_of
+from xr_tsgap.gaps.kernels.stakes import Stakes, stakes_of
 from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, to_exponential, uniform
 from xr_tsgap.gaps.kernels.tiles import (
-    FLAT,
     INELIGIBLE,
     N_LEVELS,
-    STRIP,
     Tile,
     cells_at,
     count_code,
     count_eligible,
     first_tick,
-    repeats_last_row,
 )
 from xr_tsgap.gaps.kernels.windows import (
     MOST_TRIES,
@@ -78,27 +76,13 @@ def rank_blocks(
         ((kind.lengths**2).sum() / kind.lengths.sum() / kind.share for kind in used), default=0
     )
     cells = tile.levels, tile.bounds, tile.ids, tile.ticks, tile.members, tile.taken
+    stakes = stakes_of(tile, table)
     for blocks, rows in zip(kinds, by_kind, strict=True):
         sizes = blocks.lengths.sum() / max(blocks.lengths.size, 1), lumpiness / max(count, 1)
         # With None, numba leaves the other kind of search uncompiled.
         inside = None if blocks.crossing else True
-        _place_all(*cells, rows, table, blocks, inside, *sizes, key, ranks, counts)
+        _place_all(*cells, stakes, rows, table, blocks, inside, *sizes, key, ranks, counts)
     return Counted(ranks, counts)
-
-
-def expected_by_series(tile: Tile, table: np.ndarray) -> np.ndarray:
-    """The cells that the mechanism would take from each series."""
-    out = np.empty(tile.ids.size)
-    _fill_expected(tile.levels, tile.bounds, tile.members, table, out)
-    return out
-
-
-@kernel
-def _fill_expected(
-    levels: np.ndarray, bounds: np.ndarray, members: Any, table: np.ndarray, out: np.ndarray
-) -> None:
-    for row in range(out.size):
-        out[row] = _sum_chances(levels, members, table, bounds[row], bounds[row + 1]) / UNIT
 
 
 @inner
@@ -117,40 +101,6 @@ def _start_ranks(
             rank = TAKEN if taken[cell] else rank
         ranks[cell] = rank
     return 0 if taken is None else count_code(ranks, members, start, end, TAKEN)
-
-
-@inner
-def _sum_chances(
-    levels: np.ndarray, members: np.ndarray | None, table: np.ndarray, start: int, end: int
-) -> float:
-    total = 0.0
-    for begin in range(start, end, STRIP):
-        part = 0  # Integers add faster than floats; groups could overflow them.
-        for cell in range(np.uint64(begin), np.uint64(min(begin + STRIP, end))):
-            if members is None:
-                part += table[levels[cell]]
-            else:
-                total += members[cell] * np.float64(table[levels[cell]])
-        total += part
-    return total
-
-
-@inner
-def _expected_loss(
-    levels: np.ndarray,
-    members: np.ndarray | None,
-    table: np.ndarray,
-    start: int,
-    end: int,
-    eligible: int,
-) -> tuple[float, float]:
-    """The cells that the mechanism would take from a series, and its highest probability."""
-    if table.size == FLAT + 1:
-        return eligible * (table[FLAT] / UNIT), np.float64(table[FLAT])
-    highest = np.uint16(0)
-    for cell in range(np.uint64(start), np.uint64(end)):
-        highest = max(highest, levels[cell])
-    return _sum_chances(levels, members, table, start, end) / UNIT, np.float64(table[highest])
 
 
 @inner
@@ -237,6 +187,7 @@ def _place_all(
     ticks: np.ndarray | None,
     members: np.ndarray | None,
     taken: np.ndarray | None,
+    stakes: Stakes,
     rows: np.ndarray,
     table: np.ndarray,
     blocks: Blocks,
@@ -247,16 +198,12 @@ def _place_all(
     ranks: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    surveyed, eligible, expected, ceiling = -2, 0, 0.0, 0.0
     for row in rows:
         start, end = bounds[row], bounds[row + 1]
         gone = _start_ranks(levels, taken, members, start, end, ranks)
         counts[TAKEN] += gone
-        is_known = members is None and table.size > FLAT + 1 and surveyed == row - 1
-        if not (is_known and repeats_last_row(levels, bounds, row)):
-            eligible = count_eligible(levels, members, start, end)
-            expected, ceiling = _expected_loss(levels, members, table, start, end, eligible)
-        surveyed = row
+        eligible, expected = stakes.eligible[row], stakes.expected[row]
+        ceiling = np.float64(stakes.ceiling[row])
         if not (eligible and blocks.lengths.size):
             continue
         series = Series(

@@ -39,6 +39,8 @@ class Tile(NamedTuple):
     """True where the pattern has removed the cell."""
     rank_counts: np.ndarray | None = None
     """The histogram of `ranks`, if the pattern came by it on the way."""
+    stakes: Any = None
+    """The `Stakes` of its rows, if a pattern needs them more than once."""
 
     def steps(self) -> np.ndarray:
         """Each cell's position in its series."""

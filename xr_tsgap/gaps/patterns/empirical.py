@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_tsgap.gaps.kernels.blocks import Blocks, expected_by_series, rank_blocks
+from xr_tsgap.gaps.kernels.blocks import Blocks, rank_blocks
 from xr_tsgap.gaps.kernels.cutting import cut_into_folds
 from xr_tsgap.gaps.kernels.ranks import Counted
+from xr_tsgap.gaps.kernels.stakes import stakes_of
 from xr_tsgap.gaps.kernels.tiles import Tile, Tiles, by_id, join
 from xr_tsgap.gaps.patterns.base import Draw, Plan, Windowed
 from xr_tsgap.gaps.patterns.selection import take_first
@@ -39,7 +40,8 @@ class Empirical(Windowed):
         return Lengths([np.sort(np.concatenate(list(every.values())))])
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
-        expected = tiles.reduce(_expected_losses, join, run.plan)
+        tiles = tiles.map(_with_stakes, run.plan)
+        expected = tiles.reduce(_expected_losses, join)
         shares = tiles.derive(self._shares, run.plan)
         for number in range(len(STRATA)):
             plan = tiles.derive(partial(self._plan_for, number), run.plan, shares)
@@ -100,10 +102,12 @@ def _share_that_joins(lengths: np.ndarray, observed: float) -> float:
     return float(2 * new @ (steps * long_enough).cumsum() / (new @ steps) / observed)
 
 
-def _expected_losses(tile: Tile, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
-    if plan.example.pools is None:
-        return np.empty(0, np.int64), np.empty(0)
-    return tile.ids, expected_by_series(tile, plan.chances)
+def _with_stakes(tile: Tile, plan: Plan) -> Tile:
+    return tile._replace(stakes=stakes_of(tile, plan.chances))
+
+
+def _expected_losses(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    return tile.ids, tile.stakes.expected
 
 
 def _overall_share(plan: Plan, expected: tuple[np.ndarray, np.ndarray], is_last: bool) -> float:
