@@ -138,7 +138,11 @@ class Example:
         finish = partial(_finish, called=called, ratio=ratio, pools=variable.pools)
         if self.is_own:
             found = gaps_by_feature(variable, features)
-            return variable.backend.derive(partial(_of_own_gaps, finish), found)
+            try:
+                return variable.backend.derive(partial(_of_own_gaps, finish), found)
+            except ValueError:
+                variable.check_codes()  # Its gaps may be written as -9999.
+                raise
         is_plain = not variable.lazy and wanted.tolist() == [True]
         if not (is_plain and self._entries_for(variable, wanted)[0] is self.entries):
             return variable.backend.derive(finish, self.as_found(variable, features))

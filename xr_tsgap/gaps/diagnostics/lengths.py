@@ -10,7 +10,9 @@ import numpy as np
 from xr_tsgap.gaps.containers import Variable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.kernels.gap_finding import find_gaps
-from xr_tsgap.gaps.kernels.tiles import FLAT, Summary, Tile, count_by_series, join
+from xr_tsgap.gaps.kernels.tiles import FLAT, Summary, Tile, add_up, count_by_series, join
+
+Found = tuple[list[np.ndarray], np.ndarray]
 
 
 def gaps_by_feature(variable: Variable, features: Cells) -> Summary:
@@ -19,22 +21,25 @@ def gaps_by_feature(variable: Variable, features: Cells) -> Summary:
     if not variable.raw.size:
         return [np.empty(0)] * count, np.zeros(count)
     variable.time.require_order()
-    variable.check_codes()
-    found = variable.gap_tiles(features).reduce(_gaps_and_cells, join, variable.time.margins)
-    return variable.backend.derive(partial(_by_feature, variable.pools, count), found)
+    of_tile = partial(_of_tile, variable.pools, count)
+    return variable.gap_tiles(features).reduce(of_tile, _joined, variable.time.margins)
 
 
 def lengths_by_feature(variable: Variable, features: Cells, may_be_lazy: bool) -> Summary:
+    variable.check_codes()
     lengths = variable.backend.derive(itemgetter(0), gaps_by_feature(variable, features))
     return lengths if may_be_lazy else variable.backend.compute(lengths)[0]
 
 
-def _gaps_and_cells(tile: Tile, margins: Any) -> tuple[np.ndarray, ...]:
-    return *find_gaps(tile, margins)[::3], *count_by_series(tile, tile.levels, FLAT)
+def _of_tile(pools: np.ndarray, count: int, tile: Tile, margins: Any) -> Found:
+    ids, observed = count_by_series(tile, tile.levels, FLAT)
+    lengths = split_by_feature(pools, count, find_gaps(tile, margins)[::3])
+    return lengths, np.bincount(pools[ids], observed, count)
 
 
-def _by_feature(pools: np.ndarray, count: int, found: Sequence[np.ndarray]) -> tuple[Any, ...]:
-    return split_by_feature(pools, count, found[:2]), np.bincount(pools[found[2]], found[3], count)
+def _joined(parts: list[Found]) -> Found:
+    lengths, observed = zip(*parts, strict=True)
+    return list(join(list(lengths))), add_up(list(observed))
 
 
 def split_by_feature(

@@ -173,10 +173,15 @@ def _pace(
 
 
 @inner
-def _wait(stream: Key, number: int, n_left: int) -> float:
-    """An exponential time, for each cell that the next block will take."""
-    rolled = roll(~stream, number)
-    return rolled * (1 / UNIT) * to_exponential(rolled) / n_left
+def _next_block(blocks: Blocks, series: Series, number: int, quantile: float) -> tuple[float, ...]:
+    """A block's length, its quantile among the lengths, and an exponential time until it comes."""
+    # Steps of the golden ratio cover the lengths more evenly than random draws would.
+    quantile += _GOLDEN
+    quantile -= np.floor(quantile)
+    length = blocks.lengths[np.uint64(int(quantile * blocks.lengths.size))]
+    length = max(np.rint(length * series.n_steps), 1.0) if blocks.relative else length
+    rolled = roll(~series.stream, number)
+    return length, quantile, rolled * (1 / UNIT) * to_exponential(rolled) * blocks.by_chance
 
 
 @kernel
@@ -242,19 +247,16 @@ def _place_in_series(
     levels, table, ranks, counts = cells
     start, n_steps, eligible = series.start, series.n_steps, pace.eligible
     is_plain, by_window = members is None and eligible == n_steps, pace.by_window
-    quantile, progress, spent, number = uniform(series.stream, 0), 0.0, 0.0, 0
+    progress, spent, number = 0.0, 0.0, 1
+    coming = _next_block(blocks, series, number, uniform(series.stream, 0))
     while gone < pace.goal and min(progress, spent) <= pace.horizon:
-        number += 1
-        wait = _wait(series.stream, number, eligible - gone) if blocks.by_chance else 0.0
+        length, wait, number = coming[0], coming[2] / (eligible - gone), number + 1
+        # Drawn one block ahead, it is ready when a wrongly predicted branch of the search ends.
+        coming = _next_block(blocks, series, number, coming[1])
         # Most blocks that come too late need not be placed to know it.
         least = by_window if gone == 0 else (eligible - gone) * (by_window / eligible / 2)
         if min(progress, spent) + least * wait > pace.horizon:
             break
-        # Steps of the golden ratio cover the lengths more evenly than random draws would.
-        quantile += _GOLDEN
-        quantile -= np.floor(quantile)
-        length = blocks.lengths[np.uint64(int(quantile * blocks.lengths.size))]
-        length = max(np.rint(length * n_steps), 1.0) if blocks.relative else length
         if inside is None:
             found = place_on_circle(levels, ranks, ticks, table, series, length, search)
         else:
