@@ -13,8 +13,8 @@ from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
 from xr_tsgap.gaps.kernels.allocation import on_whole_lines
 from xr_tsgap.gaps.kernels.blanking import Fingerprint, blank, in_parts
-from xr_tsgap.gaps.kernels.levels import Scratch, fill_levels, has_nan
 from xr_tsgap.gaps.kernels.moments import LANES, MOMENTS, Standard, fold_moments
+from xr_tsgap.gaps.kernels.reading import Scratch, fill_levels, has_nan
 from xr_tsgap.gaps.kernels.strided import (
     MOST_REMEMBERED,
     Strided,
@@ -143,12 +143,14 @@ class MemoryBackend:
         wanted = None if allowed is None else self.series_of(allowed)
         own, driver, drivers, two_sided = None, None, None, False
         if signal is not None:
-            own, two_sided = (
+            standard, two_sided = (
                 Standard(*map(self._for_each_series, signal.standard)),
                 signal.two_sided,
             )
-            if signal.values is not values:
-                own, driver, drivers = None, self.series_of(signal.values), own
+            if signal.values is values:
+                own = standard
+            else:
+                driver, drivers = self.series_of(signal.values), standard
         # A driver among the values brings them into the cache anyway.
         are_read = own is not None or (driver and np.may_share_memory(driver.flat, values))
         complete = not are_read and cells.stride > 1 and self.is_complete(values)

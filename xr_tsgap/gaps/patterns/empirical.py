@@ -45,9 +45,7 @@ class Empirical(Windowed):
         shares = tiles.derive(self._shares, run.plan)
         for number in range(len(STRATA)):
             plan = tiles.derive(partial(self._plan_for, number), run.plan, shares)
-            share = tiles.derive(
-                partial(_overall_share, is_last=number == len(STRATA) - 1), plan, expected
-            )
+            share = tiles.derive(partial(_overall_share, number), plan, expected)
             around = self.edges == "cross"
             tiles = take_first(tiles, _rank, plan, in_stretches=True, share=share, around=around)
         return tiles
@@ -71,17 +69,13 @@ class Empirical(Windowed):
 
     def _plan_for(self, number: int, plan: Plan, shares: np.ndarray) -> Plan:
         """The plan of one stratum, whose example is the `Blocks` of each feature and the pools."""
-        (by_feature, pools, _), crossing, kinds = plan.example, self.edges == "cross", []
-        for lengths, (before, so_far) in zip(
-            by_feature, shares[:, number : number + 2].tolist(), strict=True
-        ):
-            own = (
-                lengths[slice(*lengths.searchsorted(STRATA[number]))]
-                if so_far > before
-                else lengths[:0]
-            )
-            options = crossing, self.spread == "random"
-            kinds.append(Blocks(own, so_far - before, so_far, *options, avoid_old=not crossing))
+        (by_feature, pools, _), kinds = plan.example, []
+        crossing, by_chance = self.edges == "cross", self.spread == "random"
+        for lengths, own in zip(by_feature, shares.tolist(), strict=True):
+            first, last = lengths.searchsorted(STRATA[number])
+            so_far, share = own[number + 1], own[number + 1] - own[number]
+            drawn = lengths[first : last if share else first]
+            kinds.append(Blocks(drawn, share, so_far, crossing, by_chance, avoid_old=not crossing))
         return plan.for_stage(STRATA[number][0])._replace(example=(kinds, pools))
 
 
@@ -110,10 +104,10 @@ def _expected_losses(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
     return tile.ids, tile.stakes.expected
 
 
-def _overall_share(plan: Plan, expected: tuple[np.ndarray, np.ndarray], is_last: bool) -> float:
+def _overall_share(number: int, plan: Plan, expected: tuple[np.ndarray, np.ndarray]) -> float:
     kinds, pools = plan.example
     shares = [kind.share_so_far for kind in kinds]
-    if pools is None or is_last:
+    if pools is None or number == len(STRATA) - 1:
         return max(shares)
     weights = np.bincount(pools, by_id(expected), len(shares))
     return float(weights @ shares / max(weights.sum(), 1e-300))
