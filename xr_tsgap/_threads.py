@@ -39,12 +39,12 @@ def thread_count() -> int:
 
 
 @contextmanager
-def same_threads() -> Iterator[ThreadPoolExecutor]:
+def same_threads(count: int | None = None) -> Iterator[ThreadPoolExecutor]:
     """Let the passes inside use one pool. Starting threads takes a tenth as long as a pass."""
     if (pool := _pool.get()) is not None:
         yield pool
         return
-    with ThreadPoolExecutor(max(thread_count() - 1, 1)) as pool:
+    with ThreadPoolExecutor(max((count or thread_count()) - 1, 1)) as pool:
         token = _pool.set(pool)
         try:
             yield pool
@@ -61,7 +61,7 @@ def thread_map(
         yield from map(function, tasks)
         return
     if threads == len(tasks):  # The caller has nothing else to do, and is on a warm core.
-        with same_threads() as pool:
+        with same_threads(threads) as pool:
             others = pool.map(partial(as_worker, function), tasks[1:])
             results = [as_worker(function, tasks[0]), *others]
         yield from results

@@ -15,7 +15,8 @@ from xr_tsgap.gaps.diagnostics.planes import Chosen, Plane, planes_of, size_of
 from xr_tsgap.gaps.simulation import simulate
 
 _LEVEL, _MOST_STRENGTH, _CLOSE_ENOUGH = 0.05, 64.0, 0.05
-_STRIKING_AUC = 0.85
+_STRIKING_AUC, _ENOUGH_GAPS = 0.85, 15
+"""A few gaps reach such an AUC with some driver by chance."""
 _PAIR_BYTES = 500
 
 
@@ -107,7 +108,7 @@ class Diagnosis:
             seen = [self._findings[target, name].seen for name in own.index]
             strengths = ((own["auc"] - 0.5).abs() * seen)[own["p_adjusted"] < _LEVEL]
             if strengths.empty:
-                _mention_doubtful(own)
+                _mention_doubtful(own, np.isnan(plane.values) & plane.alive)
                 return arguments
             driver = strengths.idxmax()
         elif driver not in (known := own.dropna().index.tolist()):
@@ -166,16 +167,16 @@ class Diagnosis:
         )
 
 
-def _mention_doubtful(found: pd.DataFrame) -> None:
+def _mention_doubtful(found: pd.DataFrame, missing: np.ndarray) -> None:
     """Two winters of gaps cannot be told from two long outages. Only the user can know."""
     strengths = (found["auc"].dropna() - 0.5).abs()
-    if len(strengths) and strengths.max() > _STRIKING_AUC - 0.5:
+    n_gaps = np.count_nonzero(missing[1:] & ~missing[:-1])
+    if n_gaps >= _ENOUGH_GAPS and len(strengths) and strengths.max() > _STRIKING_AUC - 0.5:
         name = strengths.idxmax()
         warn(
             f"The gaps go with {name!r} (AUC {found['auc'][name]:.2f}), but in too few stretches "
-            "of "
-            f"time to rule out chance, so the scenario is MCAR. If you know that {name!r} is their "
-            f"cause, pass driver={name!r}."
+            f"of time to rule out chance, so the scenario is MCAR. If you know that {name!r} is "
+            f"their cause, pass driver={name!r}."
         )
 
 

@@ -182,7 +182,7 @@ def check_rate(rate: Any, pattern: Pattern) -> float:
     clipped = float(min(max(rate, 0.0), 1.0))
     if clipped != rate:
         hint = f" For {rate:g}%, pass {rate / 100:g}." if 1 < rate <= 100 else ""
-        if 2 < rate < 100:  # This is a percentage, and clipping would remove everything.
+        if 2 <= rate < 100:  # This is a percentage, and clipping would remove everything.
             raise ValueError(f"missing_rate is {rate:g}, but it is a share from 0 to 1.{hint}")
         warn(f"missing_rate {rate:g} is outside [0, 1] and was clipped to {clipped:g}.{hint}")
     if 0 < clipped < 1:

@@ -192,7 +192,8 @@ def _driver(container: Container, variable: Variable, given: Any) -> Cells:
     name = given if isinstance(given, Hashable) else None
     if variable.trusted or container.codes.of(name) == ():
         return values
-    if variable.holds(values):  # The variable's own check will cover them.
+    is_feature = name is not None and not container.many and name in variable.features
+    if is_feature:  # The variable's own check will cover them.
         return values
     return variable.without_surprises(values, "The driver" if name is None else repr(name))
 

@@ -120,3 +120,13 @@ def test_a_short_series_takes_the_zone_of_the_others():
     due = local("America/New_York", "30min", market).tz_convert("UTC")
     parts = {"old": pd.Series(1.0, due), "new": pd.Series(1.0, due[-20:])}
     assert pd.concat(parts, names=["share", "time"]).tsgap.gaps().empty
+
+
+@pytest.mark.parametrize("lost", [0.03, 0.3])
+def test_lost_readings_do_not_hide_the_zone_of_hourly_weekdays(lost):
+    hours = pd.date_range("2023-01-02", periods=24 * 728, freq="h")
+    hours = hours[hours.day_of_week < 5].tz_localize("Europe/Berlin")
+    kept = np.random.default_rng(0).random(len(hours)) > lost
+    kept[[0, -1]] = True
+    found = pd.Series(1.0, hours[kept].tz_convert("UTC")).tsgap.describe()
+    assert found.n_missing.sum() == (~kept).sum()

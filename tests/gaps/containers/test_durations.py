@@ -45,12 +45,26 @@ def test_a_duration_is_its_steps_on_an_even_axis(axis, pattern, timed, in_steps)
 
 def test_a_block_covers_the_cells_in_its_span_on_an_uneven_axis():
     da = uneven(50)
-    sim = da.tsgap.simulate("mcar", 0.1, pattern="block", block_len="6h", seed=0)
+    sim = da.tsgap.simulate("mcar", 0.1, pattern="block", block_len="6h", edges="inside", seed=0)
     assert sim.injected.sum() == 2000
     times, gaps = da.indexes["time"], sim.data.tsgap.gaps()
     expected = times.searchsorted(gaps.start + pd.Timedelta("6h")) - times.searchsorted(gaps.start)
     assert ((gaps.length != expected) & (gaps.start > times[0])).sum() <= 1
     assert gaps.length.nunique() > 5
+
+
+def test_by_default_a_block_opens_at_any_time_between_two_readings():
+    da, six_hours = uneven(50), pd.Timedelta("6h")
+    sim = da.tsgap.simulate("mcar", 0.1, pattern="block", block_len="6h", seed=0)
+    assert sim.injected.sum() == 2000
+    times, gaps = da.indexes["time"], sim.data.tsgap.gaps()
+    first = times.searchsorted(gaps.start)
+    first, after = (
+        own[(first > 0) & (first + gaps.length < len(times))]
+        for own in (first, first + gaps.length.values)
+    )
+    assert (times[after - 1] - times[first] < six_hours).all()
+    assert (times[after] - times[first - 1] < six_hours).sum() <= 1  # One block is cut short.
 
 
 def test_absent_rows_use_up_a_block():

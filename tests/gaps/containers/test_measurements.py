@@ -9,6 +9,7 @@ import xarray as xr
 
 from tests.gaps.oracles import ar1
 from xr_tsgap import simulate_missingness
+from xr_tsgap.gaps.kernels.blanking import CODES
 
 TIMES = pd.date_range("2021", periods=600, freq="h")
 RNG = np.random.default_rng(0)
@@ -219,3 +220,29 @@ def test_a_packed_range_that_has_lost_its_scale_rules_nothing_out():
     kelvin = xr.DataArray(RNG.normal(280, 5, 100), dims="time")
     kelvin.attrs["valid_range"] = np.array([15000, 32000], np.int16)
     assert kelvin.tsgap.describe().n_missing == 0
+
+
+@pytest.mark.parametrize("options", [{"mechanism": "mcar"}, {"mechanism": "mar", "driver": "wind"}])
+def test_a_code_is_found_beside_a_feature_with_larger_values(options):
+    rng = np.random.default_rng(0)
+    values = np.c_[rng.normal(1013, 2, 5000), rng.gamma(2, 2, 5000)]
+    values[100, 1] = 999
+    da = xr.DataArray(values, {"time": range(5000), "feature": ["pressure", "wind"]})
+    with pytest.raises(ValueError, match="holds 999"):
+        da.tsgap.simulate(missing_rate=0.2, **options)
+
+
+def test_a_code_is_found_in_a_lagged_driver():
+    values = np.r_[[-9999.0] * 3, np.random.default_rng(0).normal(size=500)]
+    data, driver = (xr.DataArray(own, dims="time") for own in (values[10:], values[:-10]))
+    with pytest.raises(ValueError, match="driver holds -9999"):
+        data.tsgap.simulate("mar", 0.2, driver=driver)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("code", [*CODES.tolist(), *(-CODES).tolist(), -999.5, -9995, 1e30])
+def test_every_usual_code_is_found(code, dtype):
+    values = np.random.default_rng(0).normal(size=3000).astype(dtype)
+    values[2500] = code
+    with pytest.raises(ValueError, match="looks like a code"):
+        xr.DataArray(values, dims="time").tsgap.simulate("mcar", 0.2)

@@ -118,3 +118,10 @@ def test_a_striking_but_unproven_cause_is_named():
     with pytest.warns(UserWarning, match="pass driver='season'"):
         assert found.scenario()["mechanism"] == "mcar"
     assert found.scenario(driver="season")["mechanism"] == "mar"
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_outage_names_no_cause():
+    flow = pd.Series(1.0, pd.date_range("2020", periods=730))
+    flow.iloc[300:310] = np.nan
+    assert flow.tsgap.diagnose().scenario()["mechanism"] == "mcar"

@@ -130,14 +130,29 @@ def test_empirical_gaps_do_not_spare_the_cells_beside_old_ones():
     assert abs(np.delete(risk.values, slice(10, 20)) - 0.25).max() < 0.025
 
 
+def with_gaps_of(lengths, n_series):
+    row = np.concatenate([np.r_[np.ones(100), np.full(n, np.nan)] for n in lengths])
+    return xr.DataArray(np.tile(row, (n_series, 1)), dims=["series", "time"])
+
+
 def test_short_gaps_that_join_old_ones_add_no_long_gaps():
-    values = np.ones((40, 6000))
-    for start in range(0, 6000, 600):
-        values[:, start : start + 60] = np.nan
-        for offset in range(100, 600, 125):
-            values[:, start + offset : start + offset + 20] = np.nan
-    da = xr.DataArray(values, dims=["series", "time"])
+    da = with_gaps_of([20, 20, 40, 20] * 30, 40)
     sim = da.tsgap.simulate("mcar", 0.1, pattern="empirical", seed=0)
     cells = sim.score(da, by="gap_length").n
     long = float(cells.sel(gap_length=slice(24, None)).sum() / cells.sum())
-    assert long == pytest.approx(60 / (60 + 4 * 20), abs=0.03)
+    assert long == pytest.approx(0.4, abs=0.03)
+
+
+def test_the_longest_gaps_keep_their_share_beside_old_ones():
+    da = with_gaps_of([*[20] * 40, 30, 90], 100)
+    lengths = run_lengths(da.tsgap.simulate("mcar", 0.1, pattern="empirical", seed=0).injected)
+    # Old gaps cut most of the windows of 90 steps in two.
+    assert 0.5 < lengths[lengths > 30].sum() / lengths.sum() / (90 / 920) < 1.1
+
+
+def test_blocks_favour_no_reading_of_an_irregular_axis():
+    seconds = np.random.default_rng(0).exponential(3600, 300).cumsum().round(3)
+    times = pd.Timestamp("2020") + pd.to_timedelta(seconds, "s")
+    da = xr.DataArray(np.ones((20_000, 300)), {"series": range(20_000), "time": times})
+    sim = da.tsgap.simulate("mcar", 0.1, pattern="block", block_len="6h", seed=0)
+    np.testing.assert_allclose(sim.injected.mean("series"), 0.1, rtol=0.12)

@@ -9,7 +9,11 @@ import pandas as pd
 
 from xr_tsgap._messages import unknown
 from xr_tsgap.gaps.containers import dtypes
-from xr_tsgap.gaps.kernels.blanking import HUGE, has_code, mark_codes
+from xr_tsgap.gaps.kernels.blanking import HUGE, are_codes, has_code
+from xr_tsgap.gaps.kernels.strided import memory_order
+
+_SAMPLE_STEP = 127
+"""A prime, so that the sample meets every feature in turn."""
 
 
 class DeclaredCodes:
@@ -65,15 +69,15 @@ def refuse_codes(values: np.ndarray, called: str, features: Any, in_part: bool) 
     """
     if not has_code(values):
         return values
-    groups = np.broadcast_to(0 if features is None else features, values.shape).ravel()
-    flat, is_code = values.ravel(), np.empty(values.size, bool)
-    mark_codes(flat, is_code)
-    for group in np.unique(groups[is_code]):
-        own = (groups == group) & np.isfinite(flat)
-        suspects = np.unique(flat[own & is_code])
+    features = np.zeros((), int) if features is None else np.asarray(features)
+    for group in _groups_in_doubt(values, np.broadcast_to(features, values.shape)):
+        own = values[np.broadcast_to(features == group, values.shape)]
+        own = own[np.isfinite(own)]
+        is_code = are_codes(own)
+        suspects = np.unique(own[is_code])
         for code in {suspects[0], suspects[-1]}:
             # A file has a few codes at most; more such values are measurements of that size.
-            others = flat[own & (~is_code if suspects.size <= 4 else flat != code)]
+            others = own[~is_code if suspects.size <= 4 else own != code]
             # Among many short chunks, some hold a real 99 far above their other values.
             too_few = in_part and others.size < 2000 and 0 < code < 1000
             if too_few and (code < 100 or others.max(initial=0) > 100):
@@ -86,6 +90,22 @@ def refuse_codes(values: np.ndarray, called: str, features: Any, in_part: bool) 
                     "it is real."
                 )
     return values
+
+
+def _groups_in_doubt(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Most values like 99 lie among the others of their group, as a sample of those shows."""
+    order = memory_order(values.strides)
+    flat, groups = values.transpose(order).ravel(), groups.transpose(order)
+    is_code = are_codes(flat)
+    suspects, sample = np.flatnonzero(is_code), np.arange(0, flat.size, _SAMPLE_STEP)
+    sample = sample[~is_code[sample] & np.isfinite(flat[sample])]
+    owners, sampled = (groups[np.unravel_index(own, groups.shape)] for own in (suspects, sample))
+    low, high = (
+        np.full(max(owners.max(), sampled.max(initial=0)) + 1, end) for end in (np.inf, -np.inf)
+    )
+    np.minimum.at(low, sampled, flat[sample].astype(float))
+    np.maximum.at(high, sampled, flat[sample].astype(float))
+    return np.unique(owners[(flat[suspects] < low[owners]) | (flat[suspects] > high[owners])])
 
 
 def _stands_apart(code: float, others: np.ndarray) -> bool:

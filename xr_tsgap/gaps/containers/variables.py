@@ -76,10 +76,6 @@ class Variable(ABC):
             codes.refuse_codes, dtype, values, called, features, self.lazy
         )
 
-    def holds(self, cells: Cells) -> bool:
-        """Whether these are some of its own values in memory, such as one of its features."""
-        return not self.lazy and np.shares_memory(cells, self.values)
-
     def check_codes(self) -> None:
         """Lazy values check themselves, chunk by chunk."""
         if not (self.lazy or self.trusted) and has_code(self.values):

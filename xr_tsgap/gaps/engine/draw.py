@@ -15,14 +15,14 @@ from xr_tsgap.gaps.patterns.base import Draw, Pattern, Plan
 from xr_tsgap.gaps.patterns.mechanisms import Logistic, Mechanism
 
 
-def _curve(counts: np.ndarray, mechanism: Logistic, rate: float) -> Curve:
-    return calibrate(counts, mechanism.strength, mechanism.floor(rate), rate)[0]
+def _calibrated(counts: np.ndarray, mechanism: Logistic, rate: float) -> tuple[Curve, np.ndarray]:
+    return calibrate(counts, mechanism.strength, mechanism.floor(rate), rate)
 
 
 def chance_table(counts: np.ndarray, mechanism: Mechanism, rate: float) -> np.ndarray:
     """The probability at each level, out of `UNIT` and calibrated to a mean of `rate`."""
     if isinstance(mechanism, Logistic):
-        return calibrate(counts, mechanism.strength, mechanism.floor(rate), rate)[1]
+        return _calibrated(counts, mechanism, rate)[1]
     table = np.zeros(counts.size, np.int32)
     table[FLAT:] = in_units(rate)
     return table
@@ -82,7 +82,10 @@ def probability(found: Survey, rate: float) -> Cells:
     target, backend, chances = found.target, found.target.backend, rate
     if found.signal is not None and isinstance(found.mechanism, Logistic):
         signal, standard, two_sided = found.signal
-        curve = backend.derive(partial(_curve, mechanism=found.mechanism, rate=rate), found.counts)
+        both = backend.derive(
+            partial(_calibrated, mechanism=found.mechanism, rate=rate), found.counts
+        )
+        curve = backend.derive(itemgetter(0), both)
         centre, scale = (
             backend.per_cell(backend.derive(itemgetter(i), standard), signal) for i in (0, 1)
         )

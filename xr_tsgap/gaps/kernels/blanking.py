@@ -25,8 +25,6 @@ HUGE = np.float32(1e19)
 
 Allocators = tuple[Callable[..., np.ndarray], Callable[..., np.ndarray]]
 """Like `numpy.empty`, for the gappy values and for the mask."""
-Extremes = tuple[Any, Any]
-"""The bits of the most negative finite value, and those of the largest with the sign flipped."""
 
 
 class Fingerprint(NamedTuple):
@@ -48,44 +46,25 @@ def _is_code(value: float) -> Any:
 
 
 @kernel
-def mark_codes(values: np.ndarray, out: np.ndarray) -> None:
+def _mark_codes(values: np.ndarray, out: np.ndarray) -> None:
     for cell in range(values.size):
         out[cell] = _is_code(values[cell])
 
 
 @inner
-def _widened(extremes: Extremes, value: float, bits: Any, sign: Any) -> Extremes:
-    # As unsigned integers, negative floats sort above positive ones, and each by their size.
-    own = bits if abs(value) < np.inf else np.bitwise_xor(sign, sign)
-    return max(extremes[0], own), max(extremes[1], np.bitwise_xor(own, sign))
+def _may_be_code(value: float) -> Any:
+    """The full test doubles the time of blanking, so strips far from all `CODES` skip it."""
+    size, one = abs(np.float32(value)), np.float32(1)
+    near = min(abs(size - np.float32(99.5)), abs(size - np.float32(999.5)))
+    return (near < one) | (size > np.float32(5554))
 
 
 @inner
-def _strip_has_code(values: np.ndarray, extremes: Extremes, sign: Any, every: int) -> bool:
-    """Test the largest and the most negative value, and a sample of the others.
-
-    Testing all would triple the time of blanking. The sample is for a code that is not the extreme
-    of its strip, because a feature with larger values lies beside it.
-    """
-    found = _is_code(_as_float(extremes[0], values))
-    found |= _is_code(_as_float(np.bitwise_xor(extremes[1], sign), values))
-    for t in range(0, values.size, every):
-        found |= _is_code(values[t])
+def _any_code(values: np.ndarray, begin: int, end: int) -> bool:
+    found = False
+    for cell in range(np.uint64(begin), np.uint64(end)):
+        found |= _is_code(values[cell])
     return found
-
-
-@inner
-def _no_extremes(bits: np.ndarray) -> tuple[Extremes, Any]:
-    """Also the bit of the sign."""
-    zero = bits.dtype.type(0)
-    return (zero, zero), bits.dtype.type(1 << (8 * bits.itemsize - 1))
-
-
-@inner
-def _as_float(bits: Any, like: np.ndarray) -> float:
-    if like.itemsize == 4:
-        return np.float64(np.uint32(bits).view(np.float32))
-    return np.uint64(bits).view(np.float64)
 
 
 @kernel
@@ -96,22 +75,15 @@ def _blank(
     nan = gappy[0]  # In the values' own width, so that kept cells are never converted.
     checksum, has_code = np.uint64(0), False
     for begin in range(0, values.size, STRIP):
-        end = min(begin + STRIP, values.size)
-        extremes, sign = _no_extremes(bits)
+        end, in_doubt = min(begin + STRIP, values.size), False
         for cell in range(np.uint64(begin), np.uint64(end)):
             value = values[cell]
-            extremes = _widened(extremes, value, bits[cell], sign)
             gappy[cell] = nan if injected[cell] else value
             mask[cell] = (value == value) & ~injected[cell]
             checksum += np.uint64(bits[cell]) * np.uint64(injected[cell])
-        has_code |= _strip_has_code(values[begin:end], extremes, sign, _sample_step(values.size))
+            in_doubt |= _may_be_code(value)
+        has_code = has_code or (in_doubt and _any_code(values, begin, end))
     return checksum, has_code
-
-
-@inner
-def _sample_step(n_cells: int) -> int:
-    """A prime, so that the sample meets every feature in turn."""
-    return 1 if n_cells <= STRIP else 127
 
 
 @kernel
@@ -123,15 +95,14 @@ def _checksum(bits: np.ndarray, injected: np.ndarray) -> np.uint64:
 
 
 @kernel
-def _has_code(values: np.ndarray, bits: np.ndarray) -> bool:
-    found = False
+def _has_code(values: np.ndarray) -> bool:
     for begin in range(0, values.size, STRIP):
-        end = min(begin + STRIP, values.size)
-        extremes, sign = _no_extremes(bits)
+        end, in_doubt = min(begin + STRIP, values.size), False
         for cell in range(np.uint64(begin), np.uint64(end)):
-            extremes = _widened(extremes, values[cell], bits[cell], sign)
-        found |= _strip_has_code(values[begin:end], extremes, sign, _sample_step(values.size))
-    return found
+            in_doubt |= _may_be_code(values[cell])
+        if in_doubt and _any_code(values, begin, end):
+            return True
+    return False
 
 
 def _flat(values: np.ndarray, injected: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -171,4 +142,10 @@ def checksum(values: np.ndarray, injected: np.ndarray) -> int:
 def has_code(values: np.ndarray) -> bool:
     flat = values.ravel("K")
     flat.setflags(write=False)
-    return any(in_parts(_has_code, flat, flat.view(f"u{flat.itemsize}")))
+    return any(in_parts(_has_code, flat))
+
+
+def are_codes(flat: np.ndarray) -> np.ndarray:
+    found = np.empty(flat.size, np.bool_)
+    in_parts(_mark_codes, flat, found)
+    return found

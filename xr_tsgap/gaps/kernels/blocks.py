@@ -49,8 +49,6 @@ class Blocks(NamedTuple):
     """The series' losses differ by chance."""
     relative: bool = False
     avoid_old: bool = False
-    from_first_cell: bool = False
-    """A duration counts from the block's first cell, as suits an irregular axis."""
 
 
 def rank_blocks(
@@ -211,20 +209,15 @@ def _place_all(
         ceiling = np.float64(stakes.ceiling[row])
         if not (eligible and blocks.lengths.size):
             continue
+        usual_misses = ceiling / UNIT * max(eligible, end - start) / expected
         series = Series(
             start,
             end - start,
             first_tick(ticks, bounds, row),
             bits(key, ids[row]),
-            PATIENCE
-            * ceiling
-            / UNIT
-            * (end - start)
-            * max(eligible / (end - start), 1.0)
-            / expected,
+            PATIENCE * usual_misses,
             expected / eligible * UNIT,
             blocks.avoid_old,
-            blocks.from_first_cell,
         )
         pace = _pace(blocks, series, ticks, mean_length, lumpiness, expected, eligible, gone)
         search = Search(0, ceiling, MOST_TRIES, 0)

@@ -39,7 +39,6 @@ class Series(NamedTuple):
     patience: float
     mean_chance: float
     avoid_old: bool
-    from_first_cell: bool
 
 
 class Search(NamedTuple):
@@ -88,7 +87,7 @@ def _is_clear(ranks: np.ndarray, begin: int, end: int, avoid_old: bool) -> bool:
 def _read_ahead(levels: np.ndarray, ranks: np.ndarray, series: Series, counter: int) -> None:
     """Load the next anchors together, so that their cache misses overlap.
 
-    On one series of ten million steps, this takes a third off the time of MNAR blocks.
+    On one series of ten million steps, this takes a third or more off the time of blocks.
     """
     seen = 0
     for ahead in range(counter, counter + _LOOK_AHEAD):
@@ -114,7 +113,7 @@ def place_inside(
     An anchor drawn by its probability, and a window drawn over it, weight each start by the mean
     probability under its window.
     """
-    start, n_steps, origin, stream, patience, _, avoid_old, _ = series
+    start, n_steps, origin, stream, patience, _, avoid_old = series
     counter, ceiling, allowance, _ = search
     flat, tries, misses = table.size == FLAT + 1, 0, 0
     while True:
@@ -174,9 +173,6 @@ def _window_in_time(
         opens = ticks[origin + int(where * n_steps)]
     begin = _cells_before(ticks, origin, n_steps, opens)
     end = _cells_before(ticks, origin, n_steps, opens + reach)
-    if series.from_first_cell and end > begin:
-        begin %= n_steps
-        end = _cells_before(ticks, origin, n_steps, ticks[origin + begin] + reach)
     return begin % n_steps, min(end - begin, n_steps)
 
 
@@ -216,7 +212,7 @@ def place_on_circle(
     """The same for a series whose end joins its start, so that a block's end may lie beyond it.
 
     Every window is as likely to be proposed, and one of its eligible cells accepts it or not. So
-    neither the ends of the series, nor old gaps, nor sparse times make a cell safer than another.
+    neither the ends of the series, nor old gaps, nor sparse times hide a cell from the proposals.
     """
     n_steps, patience = series.n_steps, series.patience
     counter, ceiling, allowance, hopeful = search

@@ -53,7 +53,6 @@ class Block(Windowed):
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         share = self.block_density
         if share > 0:
-            first = checks.span("block_len", self.block_len)[0]
             blocks = Blocks(
                 self.lengths,
                 share,
@@ -61,7 +60,6 @@ class Block(Windowed):
                 crossing=self.edges == "cross",
                 by_chance=self.spread == "random",
                 relative=self.block_frac is not None,
-                from_first_cell=isinstance(first, Duration) and not first.regular,
             )
             ranker = partial(_rank, blocks=blocks)
             tiles = take_first(

@@ -17,7 +17,8 @@ from xr_tsgap.gaps.patterns.selection import take_first
 # Real lengths are so heavy-tailed that one long draw could use up most of the count. Each
 # stratum therefore gets the share of cells that it has in the source. Long gaps are placed
 # first, while there is room.
-STRATA = ((24, np.inf), (4, 24), (1, 4))
+_LONG = 24
+STRATA = ((_LONG, np.inf), (4, _LONG), (1, 4))
 
 
 class Lengths(NamedTuple):
@@ -28,6 +29,35 @@ class Lengths(NamedTuple):
     """Each series' feature; None if one list serves all."""
     beside: np.ndarray | None = None
     """If these are the target's own gaps, the observed cells that each list lies among."""
+
+
+class _Mix(NamedTuple):
+    """The sorted lengths to draw, and the share that is gone before each stratum and after all."""
+
+    lengths: np.ndarray
+    shares: list[float]
+
+    @classmethod
+    def of(cls, lengths: np.ndarray) -> "_Mix":
+        sums = [lengths[lengths.searchsorted(shortest) :].sum() for shortest, _ in STRATA]
+        return cls(lengths, [0.0, *(float(own / max(sums[-1], 1)) for own in sums)])
+
+    def beside_its_gaps(self, observed: float) -> "_Mix":
+        """Fewer gaps of the lengths that new short gaps make by joining old ones."""
+        first, last = self.lengths.searchsorted((_LONG, 2 * _LONG))
+        short, middling = self.lengths[:first].sum(), self.lengths[first:last].sum()
+        if not (short and middling):
+            return self
+        joining = min(_share_that_joins(self.lengths, observed), middling / (short + middling))
+        n_kept = max(round((last - first) * (1 - joining / (1 - joining) * short / middling)), 0)
+        kept = self.lengths[
+            first + (np.arange(n_kept) * 2 + 1) * (last - first) // max(2 * n_kept, 1)
+        ]
+        lengths = np.concatenate([self.lengths[:first], kept, self.lengths[last:]])
+        # The short strata take over the cells of those that are left out.
+        long = float(lengths[first:].sum() / self.lengths.sum())
+        growth = (1 - long) / (1 - self.shares[1])
+        return _Mix(lengths, [0.0, long, *(1 - (1 - own) * growth for own in self.shares[2:])])
 
 
 @dataclass
@@ -42,9 +72,9 @@ class Empirical(Windowed):
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         tiles = tiles.map(_with_stakes, run.plan)
         expected = tiles.reduce(_expected_losses, join)
-        shares = tiles.derive(self._shares, run.plan)
+        mixes = tiles.derive(self._mixes, run.plan)
         for number in range(len(STRATA)):
-            plan = tiles.derive(partial(self._plan_for, number), run.plan, shares)
+            plan = tiles.derive(partial(self._plan_for, number), run.plan, mixes)
             share = tiles.derive(partial(_overall_share, number), plan, expected)
             around = self.edges == "cross"
             tiles = take_first(tiles, _rank, plan, in_stretches=True, share=share, around=around)
@@ -54,29 +84,22 @@ class Empirical(Windowed):
         by_feature, pools, _ = plan.example
         return cut_into_folds(tile, by_feature, pools, False, n_folds, plan.key)
 
-    def _shares(self, plan: Plan) -> np.ndarray:
-        """By feature, the share of the count that is gone before each stratum and after all."""
+    def _mixes(self, plan: Plan) -> list[_Mix]:
         by_feature, _, beside = plan.example
-        shares = np.zeros((len(by_feature), len(STRATA) + 1))
-        for place, (own, lengths) in enumerate(zip(shares, by_feature, strict=True)):
-            sums = [lengths[lengths.searchsorted(shortest) :].sum() for shortest, _ in STRATA]
-            own[1:] = np.divide(sums, max(sums[-1], 1))
-            if beside is not None and self.edges == "cross" and 0 < own[1] < 1:
-                # Long gaps get so much less as short ones add to them by joining old gaps.
-                joining = min(_share_that_joins(lengths, beside[place]), own[1])
-                own[1:] = 1 - (1 - own[1:]) / (1 - joining)
-        return shares
+        mixes = [_Mix.of(lengths) for lengths in by_feature]
+        if beside is None or self.edges != "cross":
+            return mixes
+        return [mix.beside_its_gaps(observed) for mix, observed in zip(mixes, beside, strict=True)]
 
-    def _plan_for(self, number: int, plan: Plan, shares: np.ndarray) -> Plan:
+    def _plan_for(self, number: int, plan: Plan, mixes: list[_Mix]) -> Plan:
         """The plan of one stratum, whose example is the `Blocks` of each feature and the pools."""
-        (by_feature, pools, _), kinds = plan.example, []
-        crossing, by_chance = self.edges == "cross", self.spread == "random"
-        for lengths, own in zip(by_feature, shares.tolist(), strict=True):
+        crossing, by_chance, kinds = self.edges == "cross", self.spread == "random", []
+        for lengths, shares in mixes:
             first, last = lengths.searchsorted(STRATA[number])
-            so_far, share = own[number + 1], own[number + 1] - own[number]
-            drawn = lengths[first : last if share else first]
+            so_far, share = shares[number + 1], shares[number + 1] - shares[number]
+            drawn = lengths[first : last if share > 0 else first]
             kinds.append(Blocks(drawn, share, so_far, crossing, by_chance, avoid_old=not crossing))
-        return plan.for_stage(STRATA[number][0])._replace(example=(kinds, pools))
+        return plan.for_stage(STRATA[number][0])._replace(example=(kinds, plan.example.pools))
 
 
 def _rank(tile: Tile, plan: Plan) -> Counted:
@@ -89,10 +112,9 @@ def _share_that_joins(lengths: np.ndarray, observed: float) -> float:
 
     A gap of `n` steps can stick out of either side of an old one by 1 to `n` steps.
     """
-    long = STRATA[0][0]
-    steps = np.arange(1, long)
-    shorter = lengths.searchsorted(np.arange(1, long + 1))
-    new, long_enough = np.diff(shorter), lengths.size - shorter[long - 1 - steps]
+    steps = np.arange(1, _LONG)
+    shorter = lengths.searchsorted(np.arange(1, _LONG + 1))
+    new, long_enough = np.diff(shorter), lengths.size - shorter[_LONG - 1 - steps]
     return float(2 * new @ (steps * long_enough).cumsum() / (new @ steps) / observed)
 
 

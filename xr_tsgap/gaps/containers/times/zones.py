@@ -23,6 +23,8 @@ _ONE_FOR_EACH_RULE = (
 )
 """Zones that change their clocks at the same instants show the same schedule."""
 _HOUR, _QUARTERS = 3600, 96
+_SHORTEST_PAUSES = _HOUR, 12 * _HOUR
+"""In hourly data every lost reading is a short pause, and many of them hide the weekends."""
 _YEARS_OF_RULES = -2e9, 8e9
 """From 1906 to 2223, in Unix time."""
 _CONCENTRATED = 1 / 16
@@ -106,12 +108,26 @@ def find_zones(
     seconds: np.ndarray, bounds: np.ndarray, inside: np.ndarray, stored: datetime.tzinfo
 ) -> Zones:
     """Each series' zone, from its Unix times. `inside` marks the intervals within a series."""
+    for shortest in _SHORTEST_PAUSES:
+        found = _by_pauses(seconds, bounds, inside, stored, shortest)
+        if len(found.known) > 1:
+            break
+    return found
+
+
+def _by_pauses(
+    seconds: np.ndarray,
+    bounds: np.ndarray,
+    inside: np.ndarray,
+    stored: datetime.tzinfo,
+    shortest: int,
+) -> Zones:
     as_stored = Zones([stored], np.broadcast_to(0, seconds.shape))
     ruled, intervals = (
         (seconds > _YEARS_OF_RULES[0]) & (seconds < _YEARS_OF_RULES[1]),
         np.diff(seconds),
     )
-    pauses = np.flatnonzero(inside & (intervals > _HOUR) & ruled[1:] & ruled[:-1])
+    pauses = np.flatnonzero(inside & (intervals > shortest) & ruled[1:] & ruled[:-1])
     if pauses.size < 3 or (stored is datetime.UTC and not (intervals[inside] % 86400).any()):
         return as_stored
     edges = _Edges(seconds, pauses, bounds, stored)
