@@ -210,7 +210,7 @@ def fit_blim(
     reading = Reading(
         columns[0], as_na_values(na_values), bool(needs_presented), columns[1], columns[2], labels
     )
-    flags = not (responses.counts % 1).any(), checks.flag("smoothing", smoothing)
+    flags = responses.has_whole_counts, checks.flag("smoothing", smoothing)
     fit = BLIMFit.from_restarts(restarts, estimator, sample, reading, *flags)
     warn_about(fit, responses)
     return fit

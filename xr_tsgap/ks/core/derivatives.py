@@ -35,25 +35,31 @@ class _Columns:
         # Free masses that are not chosen are negligible, unless the caller says otherwise.
         is_cut = spec.has_free_masses and not every_state
         self.states = some if is_cut else np.arange(spec.mastered.shape[1])
-        self.mastered = padded_zeros(len(spec.mastered), len(self.states))
-        self.mastered[:, : len(self.states)] = spec.mastered.take(self.states, axis=1)
-        self.link = np.empty((len(self.states), 0))
+        # Rate by state, 1 where the rate applies.
+        self.applies = padded_zeros(len(spec.slots), len(self.states))
+        self.applies[:, : len(self.states)] = spec.applies.take(self.states, axis=1)
+        self.some, self.is_cut = some, is_cut
         if some.size or spec.has_free_masses:
             self.link = spec.prior.log_slopes(x[spec.n_rates :]).take(some, axis=-1)
-        self.masses = (some, self.link) if self.link.ndim == 1 else (some[:0], np.empty(0))
+        else:
+            self.link = np.empty((len(self.states), 0))
 
     def scores(
         self, rows: slice, posterior: np.ndarray, roots: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Times `roots`: the scores, the posteriors of the states in use, and those of mastery."""
+        """Times `roots`: the scores, the posteriors of the states in use, and those by rate."""
         scores = np.zeros((len(roots), self.n_errors + self.link.shape[-1]))
         shares = padded_zeros(len(roots), len(self.states))
-        mastery = np.empty((2, len(roots), len(self.mastered)))
-        model = self.states, self.mastered, self.slopes, self.column_of, *self.masses
-        _first_order(self.patterns.answers[rows], roots, posterior, *model, shares, mastery, scores)
+        in_use = posterior.take(self.states, axis=1) if self.is_cut else posterior
+        in_use = np.multiply(in_use, roots[:, None], out=shares[:, : len(self.states)])
+        by_rate = shares @ self.applies.T
+        _first_order(self.patterns.answers[rows], by_rate, self.slopes, self.column_of, scores)
         if self.link.ndim == 2:
-            scores[:, self.n_errors :] = posterior @ self.link * roots[:, None]
-        return scores, shares, mastery
+            scores[:, self.n_errors :] = in_use @ self.link
+        else:
+            in_use = in_use if self.is_cut else in_use.take(self.some, axis=1)
+            np.multiply(in_use, self.link, out=scores[:, self.n_errors :])
+        return scores, shares, by_rate
 
 
 @lru_cache(8)
@@ -79,19 +85,21 @@ def observed_information(
     """
     spec, columns = likelihood.spec, _Columns(likelihood, x, chosen, every_state=False)
     n, tail, link = columns.n_errors, slice(spec.n_rates, None), columns.link
+    n_items = len(spec.mastered)
     # Where one item implies another, the pair needs no sum over the states.
-    implies = columns.mastered @ (1 - columns.mastered).T == 0
-    model = columns.mastered, implies, columns.slopes, columns.column_of
+    mastered, unmastered = columns.applies[:n_items], columns.applies[n_items:]
+    implies = mastered @ unmastered.T == 0
+    model = mastered, implies, columns.slopes, columns.column_of
 
     def block_sums(rows: slice, posterior: np.ndarray, _: np.ndarray) -> list[np.ndarray]:
         weights = likelihood.patterns.weights[rows]
         roots, answers = np.sqrt(weights), likelihood.patterns.answers[rows]
-        scores, shares, mastery = columns.scores(rows, posterior, roots)
-        n_items, n_states = len(implies), len(columns.states)
+        scores, shares, by_rate = columns.scores(rows, posterior, roots)
+        n_states = len(columns.states)
         by_error, by_state = np.zeros((n, n)), np.zeros((n, n_states))
         by_answer = padded_zeros(2 * n_items + 1, n_states)
         scratch = by_answer, np.empty((n_items, 3), np.uintp), np.empty((n_items, 3))
-        _second_order(answers, roots, shares, mastery, *model, *scratch, by_error, by_state)
+        _second_order(answers, roots, shares, by_rate, *model, *scratch, by_error, by_state)
         in_state = [] if spec.prior.are_masses else [weights @ posterior]
         return [scores.T @ scores, by_error, by_state, *in_state]
 
@@ -106,40 +114,22 @@ def observed_information(
     return information[1:, 1:], squares
 
 
-@kernel(fastmath=VECTORIZE)
+@kernel
 def _first_order(
     answers: np.ndarray,
-    roots: np.ndarray,
-    posterior: np.ndarray,
-    states: np.ndarray,
-    mastered: np.ndarray,
+    by_rate: np.ndarray,
     slopes: np.ndarray,
     column_of: np.ndarray,
-    masses: np.ndarray,
-    per_mass: np.ndarray,
-    shares: np.ndarray,
-    mastery: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    n_items, first_mass = len(mastered), scores.shape[1] - len(masses)
-    for r in range(len(roots)):
-        root = roots[r]
-        for k in range(len(states)):
-            shares[r, k] = root * posterior[r, np.uintp(states[k])]
-        for k in range(len(masses)):
-            scores[r, np.uintp(first_mass + k)] = (
-                root * posterior[r, np.uintp(masses[k])] * per_mass[k]
-            )
+    """Add each answer's slopes, times the chance that its rates apply, to their columns."""
+    n_rows, n_items = answers.shape
+    for r in range(n_rows):
         for q in range(n_items):
-            answer = answers[r, q]
+            answer, other = answers[r, q], n_items + q
             if answer >= 0:
-                known = unknown = 0.0
-                for k in range(mastered.shape[1]):
-                    known += shares[r, k] * mastered[q, k]
-                    unknown += shares[r, k] * (1 - mastered[q, k])
-                mastery[0, r, q], mastery[1, r, q] = known, unknown
-                scores[r, column_of[q]] += slopes[answer, q] * known
-                scores[r, column_of[n_items + q]] += slopes[answer, n_items + q] * unknown
+                scores[r, column_of[q]] += slopes[answer, q] * by_rate[r, q]
+                scores[r, column_of[other]] += slopes[answer, other] * by_rate[r, other]
 
 
 @kernel(fastmath=VECTORIZE)
@@ -147,7 +137,7 @@ def _second_order(
     answers: np.ndarray,
     roots: np.ndarray,
     shares: np.ndarray,
-    mastery: np.ndarray,
+    by_rate: np.ndarray,
     mastered: np.ndarray,
     implies: np.ndarray,
     slopes: np.ndarray,
@@ -169,7 +159,7 @@ def _second_order(
                 continue
             slip, guess = root * slopes[answer, q], root * slopes[answer, n_items + q]
             beta, eta = column_of[q], column_of[n_items + q]
-            known, unknown = mastery[0, r, q], mastery[1, r, q]
+            known, unknown = by_rate[r, q], by_rate[r, n_items + q]
             for k in range(width):
                 share[k] = shares[r, k] * mastered[q, k]
                 by_answer[np.uintp(2 * q + answer), k] += root * shares[r, k]

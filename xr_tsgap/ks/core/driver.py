@@ -7,6 +7,7 @@ import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg.blas import dger
 from scipy.linalg.lapack import dposv
 
 from xr_tsgap._jit import kernel
@@ -16,8 +17,9 @@ PLAIN_STEPS = 30  # Earlier acceleration can jump to a worse optimum than the on
 MOST_NEWTON_PARAMETERS = 4000
 PATIENCE = 0.3  # SQUAREM may first spend this share of the cost of a Newton step.
 DAMPING, LEAST_DAMPING = 1e-3, 1e-10
-# Information that took over so many nanoseconds serves further steps, which saves up to a third.
-COSTLY, REUSES = 1e6, 2
+# Information serves further steps while each leaves under the share `PROGRESS` of the residual.
+# If it took over `COSTLY` nanoseconds, any progress will do, and the first two steps need none.
+MOST_REUSES, PROGRESS, COSTLY = 10, 0.6, 1e6
 NEAR_BOUND = 1e-7
 ROUNDING = 1e-14
 
@@ -75,23 +77,23 @@ def maximize(problem: Problem, point: Point, tol: float, max_iter: int, window: 
     """
     history = [point.value]
     reach, damping, patience = 4.0, DAMPING, PATIENCE
-    n_cycles, next_review, use_newton = 0, 0, False
+    n_cycles, next_review, due = 0, 0, math.inf
     if point.residual > tol and max_iter > 0:
         point, values = problem.follow(point.successor, min(PLAIN_STEPS, max_iter), tol)
         history += values
     while point.residual > tol and len(history) <= max_iter:
-        if use_newton:
+        if n_cycles >= due:
             before = point
-            point, damping = _newton(problem, point, damping)
+            point, damping = _newton(problem, point, damping, tol)
             gained = point.value > before.value + ROUNDING * abs(before.value)
             if not gained and point.residual > before.residual / 2:  # Stalled: back to SQUAREM.
-                n_cycles, next_review, use_newton, patience = 0, 0, False, 4 * patience
+                n_cycles, next_review, due, patience = 0, 0, math.inf, 4 * patience
         else:
             point, reach = _squarem(problem, point, reach)
             n_cycles += 1
             if n_cycles >= next_review:  # Newton gets cheaper as states lose their mass.
                 due = patience * _cycles_per_newton_step(problem, point)
-                use_newton, next_review = n_cycles >= due, math.ceil(min(due, n_cycles + 10))
+                next_review = n_cycles + 10
         history.append(point.value)
         is_late = 0 < window < len(history) - PLAIN_STEPS
         if is_late and point.value - history[-1 - window] < window * tol * abs(point.value):
@@ -129,18 +131,21 @@ def _extrapolate(first: np.ndarray, second: np.ndarray, reach: float, x: np.ndar
 
 
 def _settle(problem: Problem, x: np.ndarray) -> Point:
-    """Make a proposal feasible, and let one EM step repair what the jump disturbed."""
-    masses = x[problem.simplex].reshape(problem.n_simplices, -1)
-    masses /= np.add.reduce(masses, 1, keepdims=True)
-    x = np.minimum(np.maximum(x, problem.lower), problem.upper)
+    """Make a proposal feasible in place, and let one EM step repair what the jump disturbed."""
+    masses = x[problem.simplex]
+    if problem.n_simplices > 1:
+        masses = masses.reshape(problem.n_simplices, -1)
+    masses /= np.add.reduce(masses, -1, keepdims=masses.ndim > 1)
+    np.minimum(np.maximum(x, problem.lower, out=x), problem.upper, out=x)
     return problem.follow(x, 2)[0]
 
 
 def _moving(problem: Problem, point: Point, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which parameters do not press against a bound, and the bound that each is heading for."""
     ahead = np.where(gradient > 0, problem.upper, problem.lower)
-    resting = (gradient == 0) & (problem.upper - point.x < NEAR_BOUND)
-    ahead[resting] = point.x[resting]
+    if np.count_nonzero(gradient) < len(gradient):
+        resting = (gradient == 0) & (problem.upper - point.x < NEAR_BOUND)
+        ahead[resting] = point.x[resting]
     return abs(ahead - point.x) >= NEAR_BOUND, ahead
 
 
@@ -153,38 +158,56 @@ def _cycles_per_newton_step(problem: Problem, point: Point) -> float:
     return (information + solving) / (3 * step)
 
 
-def _newton(problem: Problem, point: Point, damping: float) -> tuple[Point, float]:
-    """One Levenberg-Marquardt step inside the box, or failing that, an EM step."""
+def _newton(problem: Problem, point: Point, damping: float, tol: float) -> tuple[Point, float]:
+    """Levenberg-Marquardt steps inside the box from one information, or else an EM step."""
     gradient = problem.gradient(point)
-    moving, ahead = _moving(problem, point, gradient)
-    n_moving = int(np.count_nonzero(moving))
-    if not 0 < n_moving <= MOST_NEWTON_PARAMETERS:
+    is_moving, ahead = _moving(problem, point, gradient)
+    (moving,) = is_moving.nonzero()
+    if not 0 < len(moving) <= MOST_NEWTON_PARAMETERS:
         return problem.evaluate(point.successor), DAMPING
-    information, squares = problem.information(point.x, moving)
+    information, squares = problem.information(point.x, is_moving)
+    curvature = np.ascontiguousarray(information)
     squares += 1e-12 * squares[squares.argmax()] + 1e-300
+    lower, upper, slope = problem.lower[moving], problem.upper[moving], gradient[moving]
 
-    def stepped(start: Point, gradient: np.ndarray, damping: float) -> Point | None:
+    def stepped(
+        start: Point, slope: np.ndarray, others: np.ndarray, damping: float
+    ) -> Point | None:
         x = start.x[moving]
-        room = problem.lower[moving] - x, problem.upper[moving] - x
-        step = _box_step(information, squares, damping, gradient[moving], *room)
+        step = _box_step(curvature, squares, damping, slope, lower - x, upper - x)
         if step is None:
             return None
-        ahead[moving] = x + step
-        trial = _settle(problem, ahead.copy())
+        proposal = others.copy()
+        proposal[moving] = x + step
+        trial = _settle(problem, proposal)
         return trial if trial.value >= start.value - ROUNDING * abs(start.value) else None
 
     for _ in range(8):
-        if (trial := stepped(point, gradient, damping)) is not None:
+        if (trial := stepped(point, slope, ahead, damping)) is not None:
             break
         damping *= 5
     else:
         return problem.evaluate(point.successor), DAMPING
-    for _ in range(REUSES if problem.costs(n_moving)[1] > COSTLY else 0):
-        ahead[:], less = trial.x, max(damping / 3, LEAST_DAMPING)
-        if (again := stepped(trial, problem.gradient(trial), less)) is None:
+    is_costly = problem.costs(len(moving))[1] > COSTLY
+    for number in range(MOST_REUSES):
+        needed = (math.inf if number < 2 else 1.0) if is_costly else PROGRESS
+        if not tol < trial.residual < needed * point.residual:
             break
-        trial, damping = again, less
+        before, slope = slope, problem.gradient(trial)[moving]
+        _correct(curvature, (trial.x - point.x)[moving], before - slope)
+        less = max(damping / 3, LEAST_DAMPING)
+        if (again := stepped(trial, slope, trial.x, less)) is None:
+            break
+        point, trial, damping = trial, again, less
     return trial, max(damping / 10, LEAST_DAMPING)
+
+
+def _correct(curvature: np.ndarray, step: np.ndarray, fall: np.ndarray) -> None:
+    """The BFGS update in place, so that `curvature` explains the slope's `fall` along `step`."""
+    expected = curvature.dot(step)
+    if (found := step.dot(fall)) > 1e-100 and (foreseen := step.dot(expected)) > 1e-100:
+        dger(1 / found, fall, fall, a=curvature.T, overwrite_a=True)
+        dger(-1 / foreseen, expected, expected, a=curvature.T, overwrite_a=True)
 
 
 def _box_step(
@@ -201,7 +224,7 @@ def _box_step(
     """
     size = len(slope)
     step, loose, cells = slope / ((1 + damping) * squares), np.arange(size), np.empty(size * size)
-    model = np.ascontiguousarray(curvature), damping * squares, slope, low, high
+    model = curvature, damping * squares, slope, low, high
     solution, n_loose = step.copy(), size + 1
     while n_loose > (n_loose := _pin(*model, step, loose, solution, cells)) > 0:
         matrix = cells[: n_loose * n_loose].reshape(n_loose, n_loose).T

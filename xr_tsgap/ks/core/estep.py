@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
+from xr_tsgap.ks.core.likelihood import inner_m_step
 
 VECTORIZE = {"reassoc", "contract"}  # Sums may be reordered; infinities keep their meaning.
 MOST_TABLE_CELLS = 2**19
@@ -32,6 +33,7 @@ class Tree(NamedTuple):
     leaf: np.ndarray
     starts: np.ndarray
     factors: np.ndarray
+    n_answers: int
 
 
 def padded_zeros(n_rows: int, n_states: int) -> np.ndarray:
@@ -47,7 +49,7 @@ def padded_zeros(n_rows: int, n_states: int) -> np.ndarray:
 def grow_tree(answers: np.ndarray, n_states: int) -> Tree:
     """The tree of the stretches of answers that occur."""
     n_rows, n_items = answers.shape
-    n_answers = np.count_nonzero(answers >= 0)
+    n_answers = int(np.count_nonzero(answers >= 0))
     size = _group_size(n_rows, n_items, n_states, n_answers / max(1, answers.size))
     n_groups = -(-n_items // size)
     most_nodes = 2 * n_items + 1 + min(n_answers, n_groups * 3**size)
@@ -56,7 +58,7 @@ def grow_tree(answers: np.ndarray, n_states: int) -> Tree:
     starts = np.zeros(n_rows + 1, np.int64)
     factors = np.empty(min(n_rows * n_groups, n_rows + n_answers), np.uint32)
     n_nodes = _grow(answers, size, parent, leaf, children, starts, factors)
-    return Tree(parent[:n_nodes], leaf[:n_nodes], starts, factors[: starts[-1]])
+    return Tree(parent[:n_nodes], leaf[:n_nodes], starts, factors[: starts[-1]], n_answers)
 
 
 def _group_size(n_rows: int, n_items: int, n_states: int, answered: float) -> int:
@@ -71,6 +73,8 @@ def _group_size(n_rows: int, n_items: int, n_states: int, answered: float) -> in
         work = n_rows * n_groups * (1 - (1 - answered) ** size) + 2 * n_nodes
         if work < least:
             best, least = size, work
+        elif work > 1.5 * least:
+            break
     return best
 
 
@@ -109,8 +113,8 @@ def _grow(
     return n_nodes
 
 
-@kernel(fastmath=VECTORIZE)
-def tabulate(
+@inner
+def _tabulate(
     parent: np.ndarray,
     leaf: np.ndarray,
     mastered: np.ndarray,
@@ -162,8 +166,8 @@ def fill_without_own_share(posteriors: np.ndarray, per_count: np.ndarray, out: n
         out[r] = _without_own_share(posteriors[r].copy(), per_count)
 
 
-@kernel(fastmath=VECTORIZE)
-def weigh(
+@inner
+def _weigh(
     starts: np.ndarray,
     factors: np.ndarray,
     weights: np.ndarray,
@@ -192,13 +196,19 @@ def weigh(
     log_likelihood = 0.0
     for r in range(len(weights)):
         first, last = starts[r], starts[r + 1]
-        node = factors[first]
+        # Two factors at a time, and the sum with them, since stores limit the speed.
+        node, other, is_pair = factors[first], factors[last - 1], last - first > 1
+        total = shift = 0.0
         for k in range(n_states):
-            joint[k] = table[node, k]
-        for f in range(first + 1, last):
-            node = factors[f]
+            product = table[node, k] * (table[other, k] if is_pair else 1.0)
+            joint[k] = product
+            total += product
+        for f in range(first + 1, last - 1, 2):
+            node, other, is_pair, total = factors[f], factors[f + 1], f + 2 < last, 0.0
             for k in range(n_states):
-                joint[k] *= table[node, k]
+                product = joint[k] * table[node, k] * (table[other, k] if is_pair else 1.0)
+                joint[k] = product
+                total += product
 
         nearest = math.inf
         if distances is not None:
@@ -210,12 +220,11 @@ def weigh(
                     distance[k] += distances[node, k]
             for k in range(n_states):
                 nearest = distance[k] if distance[k] < nearest else nearest
+            total = 0.0
             for k in range(n_states):
                 joint[k] = joint[k] if distance[k] == nearest else 0.0
+                total += joint[k]
 
-        total, shift = 0.0, 0.0
-        for k in range(n_states):
-            total += joint[k]
         if total < UNDERFLOW:  # Rare, so it may be slow: start again in logarithms.
             if answers is None:
                 return math.nan
@@ -255,8 +264,8 @@ def weigh(
     return log_likelihood
 
 
-@kernel(fastmath=VECTORIZE)
-def tally(
+@inner
+def _tally(
     parent: np.ndarray,
     leaf: np.ndarray,
     mastered: np.ndarray,
@@ -291,3 +300,56 @@ def tally(
         statistics[1, slots[q]] += masters
         statistics[0, slots[n_items + q]] += guesses
         statistics[1, slots[n_items + q]] += others
+
+
+tabulate, weigh, tally = map(kernel(fastmath=VECTORIZE), (_tabulate, _weigh, _tally))
+
+
+@kernel(fastmath=VECTORIZE)
+def iterate(
+    parent: np.ndarray,
+    leaf: np.ndarray,
+    mastered: np.ndarray,
+    slots: np.ndarray,
+    starts: np.ndarray,
+    factors: np.ndarray,
+    weights: np.ndarray,
+    prior_node: int,
+    table: np.ndarray,
+    distances: np.ndarray | None,
+    scratch: np.ndarray,
+    total: float,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    counts: np.ndarray,
+    posterior: np.ndarray,
+    logs: np.ndarray,
+    tol: float,
+    work: np.ndarray,
+) -> tuple[int, float]:
+    """EM steps for a prior of masses. Calls from Python would be half of a small step.
+
+    `work` has the rows `x`, its successor, hits and trials, and the successor is evaluated first.
+    Each step puts its log likelihood in `logs`, until that is full or a step is within `tol`.
+    Returns their number and the last residual, which is NaN if a row underflows.
+
+    With a `posterior`, it only weighs the rows. So a small fit compiles the stages just once.
+    """
+    x, successor, statistics = work[0], work[1], work[2:]
+    n_rates = len(x) - mastered.shape[1]
+    n_steps, residual = 0, math.inf
+    while n_steps < len(logs) and residual > tol:
+        for i in range(len(x)):
+            x[i] = successor[i]
+            statistics[0, i], statistics[1, i] = 0.0, 0.0 if i < n_rates else total
+        _tabulate(parent, leaf, mastered, slots, x, x[n_rates:], table)
+        value = _weigh(
+            starts, factors, weights, prior_node, table, distances, scratch,
+            counts, posterior, logs, None, None,
+        )  # fmt: skip
+        if value != value or len(posterior):
+            return 0, value
+        _tally(parent, leaf, mastered, slots, counts, statistics, statistics[0, n_rates:])
+        logs[n_steps], residual = value, inner_m_step(statistics, total, lower, upper, successor)
+        n_steps += 1
+    return n_steps, residual

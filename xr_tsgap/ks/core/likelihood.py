@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
 from xr_tsgap.ks.core.driver import Point, Problem
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
@@ -46,7 +46,8 @@ class Likelihood(Problem):
         spread[self.simplex] = 1
         spread *= point.x
         excess = hits - trials * point.x
-        return np.divide(excess, spread, out=np.zeros(len(spread)), where=self.spec.free)
+        spread[self.spec.fixed] = np.inf
+        return excess / spread
 
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Minus the Hessian for the `chosen` parameters, and their sums of squared scores."""
@@ -85,8 +86,8 @@ class Likelihood(Problem):
         raise NotImplementedError
 
 
-@kernel
-def m_step(
+@inner
+def inner_m_step(
     statistics: np.ndarray, total: float, lower: np.ndarray, upper: np.ndarray, x: np.ndarray
 ) -> float:
     """The M-step, in place. Returns how far `x` was from a maximum."""
@@ -104,3 +105,6 @@ def m_step(
             residual = size if size > residual else residual
             x[i] = new
     return residual
+
+
+m_step = kernel(inner_m_step)

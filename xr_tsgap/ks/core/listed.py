@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from xr_tsgap.ks.core import estep
 from xr_tsgap.ks.core.derivatives import observed_information, row_scores
 from xr_tsgap.ks.core.driver import MOST_NEWTON_PARAMETERS, Point
 from xr_tsgap.ks.core.likelihood import Likelihood, m_step
-from xr_tsgap.ks.core.patterns import Patterns, row_blocks, sum_of_parts
+from xr_tsgap.ks.core.patterns import BLOCK_CELLS, Patterns, row_blocks, sum_of_parts
 from xr_tsgap.ks.core.specification import Specification
 
 Result = TypeVar("Result")
@@ -53,33 +53,36 @@ class ListedLikelihood(Likelihood):
         self._spare_counts: list[np.ndarray] = []
         self._tasks = self._split()
         self._is_small = spec.prior.are_masses and len(self._tasks) == 1
-        self._cleared = np.zeros((2, len(self.lower)))
-        self._cleared[1, spec.n_rates :] = self.total
 
     def evaluate(self, x: np.ndarray) -> Point:
         return self.follow(x, 1)[0] if self._is_small else super().evaluate(x)
 
     def follow(self, x: np.ndarray, most: int, tol: float = -1.0) -> tuple[Point, list[float]]:
-        if not self._is_small:
-            return super().follow(x, most, tol)
-        # The calls around the kernels would be half of a small step. One kernel for the whole loop
-        # would save a further eighth of a small fit, but add half a second to the first one.
-        nodes, table, (rows,), counts = self.nodes, self.table, self._tasks, self._counts()
-        box, statistics = (self.total, self.lower, self.upper), np.empty((2, len(x)))
-        n_rates, successor, residual = self.spec.n_rates, x.copy(), math.inf
-        values: list[float] = []
-        masses, in_state, cleared = successor[n_rates:], statistics[0, n_rates:], self._cleared
-        x = np.empty(len(x))
-        while len(values) < most and residual > tol:
-            x[...], statistics[...] = successor, cleared
-            estep.tabulate(*nodes, x, masses, table)
-            values.append(_weigh(rows, counts))
-            estep.tally(*nodes, counts, statistics, in_state)
-            residual = m_step(statistics, *box, successor)
-        self._spare_counts.append(counts)
-        return Point(x, values[-1], successor, residual, statistics), values
+        if self._is_small:
+            counts, values = self._counts(), np.empty(most)
+            work, n_steps, residual = self._iterate(x, counts, NO_ROWS, values, tol)
+            if self._is_small:
+                self._spare_counts.append(counts)
+                history = values[:n_steps].tolist()
+                return Point(work[0], history[-1], work[1], residual, work[2:]), history
+        return super().follow(x, most, tol)
+
+    def _iterate(
+        self, x: np.ndarray, counts: np.ndarray, posterior: np.ndarray, logs: np.ndarray, tol: float
+    ) -> tuple[np.ndarray, int, float]:
+        """Call the kernel of small problems. After an underflow the problem is no longer small."""
+        work, box = np.empty((4, len(x))), (self.total, self.lower, self.upper)
+        work[1] = x
+        n_steps, residual = estep.iterate(
+            *self.nodes, *self._tasks[0][0], *box, counts, posterior, logs, tol, work
+        )
+        self._is_small = not math.isnan(residual)
+        return work, n_steps, residual
 
     def expect(self, x: np.ndarray, pseudo_count: float = 0.0) -> tuple[float, np.ndarray]:
+        if self._is_small and not pseudo_count:
+            point = self.evaluate(x)
+            return point.value, point.statistics
         own = self._one_person(pseudo_count) if pseudo_count else None
         return self._expect(x, self.spec.masses(x), own)
 
@@ -114,10 +117,14 @@ class ListedLikelihood(Likelihood):
             _weigh(self._rows(rows), NO_ROWS, posterior, logs)
             return function(rows, posterior, logs)
 
-        n_rows = len(self.patterns.weights)
+        n_rows, row_cells = len(self.patterns.weights), self.n_states + 2 * self.n_items
+        if self._is_small and 0 < n_rows * row_cells <= BLOCK_CELLS:
+            posterior, logs = np.empty((n_rows, self.n_states)), np.empty(n_rows)
+            self._iterate(x, NO_ROWS, posterior, logs, -1.0)
+            if self._is_small:
+                return iter([function(slice(0, n_rows), posterior, logs)])
         estep.tabulate(*self.nodes, x, self.spec.masses(x), self.table)
-        blocks = row_blocks(n_rows, self.n_states + 2 * self.n_items)
-        return thread_map(weigh, list(blocks))
+        return thread_map(weigh, list(row_blocks(n_rows, row_cells)))
 
     def map_scores(
         self, x: np.ndarray, chosen: np.ndarray, function: Callable[[slice, np.ndarray], Result]
@@ -143,18 +150,16 @@ class ListedLikelihood(Likelihood):
         return observed_information(self, x, chosen)
 
     def costs(self, n_chosen: int) -> tuple[float, float]:
-        step = 8e3 + (len(self.tree.factors) + 2 * len(self.table)) * (15 + 0.4 * self.n_states)
+        step = 3e3 if self._is_small else 8e3
+        step += (len(self.tree.factors) + 2 * len(self.table)) * (15 + 0.4 * self.n_states)
         if self.distances is not None or 2 * self.n_items > MOST_NEWTON_PARAMETERS:
             return step, np.inf
         n_states = min(self.n_states, n_chosen) if self.spec.has_free_masses else self.n_states
         width = max(n_chosen, 2 * self.n_items)
         products = len(self.patterns.weights) * width * (5 + 0.03 * width)
-        return step, step + self._n_pairs * (10 + 0.1 * n_states) + products
-
-    @cached_property
-    def _n_pairs(self) -> float:
-        n_answers = np.count_nonzero(self.patterns.answers >= 0, axis=1)
-        return float(n_answers @ (n_answers + 5)) / 2
+        n_answers = self.tree.n_answers / max(len(self.patterns.weights), 1)
+        n_pairs = self.tree.n_answers * (n_answers + 5) / 2
+        return step, step + n_pairs * (10 + 0.1 * n_states) + products
 
     def _split(self) -> list[Rows]:
         # The split depends on the data alone, so that no sum depends on the thread count.
@@ -162,8 +167,9 @@ class ListedLikelihood(Likelihood):
         # Each task tallies a table of counts, which must stay a small part of its work.
         worthwhile = math.isqrt(n_factors // len(self.table))
         n_tasks = min(n_factors * self.n_states // TASK_WORK, worthwhile)
-        n_tasks = n_tasks + n_tasks % 2 if n_tasks > 1 else 1
-        blocks = list(row_blocks(n_rows, 1, -(-n_rows // n_tasks))) or [slice(0, 0)]
+        if n_tasks <= 1:
+            return [self._rows(slice(0, n_rows))]
+        blocks = row_blocks(n_rows, 1, -(-n_rows // (n_tasks + n_tasks % 2)))
         return [self._rows(rows) for rows in blocks]
 
     def _rows(self, rows: slice) -> Rows:

@@ -10,6 +10,8 @@ from xr_tsgap.ks.core.sparse_rows import SparseRows
 MISSING = -1
 NOT_PRESENTED = -2
 BLOCK_CELLS = 2**20
+_BITS = 0.5 ** np.arange(52)
+"""Any sum of some of these is exact."""
 
 
 class Patterns(NamedTuple):
@@ -30,8 +32,15 @@ class Patterns(NamedTuple):
 
     def informative(self) -> "Patterns":
         """Without the rows that have no answer at all."""
+        if is_complete(self.answers):
+            return self
         keep = self.is_informative()
         return self if keep.all() else self.take(keep)
+
+
+def is_complete(table: np.ndarray | SparseRows) -> bool:
+    """Whether it is an array without a blank. That is found ten times sooner than by row."""
+    return isinstance(table, np.ndarray) and table.size > 0 and table.item(table.argmin()) >= 0
 
 
 def has_answer(table: np.ndarray | SparseRows) -> np.ndarray:
@@ -46,6 +55,8 @@ def answered_items(table: np.ndarray | SparseRows, n_items: int) -> np.ndarray:
         found = np.zeros(n_items, bool)
         found[table.items[table.values[:, 0] >= 0]] = True
         return found
+    if is_complete(table):
+        return np.ones(n_items, bool)
     return table[:, :n_items].max(axis=0, initial=MISSING) >= 0
 
 
@@ -71,26 +82,30 @@ def sum_of_parts(parts: Iterator[list[Any]]) -> list[Any]:
 def distinct_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For rows of bytes: one position of each distinct row, and each row's rank among those."""
     n_rows, width = rows.shape
-    if width <= 8:
-        padded = np.zeros((n_rows, 8), np.uint8)
-        padded[:, :width] = rows
-        keys = padded.view(">u8").astype(np.uint64)
-    else:
-        keys = np.ascontiguousarray(rows).view(f"V{width}")
-    distinct, inverse = np.unique(keys.ravel(), return_inverse=True)
-    positions = np.empty(len(distinct), np.intp)
-    positions[inverse] = np.arange(n_rows)
-    return positions, inverse
+    if width > 8:
+        return _distinct_keys(np.ascontiguousarray(rows).view(f"V{width}").ravel())
+    padded = np.zeros((n_rows, 8), np.uint8)
+    padded[:, :width] = rows
+    return _distinct_keys(padded.view(">u8").astype(np.uint64).ravel())
+
+
+def _distinct_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = keys.argsort()
+    keys, is_new, ranks = keys[order], np.empty(len(keys), bool), np.empty(len(keys), np.intp)
+    is_new[:1], is_new[1:] = True, keys[1:] != keys[:-1]
+    ranks[order] = is_new.cumsum() - 1
+    return order[is_new], ranks
 
 
 def distinct_rows(table: np.ndarray | SparseRows) -> tuple[np.ndarray, np.ndarray]:
     """`distinct_bytes` for a table of answers or flags, in an order set by the values alone."""
     if isinstance(table, SparseRows):
         return distinct_bytes(table.hashes().view(np.uint8).reshape(-1, 8))
-    if table.dtype == bool:
-        return distinct_bytes(np.packbits(table, axis=1))
-    planes = [np.packbits(table < 0, axis=1), np.packbits(table & 1, axis=1)]
-    return distinct_bytes(np.concatenate(planes, axis=1))
+    planes = [table] if table.dtype == bool or is_complete(table) else [table < 0, table & 1]
+    n_bits = len(planes) * table.shape[1]
+    if n_bits <= len(_BITS) and table.size <= BLOCK_CELLS // 8:  # Packing short rows is slow.
+        return _distinct_keys(np.concatenate(planes, axis=1, dtype=float).dot(_BITS[:n_bits]))
+    return distinct_bytes(np.concatenate([np.packbits(one, axis=1) for one in planes], axis=1))
 
 
 def distinct(answers: np.ndarray, groups: np.ndarray | None = None) -> tuple[Patterns, np.ndarray]:
@@ -115,8 +130,9 @@ def aggregate_with_places(
 ) -> tuple[Patterns, np.ndarray]:
     """The same, and the place that each row with a weight went to."""
     patterns, inverse = distinct(answers, groups)
-    patterns = patterns._replace(weights=np.bincount(inverse, weights, len(patterns.weights)))
-    if (keep := patterns.weights > 0).all():
+    totals = np.bincount(inverse, weights, len(patterns.weights))
+    patterns, keep = Patterns(patterns.answers, totals, patterns.groups), totals > 0
+    if np.count_nonzero(keep) == len(keep):
         return patterns, inverse
     return patterns.take(keep), (keep.cumsum() - 1)[inverse]
 

@@ -128,8 +128,13 @@ class Specification:
     @cached_property
     def mastered(self) -> np.ndarray:
         """Column by state, as 0.0 and 1.0."""
-        copies = [self.prior.states.T] * len(self.treatment.rates)
-        return np.ascontiguousarray(np.concatenate(copies, dtype=float))
+        mastered, n_copies = self.prior.states.T.astype(float, "C"), len(self.treatment.rates)
+        return mastered if n_copies == 1 else np.tile(mastered, (n_copies, 1))
+
+    @cached_property
+    def applies(self) -> np.ndarray:
+        """Each beta and then each eta by state, 1.0 where it is the chance of an error."""
+        return np.concatenate([self.mastered, 1 - self.mastered])
 
     @cached_property
     def n_rates(self) -> int:
@@ -139,11 +144,10 @@ class Specification:
     @cached_property
     def places(self) -> dict[str, np.ndarray]:
         """For each named parameter, its slots in the vector."""
-        slips, guesses = self.slots.reshape(2, len(self.treatment.rates), -1)
-        places: dict[str, np.ndarray] = {}
-        for names, *slots in zip(self.treatment.rates, slips, guesses, strict=True):
-            places.update(zip(names, slots, strict=True))
-        firsts = self.n_rates + len(self.prior.lower) * np.arange(self.n_groups)[:, None]
+        by_kind, places = self.slots.reshape(2, len(self.treatment.rates), -1), {}
+        for column, (slip, guess) in enumerate(self.treatment.rates):
+            places[slip], places[guess] = by_kind[0, column], by_kind[1, column]
+        firsts = np.arange(self.n_rates, len(self.lower), len(self.prior.lower))[:, None]
         return places | {name: (firsts + own).ravel() for name, own in self.prior.places.items()}
 
     def pack(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -161,6 +165,11 @@ class Specification:
     @cached_property
     def free(self) -> np.ndarray:
         return self.lower < self.upper
+
+    @cached_property
+    def fixed(self) -> np.ndarray:
+        """The slots that are not free."""
+        return (~self.free).nonzero()[0]
 
     @cached_property
     def has_free_masses(self) -> bool:

@@ -144,9 +144,9 @@ def _decode_numbers(values: np.ndarray, blanks: set[Any]) -> np.ndarray:
         if isinstance(number, float):
             blank |= values == number
     codes = correct.view(np.int8) - blank.view(np.int8)
-    invalid = ~(correct | blank | (values == 0))
-    if invalid.any():
-        codes[invalid] = INVALID
+    invalid = values != correct
+    if np.count_nonzero(invalid):
+        codes[invalid & ~blank] = INVALID
     return codes
 
 

@@ -90,7 +90,10 @@ def refuse_respellings(
 
 def match_columns(items: Items, columns: Sequence[Hashable]) -> list[int]:
     """The column of each item, which may be spelled as `respell` allows."""
-    items, present = respell(items, columns), set(columns)
+    place_of = {label: place for place, label in enumerate(columns)}
+    if len(place_of) == len(columns) and place_of.keys() >= set(items):
+        return [place_of[item] for item in items]
+    items, present = respell(items, columns), place_of
     if absent := [item for item in items if item not in present]:
         raise ValueError(
             f"{unknown('column', absent[0], columns)} Every item needs a column, even one "

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap._messages import listing
-from xr_tsgap.ks.core.patterns import distinct_rows
+from xr_tsgap.ks.core.patterns import distinct_rows, has_answer
 from xr_tsgap.ks.data.labels import Items, as_floats, locate, plain, respell
 
 _COUNT_NAME = re.compile(
@@ -138,6 +138,8 @@ def refuse_forgotten_counts(
     frame: pd.DataFrame, items: Items, codes: np.ndarray, used: Any
 ) -> None:
     """A table of distinct rows and their counts would be fitted as a handful of people."""
+    if len(frame.columns) == len(items):
+        return
     taken = {*items, *used}
     others = [label for label in frame.columns.tolist() if label not in taken]
     # With many rows for so few items, distinct rows cannot be chance, whatever the column's name.
@@ -146,7 +148,7 @@ def refuse_forgotten_counts(
     candidates = suspects or (others if crowded else [])
     if not candidates:
         return
-    answered = codes.max(axis=1) >= 0
+    answered = has_answer(codes)
     if len(distinct_rows(codes[answered])[0]) < answered.sum():
         return
     for label in candidates:

@@ -100,6 +100,10 @@ class IncompleteResponseMatrix:
             check_table_size(*self.cells.shape)
         return read_only(dense(self.cells))
 
+    @cached_property
+    def has_whole_counts(self) -> bool:
+        return not np.count_nonzero(np.rint(self._counts) != self._counts)
+
     def answers_for(self, spec: Specification) -> Any:
         return treated(self.codes if spec.prior.is_listed else self.cells, spec.treatment)
 

@@ -73,7 +73,8 @@ def sample_of(
     if weights is None and clusters is None:
         patterns, _ = aggregate_with_places(answers, counts, groups)
         n_people = patterns.informative().weights.sum()
-        if (counts % 1).any():  # Shares that add up to one stand for a person a row at least.
+        if not responses.has_whole_counts:
+            # Shares that add up to one stand for a person a row at least.
             n_people = max(n_people, np.count_nonzero(counts))
         return Sample(patterns, None, float(n_people))
 

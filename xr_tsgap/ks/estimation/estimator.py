@@ -12,7 +12,7 @@ from xr_tsgap.ks.core.exceptions import UnfittableError
 from xr_tsgap.ks.core.grouped import likelihood_of
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.listed import ListedLikelihood
-from xr_tsgap.ks.core.patterns import Patterns, dense
+from xr_tsgap.ks.core.patterns import Patterns, dense, is_complete
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.labels import read_only
 from xr_tsgap.ks.estimation.starts import reversed_starts
@@ -103,7 +103,7 @@ class Estimator:
 def _ceiling(patterns: Patterns) -> float:
     """A log likelihood that no model exceeds: for complete rows, that of their own frequencies."""
     answers, weights, groups = patterns
-    if groups is not None or not isinstance(answers, np.ndarray) or answers.min() < 0:
+    if groups is not None or not is_complete(answers):
         return 0.0
     return float(weights @ np.log(weights / weights.sum()))
 

@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core.likelihood import Likelihood
-from xr_tsgap.ks.core.patterns import dense
+from xr_tsgap.ks.core.patterns import dense, is_complete
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.labels import PerItem, per_item
 from xr_tsgap.ks.structures.states import KnowledgeStructure, PerState, per_state
@@ -23,9 +23,12 @@ def first_start(
     eta_init: PerItem = START,
     pi_init: "PerState | None" = None,
 ) -> np.ndarray:
-    values = dict.fromkeys(spec.places, np.full(structure.n_items, START))
-    values["beta"] = per_item(beta_init, structure.items, "beta_init", START)
-    values["eta"] = per_item(eta_init, structure.items, "eta_init", START)
+    values = {
+        "beta": per_item(beta_init, structure.items, "beta_init", START),
+        "eta": per_item(eta_init, structure.items, "eta_init", START),
+    }
+    for names in spec.treatment.rates[1:]:
+        values |= dict.fromkeys(names, np.full(structure.n_items, START))
     of_prior = spec.prior.start()
     if pi_init is not None:
         if not spec.has_free_masses:
@@ -70,9 +73,13 @@ def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarra
 
 def _associations(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Item by item, the z-score of their covariance among those who answered both."""
-    answered = answers >= 0
-    means = weights @ (answers > 0) / np.maximum(weights @ answered, 1e-300)
-    centred = (answers - means) * answered
+    centred = answers.astype(float)
+    if is_complete(answers):
+        centred -= weights.dot(centred) / weights.sum()
+    else:
+        answered = answers >= 0
+        centred -= weights @ (answers > 0) / np.maximum(weights @ answered, 1e-300)
+        centred *= answered
     squares = centred * centred
     return (centred.T * weights) @ centred / np.sqrt((squares.T * weights) @ squares + 1e-300)
 

@@ -86,10 +86,10 @@ def specify(
             group_of, values = _groups(structure.items, constraints, name)
             slots += [len(fixed) + group for group in group_of]
             fixed += values
-    lower, upper = (
-        np.concatenate([[bound if value != value else value for value in fixed], own])
-        for bound, own in [(ERROR_BOUND, prior.lower), (1 - ERROR_BOUND, prior.upper)]
-    )
+    rates = np.array(fixed)
+    is_free = rates != rates
+    lower = np.concatenate([np.where(is_free, ERROR_BOUND, rates), prior.lower])
+    upper = np.concatenate([np.where(is_free, 1 - ERROR_BOUND, rates), prior.upper])
     return Specification(prior, treatment, np.array(slots), lower, upper)
 
 
@@ -117,6 +117,8 @@ def _groups(items: Items, constraints: BLIMConstraints, name: str) -> tuple[list
     """Each item's group, and each group's fixed value or NaN."""
     given = getattr(constraints, f"{name}_fixed", None)
     groups = getattr(constraints, f"{name}_equal", ())
+    if given is None and not groups:
+        return list(range(len(items))), [np.nan] * len(items)
     values = np.full(len(items), np.nan)
     if given is not None:
         values = per_item(given, items, f"{name}_fixed", default=np.nan)
