@@ -179,9 +179,9 @@ class _Builder:
         for number, table in left.items():
             for variable in table.scope:
                 holders[variable].append(number)
-        for number, variable in enumerate(
-            _min_fill([t.scope for t in tables], len(holders)), len(left)
-        ):
+        # The whole order comes first, since finding it refuses most wide courses.
+        order = list(_min_fill([table.scope for table in tables], len(holders)))
+        for number, variable in enumerate(order, len(left)):
             bucket = sorted(
                 (left.pop(n) for n in holders[variable] if n in left), key=lambda t: len(t.rows)
             )
@@ -248,15 +248,25 @@ def _keys(rows: np.ndarray) -> np.ndarray:
 def _min_fill(scopes: list[list[int]], n_variables: int) -> Iterator[int]:
     """Each next variable is the one whose going links the fewest of its neighbours anew."""
     near: list[set[int]] = [set() for _ in range(n_variables)]
-    for scope in scopes:
-        for variable in scope:
-            near[variable].update(other for other in scope if other != variable)
+    n_links = [0] * n_variables  # Among each one's neighbours.
+
+    def link(variables: set[int]) -> None:
+        for one in variables:
+            for other in variables - near[one] - {one}:
+                common = near[one] & near[other]
+                for third in common:
+                    n_links[third] += 1
+                for end, new in (one, other), (other, one):
+                    n_links[end] += len(common)
+                    near[end].add(new)
 
     def cost(variable: int) -> tuple[int, int, int]:
-        own = near[variable]
-        linked = 0 if len(own) > MOST_WIDTH else sum(len(own & near[other]) for other in own)
-        return len(own) * (len(own) - 1) - linked, len(own), variable
+        size = len(near[variable])
+        linked = 0 if size > MOST_WIDTH else 2 * n_links[variable]
+        return size * (size - 1) - linked, size, variable
 
+    for scope in scopes:
+        link(set(scope))
     costs = {variable: cost(variable) for variable in range(n_variables)}
     queue = sorted(costs.values())
     while queue:
@@ -267,9 +277,9 @@ def _min_fill(scopes: list[list[int]], n_variables: int) -> Iterator[int]:
             raise TooWideError([variable, *sorted(near[variable])], _TOO_WIDE)
         del costs[variable]
         yield variable
+        link(near[variable])
         for other in near[variable]:
-            near[other] |= near[variable]
-            near[other] -= {other, variable}
-        for other in near[variable]:
+            near[other].remove(variable)
+            n_links[other] -= len(near[variable]) - 1
             costs[other] = cost(other)
             heapq.heappush(queue, costs[other])

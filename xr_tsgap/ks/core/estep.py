@@ -180,6 +180,7 @@ def _weigh(
     logs: np.ndarray,
     own: float | None,
     answers: np.ndarray | None,
+    log_table: np.ndarray | None,
 ) -> float:
     """Weigh the states for each row, and return the log likelihood.
 
@@ -188,8 +189,8 @@ def _weigh(
     `logs`. An array without rows is not in use. With `own`, one person's part in
     the prior, a row is weighed against the prior without its own share.
 
-    Without `answers`, a row that underflows ends the call with NaN. numba compiles nothing for
-    an argument that is None, which keeps the first fit quick.
+    A row that underflows needs the `answers` and the logs of the table's first nodes. Without them
+    it ends the call with NaN. numba compiles nothing for an argument that is None.
     """
     n_states = table.shape[1]
     joint, distance = scratch[0], scratch[1]
@@ -225,18 +226,20 @@ def _weigh(
                 joint[k] = joint[k] if distance[k] == nearest else 0.0
                 total += joint[k]
 
-        if total < UNDERFLOW:  # Rare, so it may be slow: start again in logarithms.
-            if answers is None:
+        if total < UNDERFLOW:  # Start again in logarithms.
+            if answers is None or log_table is None:
                 return math.nan
             total, shift = 0.0, -math.inf
             for k in range(n_states):
-                value = math.log(table[prior_node, k])
-                for q in range(answers.shape[1]):
-                    if answers[r, q] >= 0:
-                        value += math.log(table[2 * q + answers[r, q], k])
+                joint[k] = log_table[prior_node, k]
+            for q in range(answers.shape[1]):
+                if answers[r, q] >= 0:
+                    single = np.uintp(2 * q + answers[r, q])
+                    for k in range(n_states):
+                        joint[k] += log_table[single, k]
+            for k in range(n_states):
                 if distances is not None and distance[k] > nearest:
-                    value = -math.inf
-                joint[k] = value
+                    joint[k] = -math.inf
                 shift = joint[k] if joint[k] > shift else shift
             for k in range(n_states):
                 joint[k] = math.exp(joint[k] - shift)  # NaN throughout if the row is impossible.
@@ -345,7 +348,7 @@ def iterate(
         _tabulate(parent, leaf, mastered, slots, x, x[n_rates:], table)
         value = _weigh(
             starts, factors, weights, prior_node, table, distances, scratch,
-            counts, posterior, logs, None, None,
+            counts, posterior, logs, None, None, None,
         )  # fmt: skip
         if value != value or len(posterior):
             return 0, value

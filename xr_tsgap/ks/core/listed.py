@@ -30,10 +30,13 @@ def _weigh(
     logs: np.ndarray = NO_LOGS,
     own: float | None = None,
 ) -> float:
-    value = estep.weigh(*rows[0], counts, posterior, logs, own, None)
+    value = estep.weigh(*rows[0], counts, posterior, logs, own, None, None)
     if math.isnan(value):  # Most programs never meet an underflow, and need not compile for one.
         counts[:] = 0
-        value = estep.weigh(*rows[0], counts, posterior, logs, own, rows[1])
+        prior_node, table = rows[0][3:5]
+        with np.errstate(divide="ignore"):
+            log_table = np.log(table[: prior_node + 1])
+        value = estep.weigh(*rows[0], counts, posterior, logs, own, rows[1], log_table)
     return value
 
 

@@ -235,31 +235,47 @@ def from_words(words: np.ndarray, n_elements: int) -> np.ndarray:
     return np.unpackbits(packed, 1, n_elements, "little").view(bool)
 
 
-def just_above(words: np.ndarray, order: np.ndarray, position: int) -> np.ndarray:
-    """The positions of the minimal proper supersets of one set. `order` sorts the sets by size."""
-    found = np.empty(len(words), np.intp)
-    return found[: _just_above(words, order, position, found)]
+class Covers:
+    """The minimal proper supersets of each row of a table of distinct sets."""
+
+    def __init__(self, table: np.ndarray) -> None:
+        self.table, self.order = np.array(table, order="C"), table.sum(axis=1).argsort(kind="stable")
+        # By element, the bits of the sets that hold it, from small to large. A last row has all.
+        self.holders = to_words(np.vstack([table[self.order].T, np.ones(len(table), bool)]))
+
+    def above(self, position: int) -> np.ndarray:
+        found, scratch = np.empty(len(self.table), np.intp), self.holders[[-1, -1]]
+        return found[: _above(self.table, self.order, self.holders, position, scratch, found)]
 
 
 @kernel
-def _is_within(words: np.ndarray, inner: int, outer: int) -> bool:
-    for word in range(words.shape[1]):  # noqa: SIM110  (numba has no generators.)
-        if words[inner, word] & ~words[outer, word]:
-            return False
-    return True
-
-
-@kernel
-def _just_above(words: np.ndarray, order: np.ndarray, position: int, found: np.ndarray) -> int:
-    count = 0
-    for other in order:
-        if other != position and _is_within(words, position, other):
-            lower = 0
-            while lower < count and not _is_within(words, found[lower], other):
-                lower += 1
-            if lower == count:
-                found[count] = other
+def _above(
+    table: np.ndarray,
+    order: np.ndarray,
+    holders: np.ndarray,
+    position: int,
+    scratch: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """The smallest superset that is left is minimal, and rules out all that hold it."""
+    left, beyond, n_words, count = scratch[0], scratch[1], holders.shape[1], 0
+    for q in range(table.shape[1]):
+        if table[position, q]:
+            for word in range(n_words):
+                left[word] &= holders[q, word]
+    for first in range(n_words):
+        for bit in range(64 if left[first] else 0):
+            if left[first] >> np.uint64(bit) & np.uint64(1) and order[64 * first + bit] != position:
+                other = found[count] = order[64 * first + bit]
                 count += 1
+                for word in range(n_words):
+                    beyond[word] = left[word]
+                for q in range(table.shape[1]):
+                    if table[other, q] and not table[position, q]:
+                        for word in range(n_words):
+                            beyond[word] &= holders[q, word]
+                for word in range(n_words):
+                    left[word] ^= beyond[word]
     return count
 
 

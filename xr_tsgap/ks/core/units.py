@@ -175,12 +175,9 @@ class Units:
         )
         for key in np.unique(keys):
             places = np.flatnonzero(keys == key)
-            words, order = (
-                sets.to_words(own[places]),
-                own[places].sum(axis=1).argsort(kind="stable"),
-            )
+            covers = sets.Covers(own[places])
             for number, place in enumerate(places):
-                added = own[places[sets.just_above(words, order, number)]] & ~own[place]
+                added = own[places[covers.above(number)]] & ~own[place]
                 steps[place] = frozenset(
                     frozenset((block[0] + np.flatnonzero(step)).tolist()) for step in added
                 )

@@ -104,9 +104,12 @@ def of_masses(
 
     The groups count by their `shares`, which by default are those of the sample.
     """
-    spec, parts, values = fit.spec, [], 0
-    by_group = spec.priors_of(fit.vector)
-    for share, own in zip(spec.group_shares if shares is None else shares, by_group, strict=True):
+    spec, by_group = fit.spec, fit.spec.priors_of(fit.vector)
+    shares = np.asarray(spec.group_shares if shares is None else shares)
+    values = np.zeros(len(fit.structure) if by_state is None else by_state.shape[1])
+    parts = np.zeros((len(values), *by_group.shape))
+    for group in np.flatnonzero(shares):
+        share, own = shares[group], by_group[group]
         masses = spec.prior.masses(own)
         if spec.prior.are_masses:  # The masses are shares of their total.
             weighed = np.eye(len(masses)) if by_state is None else by_state
@@ -114,9 +117,9 @@ def of_masses(
         else:
             slopes = masses[:, None] * spec.prior.log_slopes(own)
             slopes = slopes if by_state is None else by_state.T @ slopes
-        parts.append(share * slopes)
-        values = values + share * (masses if by_state is None else masses @ by_state)
-    return of_prior(fit, np.concatenate(parts, axis=1), np.asarray(values))
+        parts[:, group] = share * slopes
+        values += share * (masses if by_state is None else masses @ by_state)
+    return of_prior(fit, parts.reshape(len(values), -1), values)
 
 
 def of_prior(fit: Diagnosed, slopes: np.ndarray, values: np.ndarray) -> Precision:
@@ -127,7 +130,9 @@ def of_prior(fit: Diagnosed, slopes: np.ndarray, values: np.ndarray) -> Precisio
     determined = fit.dependence.determines(spec, slopes)
     if covariance is not None:
         own = slopes[:, covariance.kept]
-        variance = np.maximum(((own @ covariance.matrix) * own).sum(axis=1), 0)
+        (used,) = own.any(axis=0).nonzero()  # One group's values need only its own block.
+        own, matrix = own[:, used], covariance.matrix[np.ix_(used, used)]
+        variance = np.maximum(((own @ matrix) * own).sum(axis=1), 0)
         determined &= covariance.factor.determines(slopes[:, covariance.examined])
         status[:] = ESTIMATED
     at_an_end = (np.minimum(abs(values), abs(1 - values)) < 1e-5) & slopes[:, boundary].any(axis=1)

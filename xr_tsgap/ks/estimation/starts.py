@@ -57,8 +57,10 @@ def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarra
     beta, eta = spec.places["beta"], spec.places["eta"]
     if len(beta) > _MOST_ITEMS:
         return []
-    every = len(weights) // _MOST_ROWS + 1
-    z = _associations(dense(answers[::every])[:, : len(beta)], weights[::every])
+    if len(weights) > _MOST_ROWS:
+        rows, weights = _some_people(weights)
+        answers = answers[rows]
+    z = _associations(dense(answers)[:, : len(beta)], weights)
     clear = -ndtri(_CHANCE / max(len(z) * (len(z) - 1) / 2, 1))
     if not z.min() < -clear:
         return []
@@ -69,6 +71,17 @@ def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarra
         x[slots] = 1 - x[slots]
         starts.append(np.clip(x, spec.lower, spec.upper))
     return [x for x in starts if (x != start).any()]
+
+
+def _some_people(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and weights of a sample of the people.
+
+    Taking whole rows would take the people of a frequent one together, and feign associations.
+    """
+    people = np.ceil(weights).clip(max=2**40).astype(np.int64)
+    taken = np.random.default_rng(0).binomial(people, _MOST_ROWS / people.sum(dtype=float))
+    (rows,) = taken.nonzero()
+    return rows, (taken * weights / people)[rows]
 
 
 def _associations(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -187,8 +187,8 @@ class OrderedFamily(Family):
 
     def states_above(self, position: int) -> np.ndarray:
         # The positions of the states that hold this one, with no other in between.
-        return sets.just_above(*self._words_by_size, position)
+        return self._covers.above(position)
 
     @cached_property
-    def _words_by_size(self) -> tuple[np.ndarray, np.ndarray]:
-        return sets.to_words(self.table), self.table.sum(axis=1).argsort(kind="stable")
+    def _covers(self) -> sets.Covers:
+        return sets.Covers(self.table)
