@@ -55,10 +55,13 @@ def test_wrong_scores_only_the_cells_that_were_shown(skills, booklets):
     assert tests[0].replicates.equals(tests[1].replicates)
 
 
-def test_wholly_blank_rows_count_as_omissions_and_say_so(skills, gappy):
+@pytest.mark.parametrize("missing", ["wrong", "model"])
+def test_wholly_blank_rows_count_as_omissions_only_once_confirmed(skills, gappy, missing):
     padded = gappy.reindex(range(810))
-    with pytest.warns(UserWarning, match="10 rows are wholly blank"):
-        assert padded.ks.fit_blim(skills, missing="model").n_informative == 810
+    with pytest.raises(ValueError, match=r"10 rows are wholly blank.*presented=True"):
+        padded.ks.fit_blim(skills, missing=missing)
+    assert padded.ks.fit_blim(skills, missing=missing, presented=True).n_informative == 810
+    assert padded.ks.fit_blim(skills, missing=missing, counts=padded.index < 800).converged
 
 
 def test_simulation_and_the_bootstrap_draw_omissions_from_the_model(missblim):

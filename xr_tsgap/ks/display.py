@@ -77,7 +77,7 @@ def has_quick_errors(fit: Diagnosed) -> bool:
     if "precision" in vars(fit):
         return True
     size, (n_rows, n_columns) = fit.spec.size, fit.patterns.answers.shape
-    n_states = len(fit.structure) if fit.spec.prior.is_listed else 0
+    n_states = fit.spec.prior.n_listed
     work = (n_rows + 6 * size) * (size**2 + n_columns**2 * n_states / 4)
     return fit.whole_counts and size <= 500 and n_states <= 2000 and work < 3e9
 

@@ -9,12 +9,13 @@ import pandas as pd
 from xr_tsgap import _checks as checks
 from xr_tsgap import _limits as limits
 from xr_tsgap._signatures import spell_out
-from xr_tsgap.ks.core.patterns import NOT_PRESENTED
+from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_na_values, as_table
+from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.labels import Items, PerItem, refuse_respellings
 from xr_tsgap.ks.data.people import column_named
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
-from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_sample
+from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
 from xr_tsgap.ks.data.samples import Sample, sample_of
 from xr_tsgap.ks.data.treatments import IGNORED, Missing
 from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap, MaskModel, Statistic
@@ -185,6 +186,8 @@ def fit_blim(
     data = as_table(data)
     people = {"weights": weights, "clusters": clusters, "groups": groups}
     responses = as_sample(data, structure.items, counts, na_values, presented, **people)
+    if spec.treatment is not IGNORED:
+        _refuse_absentees(responses, spec.treatment.name)
     if is_auto:
         trial = partial(
             fit_blim, structure, missing=missing, family=family, constraints=constraints
@@ -212,7 +215,7 @@ def fit_blim(
     )
     flags = responses.has_whole_counts, checks.flag("smoothing", smoothing)
     fit = BLIMFit.from_restarts(restarts, estimator, sample, reading, *flags)
-    warn_about(fit, responses)
+    warn_about(fit)
     return fit
 
 
@@ -317,6 +320,18 @@ def bootstrap_blim_incomplete(
         progress=progress,
         saturated_options=saturated_options,
     )
+
+
+def _refuse_absentees(responses: IncompleteResponseMatrix, missing: str) -> None:
+    """No data can tell someone who omitted everything from someone who was not there."""
+    if responses.designed:
+        return
+    if n_blank := responses.counts[(responses.codes == MISSING).all(axis=1)].sum():
+        raise ValueError(
+            f"{n_blank:,.10g} rows are wholly blank, and missing={missing!r} would count them as "
+            "people who omitted every item. Drop them if they are absentees or empty lines, or "
+            "confirm them with presented=True, which a response matrix takes when it is built."
+        )
 
 
 def _number_groups(responses: IncompleteResponseMatrix) -> tuple[np.ndarray | None, Items]:

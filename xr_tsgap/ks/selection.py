@@ -12,8 +12,9 @@ from xr_tsgap import _checks as checks
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.core.exceptions import ReversedItemWarning, UnobservedItemWarning
 from xr_tsgap.ks.data.folds import Folds
+from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.people import People
-from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_sample
+from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
 from xr_tsgap.ks.fitting import FamilyFitOptions, fit_blim
 from xr_tsgap.ks.structures.iita import IITAResult, iita
 from xr_tsgap.ks.structures.states import KnowledgeStructure, as_structure, space_from_prerequisites

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,6 +170,17 @@ def test_a_log_gives_the_fit_of_its_wide_table(skills, gappy, fitted):
         fit = ks.fit_blim(skills, data, missing=missing)
         assert fit.log_likelihood == fitted.log_likelihood
     assert (fit.predict(data).state.sort_index() == fitted.predict(gappy).state).all()
+
+
+def test_a_log_says_which_items_the_structure_lacks(skills, gappy, fitted):
+    log = gappy.assign(extra=1).reset_index(names="person").melt("person", None, "item", "response")
+    with pytest.warns(UserWarning, match="items 'extra', so 800 responses are not used"):
+        assert ks.fit_blim(skills, log.ks.from_long()).log_likelihood == fitted.log_likelihood
+    with pytest.warns(UserWarning, match="'extra'"):
+        fitted.predict(log.ks.from_long())
+    with warnings.catch_warnings(action="error"):
+        fitted.predict(log.ks.from_long(items=skills.items))
+        ks.iita(log.ks.from_long(), items=skills.items)
 
 
 def test_bad_logs():

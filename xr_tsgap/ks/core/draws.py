@@ -1,7 +1,5 @@
 """Random responses and masks."""
 
-from typing import Any
-
 import numpy as np
 
 from xr_tsgap.ks.core.patterns import row_blocks
@@ -15,12 +13,7 @@ def draw_positions(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.
 
 def draw_states(spec: Specification, x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     """Person by item, True where it is mastered."""
-    prior: Any = spec.prior
-    if prior.is_listed:
-        return prior.states[draw_positions(spec.masses(x), n, rng)]
-    by_group = zip(spec.priors_of(x), rng.multinomial(n, spec.group_shares), strict=True)
-    parts = [prior.draw(own, size, rng) for own, size in by_group]
-    return parts[0] if len(parts) == 1 else rng.permutation(np.concatenate(parts))
+    return spec.prior.draw(spec.priors_of(x), spec.group_shares, n, rng)
 
 
 def draw_codes_of(

@@ -18,6 +18,8 @@ NEGLIGIBLE = 1e-11
 class Likelihood(Problem):
     """A model's likelihood for some patterns. A subclass brings the E-step."""
 
+    takes_sparse_rows = False
+
     def __init__(self, spec: Specification, patterns: Patterns) -> None:
         self.spec, self.patterns = spec, patterns
         self.lower, self.upper = spec.lower, spec.upper

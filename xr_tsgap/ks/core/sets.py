@@ -239,7 +239,10 @@ class Covers:
     """The minimal proper supersets of each row of a table of distinct sets."""
 
     def __init__(self, table: np.ndarray) -> None:
-        self.table, self.order = np.array(table, order="C"), table.sum(axis=1).argsort(kind="stable")
+        self.table, self.order = (
+            np.array(table, order="C"),
+            table.sum(axis=1).argsort(kind="stable"),
+        )
         # By element, the bits of the sets that hold it, from small to large. A last row has all.
         self.holders = to_words(np.vstack([table[self.order].T, np.ones(len(table), bool)]))
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from xr_tsgap.ks.core.exceptions import UnlistedError
+from xr_tsgap.ks.core.patterns import Patterns
 
 ERROR_BOUND = 1e-6
 # A free state keeps a mass too small to matter, since EM could never revive an exact zero.
@@ -25,15 +25,24 @@ class Prior(Protocol):
     """What its parameters are called."""
     are_masses: bool
     """They are the states' probabilities themselves."""
-    is_listed: bool
-    """If not, it has `draw` in place of `states` and what is given by state."""
+    implies_pi: bool
+    """The states' probabilities are reported beside its parameters."""
     n_levels: int
+    n_listed: int
+    """The states that it lists. With none, whatever is given by state raises."""
     states: np.ndarray
     """State by item."""
     lower: np.ndarray
     upper: np.ndarray
     likelihood: Any
     """The kind of `Likelihood` that does its E-step."""
+    beliefs: Any
+    """The kind of `Beliefs` that its predictions read."""
+    window: int
+    """So many iterations without a gain also end a fit; 0 for no such rule."""
+    most_smoothing_steps: int
+    most_items_to_settle: float
+    """With more items, no single state gets likely in an adaptive test."""
 
     @property
     def places(self) -> dict[str, np.ndarray]:
@@ -56,6 +65,26 @@ class Prior(Protocol):
 
     def start(self, rng: np.random.Generator | None = None) -> np.ndarray:
         """The default start, or with `rng` a random one that favours no state by much."""
+
+    def require_states(self, job: str) -> None:
+        """Raise unless the states are listed."""
+
+    def draw(
+        self, by_group: np.ndarray, shares: Sequence[float], n: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Person by item, True where it is mastered, for groups with these values and shares."""
+
+    def dependence(self, spec: "Specification", patterns: Patterns) -> Any:
+        """The `Dependence` among the parameters, for data like these rows."""
+
+    def may_be_reversed(self, patterns: Patterns) -> np.ndarray:
+        """By item, whether `beta + eta >= 1` would be more than noise."""
+
+    def doubts(self, guesses: np.ndarray) -> list[str]:
+        """Warnings that follow from the `eta` of the items that were answered."""
+
+    def leaves_rates_open(self, patterns: Patterns) -> bool:
+        """Whether the way in which these rows were gathered hides the error rates."""
 
 
 class Treatment(Protocol):
@@ -194,8 +223,7 @@ class Specification:
         return x[self.n_rates :].reshape(self.n_groups, -1)
 
     def require_states(self, job: str) -> None:
-        if not self.prior.is_listed:
-            raise UnlistedError.of(job)
+        self.prior.require_states(job)
 
     def masses(self, x: np.ndarray) -> np.ndarray:
         """The probability of each state, over all groups."""

@@ -19,6 +19,8 @@ _TASK_WORK = 2**23
 
 
 class UnlistedLikelihood(Likelihood):
+    takes_sparse_rows = True
+
     def __init__(self, spec: Specification, patterns: Patterns) -> None:
         super().__init__(spec, patterns)
         self.prior = cast(Any, spec.prior)

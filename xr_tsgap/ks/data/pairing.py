@@ -8,9 +8,10 @@ import pandas as pd
 
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_table
+from xr_tsgap.ks.data.intake import as_responses, check_counted
 from xr_tsgap.ks.data.labels import Items, locate, plain, respell
 from xr_tsgap.ks.data.people import People, RowReader, column_named, is_label
-from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_responses, check_counted
+from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
 
 OCCASIONS = "before", "after"
 _ABOUT = "counts", *People._fields

@@ -11,9 +11,10 @@ from xr_tsgap._messages import listing, unknown
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_na_values, as_table, decode_one
 from xr_tsgap.ks.data.documents import Document
+from xr_tsgap.ks.data.intake import as_responses
 from xr_tsgap.ks.data.labels import Items, item_index, respell
 from xr_tsgap.ks.data.people import People, column_named, is_label
-from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_responses
+from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
 
 _ONE_ROW = pd.RangeIndex(1)
 

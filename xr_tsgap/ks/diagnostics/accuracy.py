@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.ks.core.patterns import Patterns
-from xr_tsgap.ks.models.beliefs import Receiver
-from xr_tsgap.ks.models.inference import beliefs_of
+from xr_tsgap.ks.models.beliefs import Receiver, beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.models.skills import Skills
 
@@ -57,12 +56,7 @@ def classification_accuracy(model: Parameters, patterns: Patterns) -> Classifica
     def right_calls(calls: Callable[[np.ndarray], np.ndarray]) -> Receiver:
         return lambda rows, own: shares[rows] @ np.where(calls(state[rows]), own, 1 - own)
 
-    states = skills = None
-    if model.spec.prior.is_listed:
-        in_state = beliefs.each_posterior(lambda rows, own, _: shares[rows] @ own)
-        with np.errstate(invalid="ignore"):
-            found = np.bincount(state, shares * chance, len(structure)) / in_state
-        states = pd.Series(found, structure.labels, name="accuracy")
+    skills = None
     if structure.skill_map is not None:
         known = Skills.of(structure)
         skills = pd.Series(
@@ -72,7 +66,7 @@ def classification_accuracy(model: Parameters, patterns: Patterns) -> Classifica
         )
     return ClassificationAccuracy(
         float(shares @ chance),
-        states,
+        beliefs.accuracy_by_state(shares),
         pd.Series(
             beliefs.each_mastery(right_calls(beliefs.members)),
             structure.item_labels,

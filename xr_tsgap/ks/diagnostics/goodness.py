@@ -16,9 +16,9 @@ from xr_tsgap.ks.core.patterns import Patterns, distinct
 from xr_tsgap.ks.core.saturated import demands, fit_saturated
 from xr_tsgap.ks.core.sets import from_words
 from xr_tsgap.ks.core.specification import Treatment
+from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.labels import Items, read_only
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
-from xr_tsgap.ks.data.responses import as_sample
 from xr_tsgap.ks.data.samples import sample_of
 from xr_tsgap.ks.data.treatments import IGNORED
 from xr_tsgap.ks.estimation.estimator import check_stopping
@@ -177,7 +177,7 @@ def saturated_incomplete(
     >>> ks.saturated_incomplete(df).converged
     True
     """
-    responses = as_sample(data, items, counts, na_values)
+    responses = as_sample(data, items, counts, na_values, is_choice=True)
     patterns = informative_rows(sample_of(responses, IGNORED.answers(responses.codes)).patterns)
     saturated = saturate(patterns, responses.items, IGNORED, **options)
     _warn_if_capped(saturated)

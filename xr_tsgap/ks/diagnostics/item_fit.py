@@ -6,8 +6,11 @@ from scipy.special import ndtr
 
 from xr_tsgap.ks.core.patterns import Patterns, dense, row_blocks
 from xr_tsgap.ks.core.specification import ERROR_BOUND
-from xr_tsgap.ks.models.inference import beliefs_of
+from xr_tsgap.ks.models.beliefs import beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
+
+_CACHED_CELLS = 2**15
+"""The many temporary tables of so many cells stay in the cache, which halves the time."""
 
 
 def item_fit(fit: Parameters, patterns: Patterns, design_effect: float) -> pd.DataFrame:
@@ -38,7 +41,13 @@ def item_fit(fit: Parameters, patterns: Patterns, design_effect: float) -> pd.Da
         scores = np.einsum("arq,rq->qa", weighed, correct - expected)
         return np.column_stack([products, scores, weights[rows] @ (seen * expected)])
 
-    totals = beliefs_of(Parameters(fit.structure, spec, x), patterns).each_mastery(sums)
+    def in_small_blocks(rows: slice, mastery: np.ndarray) -> np.ndarray:
+        total = np.zeros((n_items, 13))
+        for part in row_blocks(len(mastery), n_items, max(_CACHED_CELLS, 32 * n_items)):
+            total += sums(slice(rows.start + part.start, rows.start + part.stop), mastery[part])
+        return total
+
+    totals = beliefs_of(Parameters(fit.structure, spec, x), patterns).each_mastery(in_small_blocks)
     products, scores = totals[:, :9].reshape(-1, 3, 3), totals[:, 9:12]
     slopes = (np.linalg.pinv(products[:, :2, :2], 1e-10) @ products[:, :2, 2:])[..., 0]
     variance = products[:, 2, 2] - (slopes * products[:, :2, 2]).sum(axis=1)

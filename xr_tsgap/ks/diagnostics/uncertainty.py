@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from xr_tsgap import _checks as checks
-from xr_tsgap.ks.core.rank import Dependence, dependence_in
+from xr_tsgap.ks.core.rank import Dependence
 from xr_tsgap.ks.diagnostics.covariance import Covariance, covariance_of, on_the_boundary
-from xr_tsgap.ks.diagnostics.identification import analyse, check_few_parameters
+from xr_tsgap.ks.diagnostics.identification import check_few_parameters
 from xr_tsgap.ks.diagnostics.ridges import widened
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.parameters import labels_of
@@ -38,11 +38,8 @@ class Diagnosed(Fit):
 
     @cached_property
     def dependence(self) -> Dependence:
-        answers, _, groups = patterns = self.patterns.informative()
-        if not self.spec.prior.is_listed:
-            check_few_parameters(self.spec)
-            return dependence_in(self.spec, patterns)
-        return analyse(self.spec, self.spec.treatment.masks(answers), groups)
+        check_few_parameters(self.spec)
+        return self.spec.prior.dependence(self.spec, self.patterns.informative())
 
     @cached_property
     def covariance(self) -> tuple[Covariance | None, np.ndarray]:
@@ -60,7 +57,7 @@ class Diagnosed(Fit):
             shares = np.kron(spec.group_shares, np.eye(len(spec.prior.lower)))
             averaged = of_prior(self, shares, shares @ self.vector[spec.n_rates :])
             found |= {name: averaged.take(own) for name, own in spec.prior.places.items()}
-        if spec.prior.is_listed and not spec.prior.are_masses:
+        if spec.prior.implies_pi:
             found["pi"] = of_masses(self, None)
         return found
 

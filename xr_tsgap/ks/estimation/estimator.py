@@ -22,8 +22,6 @@ from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
 CLEAR_GAIN = 3.0
-COURSE_WINDOW = 20
-"""A course has items that hardly anyone reaches, whose parameters drift for ever at no gain."""
 TIE = 1e-6  # Starts that end this close in log likelihood have found the same maximum.
 
 
@@ -80,7 +78,7 @@ class Estimator:
             x, converged = climbed.even_step(start), True
             history = np.array([full.evaluate(start).value, full.evaluate(x).value])
         else:
-            window = 0 if self.spec.prior.is_listed else COURSE_WINDOW
+            window = self.spec.prior.window
             x, history, converged = maximize(climbed, point, self.tol, self.max_iter, window)
         value = full.evaluate(x).value if self.method == "MDML" else float(history[-1])
         return Estimate(self.structure, self.spec, x, value, read_only(history), converged)

@@ -11,7 +11,6 @@ import numpy as np
 
 from xr_tsgap.ks.core.driver import Point, Problem, maximize
 from xr_tsgap.ks.core.likelihood import Likelihood, m_step
-from xr_tsgap.ks.estimation.unlocking import is_unlocked_in_turn
 
 _TOWARDS_THE_MEAN = 16.0
 """The answers that each rate borrows from the others of its kind."""
@@ -22,9 +21,7 @@ _ANCHOR = 5.0, 50.0
 _PSEUDO_COUNTS = (16.0, 4.0, 1.0, 1 / 4, 1 / 16)
 _WORTHWHILE = 1.0
 """The gain in log likelihood for which a smaller pseudo-count is taken."""
-_TOL, _MOST_ITERATIONS = 2e-5, 200
-_MOST_ON_A_COURSE = 50
-"""Later ones lower the log loss of mastery on a course of 835 items by under 1%."""
+_TOL = 2e-5
 
 
 def smooth(likelihood: Likelihood, estimate: np.ndarray) -> np.ndarray:
@@ -47,7 +44,7 @@ def smooth(likelihood: Likelihood, estimate: np.ndarray) -> np.ndarray:
 
 def _settle(likelihood: Likelihood, pseudo_count: float, x: np.ndarray) -> np.ndarray:
     problem = _Smoothed(likelihood, pseudo_count)
-    most = _MOST_ITERATIONS if likelihood.spec.prior.is_listed else _MOST_ON_A_COURSE
+    most = likelihood.spec.prior.most_smoothing_steps
     return maximize(problem, problem.follow(x, 2)[0], _TOL, most).x
 
 
@@ -58,7 +55,7 @@ class _Smoothed(Problem):
         self.likelihood, self.spec, self.pseudo_count = likelihood, likelihood.spec, pseudo_count
         self.lower, self.upper = likelihood.lower, likelihood.upper
         self.simplex, self.n_simplices = likelihood.simplex, likelihood.n_simplices
-        self.is_anchored = is_unlocked_in_turn(likelihood)
+        self.is_anchored = self.spec.prior.leaves_rates_open(likelihood.patterns)
         self.kinds = {
             name: own
             for name, slots in self.spec.places.items()

@@ -8,8 +8,7 @@ from scipy.special import entr
 
 from xr_tsgap.ks.core.draws import draw_codes_of, draw_states
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, row_blocks
-from xr_tsgap.ks.models.beliefs import Beliefs
-from xr_tsgap.ks.models.inference import beliefs_of
+from xr_tsgap.ks.models.beliefs import Beliefs, beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 
 

@@ -15,7 +15,7 @@ from xr_tsgap.ks.data.labels import (
 )
 from xr_tsgap.ks.data.reading import Reading
 from xr_tsgap.ks.models.adaptive import Outcomes, simulate_tests
-from xr_tsgap.ks.models.inference import beliefs_of
+from xr_tsgap.ks.models.beliefs import beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 
 _ONE = np.ones(1)
@@ -110,12 +110,8 @@ class Assessing(Parameters):
         >>> model.simulate_tests(max_items=2, seed=0)["state_accuracy"].idxmax()
         'adaptive'
         """
-        if (
-            max_items is None
-            and items is None
-            and not self.spec.prior.is_listed
-            and len(self.items) > 50
-        ):
+        is_endless = len(self.items) > self.spec.prior.most_items_to_settle
+        if max_items is None and items is None and is_endless:
             raise ValueError(
                 "No single state of a course gets likely, so the test would not end. Give it a "
                 "length, such as max_items=30."

@@ -87,6 +87,14 @@ class Beliefs:
     def likeliest(self) -> Likeliest:
         return self._summary[1]
 
+    def accuracy_by_state(self, shares: np.ndarray) -> pd.Series | None:
+        """The chance that someone in each state is put in it, for rows with these shares."""
+        state, chance = self.likeliest
+        in_state = self.each_posterior(lambda rows, own, _: shares[rows] @ own)
+        with np.errstate(invalid="ignore"):
+            found = np.bincount(state, shares * chance, len(self.structure)) / in_state
+        return pd.Series(found, self.structure.labels, name="accuracy")
+
     @property
     def label_type(self) -> pd.CategoricalDtype:
         """The labels of the states that `likeliest` numbers."""
@@ -100,3 +108,7 @@ class Beliefs:
 
     def steps_up(self, states: np.ndarray) -> np.ndarray:
         return np.array([*map(self.structure.next_items, states.tolist())])
+
+
+def beliefs_of(model: Parameters, patterns: Patterns) -> Beliefs:
+    return model.spec.prior.beliefs(model, patterns)

@@ -62,6 +62,9 @@ class CourseBeliefs(Beliefs):
     def likeliest(self) -> Likeliest:
         return self._found[1]
 
+    def accuracy_by_state(self, shares: np.ndarray) -> None:
+        return None
+
     @property
     def label_type(self) -> pd.CategoricalDtype:
         table = self.members(np.arange(len(self._found[0])))

@@ -15,6 +15,7 @@ from xr_tsgap.ks.core.patterns import Patterns, row_blocks
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import as_table
 from xr_tsgap.ks.data.documents import Document, write_document
+from xr_tsgap.ks.data.intake import check_counted
 from xr_tsgap.ks.data.labels import (
     PerItem,
     check_table_size,
@@ -22,7 +23,6 @@ from xr_tsgap.ks.data.labels import (
     per_item,
 )
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
-from xr_tsgap.ks.data.responses import check_counted
 from xr_tsgap.ks.data.samples import Sample, sample_of
 from xr_tsgap.ks.data.treatments import MODELLED, Missing
 from xr_tsgap.ks.models.assessing import Assessing

@@ -104,7 +104,7 @@ class Parameters:
         spec, values = self.spec, self.spec.unpack(self.vector)
         for name in spec.prior.places:
             values[name] = spec.group_shares @ values[name].reshape(spec.n_groups, -1)
-        return values | {"pi": spec.masses(self.vector).copy()} if spec.prior.is_listed else values
+        return values | {"pi": spec.masses(self.vector)} if spec.prior.implies_pi else values
 
     def of_group(self, group: int) -> "Parameters":
         # The shared rates with one group's prior.

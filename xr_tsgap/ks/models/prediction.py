@@ -8,8 +8,7 @@ import pandas as pd
 
 from xr_tsgap import _limits as limits
 from xr_tsgap.ks.core.patterns import Patterns, distinct
-from xr_tsgap.ks.models.beliefs import Receiver
-from xr_tsgap.ks.models.inference import beliefs_of
+from xr_tsgap.ks.models.beliefs import Receiver, beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.models.skills import Skills
 

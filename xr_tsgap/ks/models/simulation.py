@@ -10,8 +10,9 @@ from xr_tsgap import _checks as checks
 from xr_tsgap.ks.core.draws import draw_codes, draw_positions
 from xr_tsgap.ks.core.patterns import MISSING
 from xr_tsgap.ks.data.cells import as_table, decode
+from xr_tsgap.ks.data.intake import as_responses
 from xr_tsgap.ks.data.labels import PerItem, check_table_size, item_index
-from xr_tsgap.ks.data.responses import IncompleteResponseMatrix, as_responses
+from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
 from xr_tsgap.ks.models.model import BLIM
 from xr_tsgap.ks.structures.states import PerState, Structure, as_structure
 
@@ -142,7 +143,7 @@ def sample_observation_masks(
     >>> ks.sample_observation_masks(pd.DataFrame({"a": [1], "b": [None]}), 1).to_numpy()
     array([[ True, False]])
     """
-    responses = as_responses(data, items, counts, na_values, presented)
+    responses = as_responses(data, items, counts, na_values, presented, is_choice=True)
     n = checks.whole("n", n, 0)
     check_table_size(n, len(responses.items))
     if responses.n_respondents == 0:

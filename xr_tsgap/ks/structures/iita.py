@@ -12,8 +12,8 @@ from xr_tsgap import _checks as checks
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.implications import Evidence
 from xr_tsgap.ks.core.patterns import aggregate, pair_tables
+from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.labels import Items
-from xr_tsgap.ks.data.responses import as_sample
 from xr_tsgap.ks.data.treatments import TREATMENTS
 from xr_tsgap.ks.structures.states import KnowledgeStructure, space_from_prerequisites
 
@@ -134,7 +134,7 @@ def iita(
     """
     variant = checks.choice("variant", variant, ["minimized", "corrected", "original"])
     missing = checks.choice("treatment of missing cells", missing, ["ignore", "wrong"])
-    responses = as_sample(data, items, counts, na_values, presented)
+    responses = as_sample(data, items, counts, na_values, presented, is_choice=True)
     items = responses.items
     if len(items) > MOST_ITEMS:
         raise ValueError(f"IITA takes up to {MOST_ITEMS} items, not {len(items)}; pass items=.")

@@ -1,14 +1,20 @@
 """What the families of priors share."""
 
+import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from xr_tsgap.ks.core import rank
+from xr_tsgap.ks.core.draws import draw_positions
 from xr_tsgap.ks.core.listed import ListedLikelihood
-from xr_tsgap.ks.core.specification import ERROR_BOUND
+from xr_tsgap.ks.core.patterns import Patterns
+from xr_tsgap.ks.core.specification import ERROR_BOUND, Specification
 from xr_tsgap.ks.data.labels import item_index
+from xr_tsgap.ks.models.beliefs import Beliefs
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
 PRIORS: dict[str, type["Family"]] = {}
@@ -20,17 +26,19 @@ class Family:
 
     family: str
     parameter: str
-    are_masses, is_listed, n_levels = False, True, 1
+    are_masses, implies_pi, n_levels = False, True, 1
+    window, most_smoothing_steps, most_items_to_settle = 0, 200, math.inf
     lower: np.ndarray
     states: np.ndarray
     likelihood: Any = ListedLikelihood
+    beliefs: Any = Beliefs
 
     def __init_subclass__(cls) -> None:
         if "family" in vars(cls):
             PRIORS[cls.family] = cls
 
     def __init__(self, structure: KnowledgeStructure) -> None:
-        self.structure, self.states = structure, structure.table
+        self.structure, self.states, self.n_listed = structure, structure.table, len(structure)
 
     @property
     def labels(self) -> pd.Index:
@@ -43,6 +51,30 @@ class Family:
     @cached_property
     def places(self) -> dict[str, np.ndarray]:
         return {self.parameter: np.arange(len(self.lower))}
+
+    def masses(self, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def require_states(self, job: str) -> None:
+        pass
+
+    def draw(
+        self, by_group: np.ndarray, shares: Sequence[float], n: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        masses = shares @ np.array([*map(self.masses, by_group)])
+        return self.states[draw_positions(masses, n, rng)]
+
+    def dependence(self, spec: Specification, patterns: Patterns) -> rank.Dependence:
+        return rank.dependence(spec, spec.treatment.masks(patterns.answers), patterns.groups)
+
+    def may_be_reversed(self, patterns: Patterns) -> np.ndarray:
+        return self.states.any(axis=0) & ~self.states.all(axis=0)
+
+    def doubts(self, guesses: np.ndarray) -> list[str]:
+        return []
+
+    def leaves_rates_open(self, patterns: Patterns) -> bool:
+        return False
 
 
 class ProductPrior(Family):

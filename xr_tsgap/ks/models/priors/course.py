@@ -4,6 +4,7 @@ Its parameters are each level's `g` by unit. Then comes `at_level`: for each lev
 chance of being at it for someone who is at none before it.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,14 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from xr_tsgap.ks.core.exceptions import UnlistedError
+from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.propagation import MASTERED, ONE, READY
-from xr_tsgap.ks.core.specification import ERROR_BOUND
+from xr_tsgap.ks.core.rank import Dependence, dependence_in
+from xr_tsgap.ks.core.specification import ERROR_BOUND, Specification
 from xr_tsgap.ks.core.unlisted import UnlistedLikelihood
 from xr_tsgap.ks.data.labels import Items, as_floats, per_item
+from xr_tsgap.ks.data.symptoms import does_worse_with_mastery, is_unlocked_in_turn
+from xr_tsgap.ks.models.course_beliefs import CourseBeliefs
 from xr_tsgap.ks.structures.course import Course
 
 MOST_LEVELS = 8
@@ -23,8 +28,14 @@ MOST_LEVELS = 8
 class CoursePrior:
     """It implements `core.specification.Prior`, but for what concerns single states."""
 
-    family, parameter, are_masses, is_listed = "SLM", "g", False, False
+    family, parameter, are_masses, implies_pi, n_listed = "SLM", "g", False, False, 0
     likelihood: Any = UnlistedLikelihood
+    beliefs: Any = CourseBeliefs
+    window = 20
+    """A course has items that hardly anyone reaches, whose parameters drift for ever at no gain."""
+    most_smoothing_steps = 50
+    """Later ones lower the log loss of mastery on a course of 835 items by under 1%."""
+    most_items_to_settle = 50
 
     def __init__(self, course: Course, n_levels: int) -> None:
         self.course, self.units, self.circuit = course, course.units, course.circuit
@@ -43,6 +54,9 @@ class CoursePrior:
 
     def masses(self, values: np.ndarray) -> np.ndarray:
         raise UnlistedError.of("This")
+
+    def require_states(self, job: str) -> None:
+        raise UnlistedError.of(job)
 
     def labels_of(self, name: str) -> pd.Index:
         levels = pd.RangeIndex(1, self.n_levels + 1, name="level")
@@ -89,8 +103,33 @@ class CoursePrior:
         logits += 0 if rng is None else rng.uniform(-0.5, 1.5, len(logits))
         return np.append(expit(logits), 1 / np.arange(self.n_levels, 1, -1))
 
-    def draw(self, values: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-        """Person by item, True where it is mastered."""
+    def dependence(self, spec: Specification, patterns: Patterns) -> Dependence:
+        return dependence_in(spec, patterns)
+
+    def may_be_reversed(self, patterns: Patterns) -> np.ndarray:
+        """Hardly anyone reaches some items, and their rates are noise."""
+        return does_worse_with_mastery(patterns, self.course.n_items)
+
+    def doubts(self, guesses: np.ndarray) -> list[str]:
+        if len(guesses) <= 20 or np.median(guesses) <= 0.6:
+            return []
+        return [
+            "Most lucky guesses come out above 0.6, which overstates mastery. That happens where "
+            "students choose items by what they know and the log does not show why. Fix the rates "
+            "with BLIMConstraints(eta_fixed=...), or use a log of assigned items."
+        ]
+
+    def leaves_rates_open(self, patterns: Patterns) -> bool:
+        return is_unlocked_in_turn(patterns, self.course.clauses)
+
+    def draw(
+        self, by_group: np.ndarray, shares: Sequence[float], n: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        sizes = rng.multinomial(n, shares)
+        parts = [self._draw(own, size, rng) for own, size in zip(by_group, sizes, strict=True)]
+        return parts[0] if len(parts) == 1 else rng.permutation(np.concatenate(parts))
+
+    def _draw(self, values: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
         g = values[: self.n_chances].reshape(self.n_levels, -1)
         levels = rng.choice(self.n_levels, n, p=self.shares(values))
         coins = np.array([rng.random(n) < own[levels] for own in g.T])

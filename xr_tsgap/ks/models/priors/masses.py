@@ -9,7 +9,7 @@ from xr_tsgap.ks.structures.states import KnowledgeStructure
 
 
 class Masses(Family):
-    family, parameter, are_masses = "BLIM", "pi", True
+    family, parameter, are_masses, implies_pi = "BLIM", "pi", True, False
 
     def __init__(self, structure: KnowledgeStructure, fixed: np.ndarray | None = None) -> None:
         super().__init__(structure)
