@@ -133,9 +133,11 @@ def _extrapolate(first: np.ndarray, second: np.ndarray, reach: float, x: np.ndar
 def _settle(problem: Problem, x: np.ndarray) -> Point:
     """Make a proposal feasible in place, and let one EM step repair what the jump disturbed."""
     masses = x[problem.simplex]
-    if problem.n_simplices > 1:
+    if problem.n_simplices == 1:
+        masses /= np.add.reduce(masses)
+    else:
         masses = masses.reshape(problem.n_simplices, -1)
-    masses /= np.add.reduce(masses, -1, keepdims=masses.ndim > 1)
+        masses /= masses.sum(axis=1, keepdims=True)
     np.minimum(np.maximum(x, problem.lower, out=x), problem.upper, out=x)
     return problem.follow(x, 2)[0]
 

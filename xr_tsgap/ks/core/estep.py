@@ -21,7 +21,7 @@ from xr_tsgap._jit import inner, kernel
 from xr_tsgap.ks.core.likelihood import inner_m_step
 
 VECTORIZE = {"reassoc", "contract"}  # Sums may be reordered; infinities keep their meaning.
-MOST_TABLE_CELLS = 2**19
+CACHED_CELLS, MOST_TABLE_CELLS = 2**19, 2**21
 UNDERFLOW = 1e-200
 LANES = 8
 
@@ -64,11 +64,13 @@ def grow_tree(answers: np.ndarray, n_states: int) -> Tree:
 def _group_size(n_rows: int, n_items: int, n_states: int, answered: float) -> int:
     """Larger groups mean fewer factors in a row but more nodes; take the least total work."""
     branches = 2 if answered == 1 else 3
+    # Where the single answers alone overflow the cache, more nodes cost little and save factors.
+    most_cells = min(max(8 * n_items * n_states, CACHED_CELLS), MOST_TABLE_CELLS)
     best, least = 1, math.inf
     for size in range(1, min(n_items, 10) + 1):
         n_groups = -(-n_items // size)
         n_nodes = n_groups * min(branches**size * (4 - branches), n_rows * size)
-        if size > 1 and n_nodes * n_states > MOST_TABLE_CELLS:
+        if size > 1 and n_nodes * n_states > most_cells:
             break
         work = n_rows * n_groups * (1 - (1 - answered) ** size) + 2 * n_nodes
         if work < least:

@@ -127,7 +127,9 @@ class ListedLikelihood(Likelihood):
             if self._is_small:
                 return iter([function(slice(0, n_rows), posterior, logs)])
         estep.tabulate(*self.nodes, x, self.spec.masses(x), self.table)
-        return thread_map(weigh, list(row_blocks(n_rows, row_cells)))
+        # Small blocks need no fresh memory, but a product of scores needs some hundreds of rows.
+        cells = min(max(512 * row_cells, BLOCK_CELLS // 4), BLOCK_CELLS)
+        return thread_map(weigh, list(row_blocks(n_rows, row_cells, cells)))
 
     def map_scores(
         self, x: np.ndarray, chosen: np.ndarray, function: Callable[[slice, np.ndarray], Result]

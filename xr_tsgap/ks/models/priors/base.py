@@ -68,7 +68,7 @@ class Family:
         return rank.dependence(spec, spec.treatment.masks(patterns.answers), patterns.groups)
 
     def may_be_reversed(self, patterns: Patterns) -> np.ndarray:
-        return self.states.any(axis=0) & ~self.states.all(axis=0)
+        return self.states.max(axis=0) > self.states.min(axis=0)
 
     def doubts(self, guesses: np.ndarray) -> list[str]:
         return []
