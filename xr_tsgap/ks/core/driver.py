@@ -173,23 +173,24 @@ def _newton(problem: Problem, point: Point, damping: float, tol: float) -> tuple
     lower, upper, slope = problem.lower[moving], problem.upper[moving], gradient[moving]
 
     def stepped(
-        start: Point, slope: np.ndarray, others: np.ndarray, damping: float
-    ) -> Point | None:
+        start: Point, slope: np.ndarray, others: np.ndarray, damping: float, tries: int
+    ) -> tuple[Point, float] | None:
+        """The first step that loses nothing as the damping is raised, and that damping."""
         x = start.x[moving]
-        step = _box_step(curvature, squares, damping, slope, lower - x, upper - x)
-        if step is None:
-            return None
-        proposal = others.copy()
-        proposal[moving] = x + step
-        trial = _settle(problem, proposal)
-        return trial if trial.value >= start.value - ROUNDING * abs(start.value) else None
+        for _ in range(tries):
+            step = _box_step(curvature, squares, damping, slope, lower - x, upper - x)
+            if step is not None:
+                proposal = others.copy()
+                proposal[moving] = x + step
+                trial = _settle(problem, proposal)
+                if trial.value >= start.value - ROUNDING * abs(start.value):
+                    return trial, damping
+            damping *= 5
+        return None
 
-    for _ in range(8):
-        if (trial := stepped(point, slope, ahead, damping)) is not None:
-            break
-        damping *= 5
-    else:
+    if (found := stepped(point, slope, ahead, damping, 8)) is None:
         return problem.evaluate(point.successor), DAMPING
+    trial, damping = found
     is_costly = problem.costs(len(moving))[1] > COSTLY
     for number in range(MOST_REUSES):
         needed = (math.inf if number < 2 else 1.0) if is_costly else PROGRESS
@@ -198,9 +199,9 @@ def _newton(problem: Problem, point: Point, damping: float, tol: float) -> tuple
         before, slope = slope, problem.gradient(trial)[moving]
         _correct(curvature, (trial.x - point.x)[moving], before - slope)
         less = max(damping / 3, LEAST_DAMPING)
-        if (again := stepped(trial, slope, trial.x, less)) is None:
+        if (found := stepped(trial, slope, trial.x, less, 4 if is_costly else 1)) is None:
             break
-        point, trial, damping = trial, again, less
+        point, (trial, damping) = trial, found
     return trial, max(damping / 10, LEAST_DAMPING)
 
 

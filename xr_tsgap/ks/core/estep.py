@@ -196,7 +196,7 @@ def _weigh(
     """
     n_states = table.shape[1]
     joint, distance = scratch[0], scratch[1]
-    log_likelihood = 0.0
+    log_likelihood, of_singles = 0.0, 1.0
     for r in range(len(weights)):
         first, last = starts[r], starts[r + 1]
         # Two factors at a time, and the sum with them, since stores limit the speed.
@@ -247,8 +247,14 @@ def _weigh(
                 joint[k] = math.exp(joint[k] - shift)  # NaN throughout if the row is impossible.
                 total += joint[k]
 
-        log_probability = shift + math.log(total) if total > 0 else -math.inf
-        log_likelihood += weights[r] * log_probability
+        # Rows of one person share a logarithm, which would be a tenth of their time.
+        if weights[r] == 1 and shift == 0 and total * of_singles > UNDERFLOW and not len(posterior):
+            log_probability, of_singles = 0.0, total * of_singles
+        else:
+            log_probability = shift + math.log(total) if total > 0 else -math.inf
+            log_likelihood += weights[r] * log_probability
+        if of_singles < 1e-100:
+            log_likelihood, of_singles = log_likelihood + math.log(of_singles), 1.0
         if len(posterior):
             scale = 1 / total
             for k in range(posterior.shape[1]):
@@ -266,7 +272,7 @@ def _weigh(
                 node = factors[f]
                 for k in range(n_states):
                     counts[node, k] += scale * joint[k]
-    return log_likelihood
+    return log_likelihood + math.log(of_singles)
 
 
 @inner
