@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from xr_tsgap._jit import kernel
-from xr_tsgap.ks.core.estep import VECTORIZE, padded_zeros
+from xr_tsgap.ks.core.estep import LANES, VECTORIZE, padded_zeros, padded_zeros_and_more
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.patterns import sum_of_parts
 
@@ -48,11 +48,13 @@ class _Columns:
         self, rows: slice, posterior: np.ndarray, roots: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Times `roots`: the scores, the posteriors of the states in use, and those by rate."""
-        scores = np.zeros((len(roots), self.n_errors + self.link.shape[-1]))
-        shares = padded_zeros(len(roots), len(self.states))
+        # One allocation, which the C library then keeps. Fresh pages would be a third of the time.
+        n_rows, n_columns = len(roots), self.n_errors + self.link.shape[-1]
+        shares, scores = padded_zeros_and_more(n_rows, len(self.states), n_rows * n_columns)
+        scores = scores.reshape(n_rows, n_columns)
         in_use = posterior.take(self.states, axis=1) if self.is_cut else posterior
         in_use = np.multiply(in_use, roots[:, None], out=shares[:, : len(self.states)])
-        by_rate = shares @ self.applies.T
+        by_rate = shares.dot(self.applies.T)
         _first_order(self.patterns.answers[rows], by_rate, self.slopes, self.column_of, scores)
         if self.link.ndim == 2:
             scores[:, self.n_errors :] = in_use @ self.link
@@ -88,20 +90,22 @@ def observed_information(
     n_items = len(spec.mastered)
     # Where one item implies another, the pair needs no sum over the states.
     mastered, unmastered = columns.applies[:n_items], columns.applies[n_items:]
-    implies = mastered @ unmastered.T == 0
+    implies = mastered.dot(unmastered.T) == 0
     model = mastered, implies, columns.slopes, columns.column_of
 
     def block_sums(rows: slice, posterior: np.ndarray, _: np.ndarray) -> list[np.ndarray]:
         weights = likelihood.patterns.weights[rows]
         roots, answers = np.sqrt(weights), likelihood.patterns.answers[rows]
         scores, shares, by_rate = columns.scores(rows, posterior, roots)
-        n_states = len(columns.states)
-        by_error, by_state = np.zeros((n, n)), np.zeros((n, n_states))
-        by_answer = padded_zeros(2 * n_items + 1, n_states)
-        scratch = by_answer, np.empty((n_items, 3), np.uintp), np.empty((n_items, 3))
-        _second_order(answers, roots, shares, by_rate, *model, *scratch, by_error, by_state)
+        by_error, by_state = np.zeros((n, n)), np.zeros((n, len(columns.states)))
+        by_answer = padded_zeros(2 * n_items + 1, len(columns.states))
+        by_pair = np.zeros((3, 2 * n_items + 1, -(-2 * n_items // LANES) * LANES))
+        others = np.empty((n_items, n_items + 1), np.uint32)
+        _second_order(
+            answers, roots, shares, by_rate, *model, others, by_answer, by_pair, by_error, by_state
+        )
         in_state = [] if spec.prior.are_masses else [weights @ posterior]
-        return [scores.T @ scores, by_error, by_state, *in_state]
+        return [scores.T.dot(scores), by_error, by_state, *in_state]
 
     blocks = likelihood.map_posteriors(x, block_sums)
     information, by_error, by_state, *in_state = sum_of_parts(blocks)
@@ -142,44 +146,63 @@ def _second_order(
     implies: np.ndarray,
     slopes: np.ndarray,
     column_of: np.ndarray,
+    others: np.ndarray,
     by_answer: np.ndarray,
-    seen: np.ndarray,
-    of_seen: np.ndarray,
+    by_pair: np.ndarray,
     by_error: np.ndarray,
     by_state: np.ndarray,
 ) -> None:
-    """Add up `f''/f` for rate by rate, and for rate by state."""
+    """Add up `f''/f` for rate by rate, and for rate by state.
+
+    Answer `a` to item `q` has the number `2 q + a`. For each two of those, `by_pair` sums the
+    people who master the first item, who do not, and who master both.
+    """
     n_items, width = mastered.shape
-    share = by_answer[2 * n_items]
+    share, gave = by_answer[2 * n_items], by_pair[0, 2 * n_items]
+    for q in range(n_items):  # The earlier items that are unrelated to it, and last their number.
+        count = 0
+        for p in range(q):
+            others[q, count] = p
+            count += not (implies[q, p] | implies[p, q])
+        others[q, n_items] = count
     for r in range(len(roots)):
-        root, n_seen = roots[r], 0
         for q in range(n_items):
-            answer = answers[r, q]
-            if answer < 0:
+            gave[2 * q], gave[2 * q + 1] = answers[r, q] == 0, answers[r, q] == 1
+        for q in range(n_items):
+            if answers[r, q] < 0:
                 continue
-            slip, guess = root * slopes[answer, q], root * slopes[answer, n_items + q]
-            beta, eta = column_of[q], column_of[n_items + q]
-            known, unknown = by_rate[r, q], by_rate[r, n_items + q]
+            root, i = roots[r], np.uintp(2 * q + answers[r, q])
+            known, unknown = root * by_rate[r, q], root * by_rate[r, n_items + q]
+            for j in range(len(gave)):
+                by_pair[0, i, j] += known * gave[j]
+                by_pair[1, i, j] += unknown * gave[j]
             for k in range(width):
-                share[k] = shares[r, k] * mastered[q, k]
-                by_answer[np.uintp(2 * q + answer), k] += root * shares[r, k]
-            for earlier in range(n_seen):
-                p, p_beta, p_eta = seen[earlier, 0], seen[earlier, 1], seen[earlier, 2]
-                p_slip, p_guess = of_seen[earlier, 0], of_seen[earlier, 1]
-                both = known if implies[q, p] else of_seen[earlier, 2]
-                if not (implies[q, p] | implies[p, q]):
+                share[k] = root * shares[r, k] * mastered[q, k]
+                by_answer[i, k] += root * shares[r, k]
+            for place in range(others[q, n_items]):
+                p = others[q, place]
+                if answers[r, p] >= 0:
                     both = 0.0
                     for k in range(width):
                         both += share[k] * mastered[p, k]
-                only_p = of_seen[earlier, 2] - both
-                by_error[beta, p_beta] += slip * p_slip * both
-                by_error[beta, p_eta] += slip * p_guess * (known - both)
-                by_error[eta, p_beta] += guess * p_slip * only_p
-                by_error[eta, p_eta] += guess * p_guess * (unknown - only_p)
-            seen[n_seen, 0], seen[n_seen, 1], seen[n_seen, 2] = q, beta, eta
-            of_seen[n_seen, 0], of_seen[n_seen, 1] = slopes[answer, q], slopes[answer, n_items + q]
-            of_seen[n_seen, 2] = known
-            n_seen += 1
+                    by_pair[2, i, np.uintp(2 * p + answers[r, p])] += both
+    for i in range(2 * n_items):
+        q = i >> 1
+        slip, guess = slopes[i & 1, q], slopes[i & 1, n_items + q]
+        beta, eta = column_of[q], column_of[n_items + q]
+        for j in range(2 * q):
+            p, known, unknown, p_known = (
+                j >> 1,
+                by_pair[0, i, j],
+                by_pair[1, i, j],
+                by_pair[0, j, i],
+            )
+            p_slip, p_guess = slopes[j & 1, p], slopes[j & 1, n_items + p]
+            both = known if implies[q, p] else p_known if implies[p, q] else by_pair[2, i, j]
+            by_error[beta, column_of[p]] += slip * p_slip * both
+            by_error[beta, column_of[n_items + p]] += slip * p_guess * (known - both)
+            by_error[eta, column_of[p]] += guess * p_slip * (p_known - both)
+            by_error[eta, column_of[n_items + p]] += guess * p_guess * (unknown - (p_known - both))
     for rate in range(2 * n_items):
         q, is_eta = rate % n_items, rate // n_items
         for k in range(by_state.shape[1]):

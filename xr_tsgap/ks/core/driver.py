@@ -19,7 +19,7 @@ PATIENCE = 0.3  # SQUAREM may first spend this share of the cost of a Newton ste
 DAMPING, LEAST_DAMPING = 1e-3, 1e-10
 # Information serves further steps while each leaves under the share `PROGRESS` of the residual.
 # If it took over `COSTLY` nanoseconds, any progress will do, and the first two steps need none.
-MOST_REUSES, PROGRESS, COSTLY = 10, 0.6, 1e6
+MOST_REUSES, PROGRESS, COSTLY = 10, 0.8, 2e5
 NEAR_BOUND = 1e-7
 ROUNDING = 1e-14
 
@@ -84,9 +84,10 @@ def maximize(problem: Problem, point: Point, tol: float, max_iter: int, window: 
     while point.residual > tol and len(history) <= max_iter:
         if n_cycles >= due:
             before = point
-            point, damping = _newton(problem, point, damping, tol)
+            found = _newton(problem, point, damping, tol)
+            point, damping = found or (problem.evaluate(point.successor), DAMPING)
             gained = point.value > before.value + ROUNDING * abs(before.value)
-            if not gained and point.residual > before.residual / 2:  # Stalled: back to SQUAREM.
+            if not (found and gained) and point.residual > before.residual / 2:  # Back to SQUAREM.
                 n_cycles, next_review, due, patience = 0, 0, math.inf, 4 * patience
         else:
             point, reach = _squarem(problem, point, reach)
@@ -160,13 +161,15 @@ def _cycles_per_newton_step(problem: Problem, point: Point) -> float:
     return (information + solving) / (3 * step)
 
 
-def _newton(problem: Problem, point: Point, damping: float, tol: float) -> tuple[Point, float]:
-    """Levenberg-Marquardt steps inside the box from one information, or else an EM step."""
+def _newton(
+    problem: Problem, point: Point, damping: float, tol: float
+) -> tuple[Point, float] | None:
+    """Levenberg-Marquardt steps in the box from one information, and the next damping, if any."""
     gradient = problem.gradient(point)
     is_moving, ahead = _moving(problem, point, gradient)
     (moving,) = is_moving.nonzero()
     if not 0 < len(moving) <= MOST_NEWTON_PARAMETERS:
-        return problem.evaluate(point.successor), DAMPING
+        return None
     information, squares = problem.information(point.x, is_moving)
     curvature = np.ascontiguousarray(information)
     squares += 1e-12 * squares[squares.argmax()] + 1e-300
@@ -189,7 +192,7 @@ def _newton(problem: Problem, point: Point, damping: float, tol: float) -> tuple
         return None
 
     if (found := stepped(point, slope, ahead, damping, 8)) is None:
-        return problem.evaluate(point.successor), DAMPING
+        return None
     trial, damping = found
     is_costly = problem.costs(len(moving))[1] > COSTLY
     for number in range(MOST_REUSES):

@@ -38,12 +38,17 @@ class Tree(NamedTuple):
 
 def padded_zeros(n_rows: int, n_states: int) -> np.ndarray:
     """Rows that start on a cache line and fill whole vectors, which saves 15 to 45% of a pass."""
+    return padded_zeros_and_more(n_rows, n_states, 0)[0]
+
+
+def padded_zeros_and_more(n_rows: int, n_states: int, n_more: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same, and further zeros from the same allocation."""
     width = -(-n_states // LANES) * LANES
-    if width < 8 * LANES:  # Asking for the address would take longer than it saves.
-        return np.zeros((n_rows, width))
-    cells = np.zeros(n_rows * width + LANES)
-    first = -cells.ctypes.data % (8 * LANES) // 8
-    return cells[first : first + n_rows * width].reshape(n_rows, width)
+    cells = np.zeros(n_rows * width + LANES + n_more)
+    # For short rows, asking for the address would take longer than it saves.
+    first = -cells.ctypes.data % (8 * LANES) // 8 if width >= 8 * LANES else 0
+    end = first + n_rows * width
+    return cells[first:end].reshape(n_rows, width), cells[end : end + n_more]
 
 
 def grow_tree(answers: np.ndarray, n_states: int) -> Tree:
@@ -72,7 +77,7 @@ def _group_size(n_rows: int, n_items: int, n_states: int, answered: float) -> in
         n_nodes = n_groups * min(branches**size * (4 - branches), n_rows * size)
         if size > 1 and n_nodes * n_states > most_cells:
             break
-        work = n_rows * n_groups * (1 - (1 - answered) ** size) + 2 * n_nodes
+        work = n_rows * n_groups * (1 - (1 - answered) ** size) + 3 * n_nodes
         if work < least:
             best, least = size, work
         elif work > 1.5 * least:
