@@ -90,6 +90,25 @@ def change(n_people: int) -> Call:
     return partial(ks.fit_change, structure, before, after)
 
 
+def change_by_states(n_states: int) -> Call:
+    structure = some_states(n_states, 2)
+    before, after = (ks.simulate_blim(structure, 500, seed=seed) for seed in range(2))
+    return partial(ks.fit_change, structure, before, after)
+
+
+def tangled(n_items: int, n_ways: int = 1) -> Call:
+    """A course with three random prerequisites an item. Several ways may also form cycles."""
+    rng = np.random.default_rng(0)
+    needs = {
+        item: [
+            {*rng.integers(item if n_ways == 1 else n_items, size=3).tolist()} - {item}
+            for _ in range(n_ways)
+        ]
+        for item in range(1, n_items)
+    }
+    return partial(ks.Course, range(n_items), needs)
+
+
 def choice(n_people: int) -> Call:
     structure, table = sample(n_people)
     return partial(ks.choose_structure, {"skills": structure, "fewer": sample(1, 24, 2)[0]}, table)
@@ -127,13 +146,16 @@ JOBS = [
     ),
     Job("`simulate_blim`, people", 50_000, lambda n: partial(ks.simulate_blim, chains(20), n)),
     Job("`fit_blim`, groups of 200", 5, grouped),
+    Job("`fit_blim`, groups of 200", 100, grouped),
     Job("`compare_groups`, people", 2000, groups_compared),
     Job("`compare_groups`, groups of 200", 2, lambda n: groups_compared(200 * n, n), 100),
     Job("`item_fit`, people", 5000, report(ks.BLIMFit.item_fit)),
     Job("`item_fit`, items", 20, report(ks.BLIMFit.item_fit, n_people=2000)),
+    Job("`item_fit`, items", 200, report(ks.BLIMFit.item_fit, n_people=2000)),
     Job("`skill_prevalence`, people", 5000, report(lambda fit: fit.skill_prevalence)),
     Job("`skill_prevalence_by_group`, groups of 200", 5, prevalence_by_group, 1000),
     Job("`fit_change`, people", 2000, change),
+    Job("`fit_change`, states", 6, change_by_states, 100),
     Job("`choose_structure`, people", 2000, choice),
     Job(
         "`simulate_tests`, people",
@@ -170,6 +192,8 @@ REFUSALS: dict[str, Callable[[], Call]] = {
     "A Q-matrix of 2,000 separate skills": lambda: partial(
         ks.KnowledgeStructure.from_qmatrix, qmatrix(2000, 2000)
     ),
+    "A course of 10,000 items that is too wide": lambda: tangled(10_000),
+    "A course of 10,000 items with cyclic alternatives": lambda: tangled(10_000, 5),
     "A chain of 10,000": lambda: partial(chains, 10_000),
     "`simulate_blim` of 10^8 people and 20 items": lambda: partial(
         ks.simulate_blim, chains(20), 10**8

@@ -7,6 +7,7 @@ import xarray as xr
 from numpy.testing import assert_array_equal
 
 from xr_tsgap import ks
+from xr_tsgap.ks.core.patterns import distinct_rows
 
 NAN = np.nan
 CLEAN = [[1, 0], [0, NAN], [NAN, 1]]
@@ -181,6 +182,17 @@ def test_a_log_says_which_items_the_structure_lacks(skills, gappy, fitted):
     with warnings.catch_warnings(action="error"):
         fitted.predict(log.ks.from_long(items=skills.items))
         ks.iita(log.ks.from_long(), items=skills.items)
+
+
+@pytest.mark.parametrize("n_items", [3, 26, 27, 52, 53, 70])
+@pytest.mark.parametrize("least", [0, -2])
+def test_rows_that_differ_in_one_cell_stay_apart(n_items, least):
+    rng = np.random.default_rng(n_items)
+    table = rng.integers(least, 2, (4, n_items), np.int8).repeat(100, axis=0)
+    table[np.arange(400), rng.choice([0, 1, -2, -1], 400)] = rng.integers(least, 2, 400)
+    positions, inverse = distinct_rows(table)
+    assert_array_equal(table[positions][inverse], table)
+    assert len(positions) == len({*map(tuple, table.tolist())})
 
 
 def test_bad_logs():
