@@ -64,7 +64,7 @@ def prepare(
     _check_sharing(mechanism, pattern, shared, bool(own_rates))
 
     on_axis = {container.time: pattern}
-    scenario = Scenario(container, mechanism, pattern, choices, *runs, "feature" in shared)
+    scenario = Scenario(container, mechanism, pattern, choices, *runs, "feature" in shared, labels)
     known: dict[Hashable, Drivers] = {}
     for variable, features in chosen:
         if pattern.name != "pointwise":
@@ -190,6 +190,8 @@ def _driver(container: Container, variable: Variable, given: Any) -> Cells:
     values = variable.numbers(given, "driver")
     name = given if isinstance(given, Hashable) else None
     if variable.trusted or container.codes.of(name) == ():
+        return values
+    if variable.holds(values):  # The variable's own check will cover them.
         return values
     return variable.without_surprises(values, "The driver" if name is None else repr(name))
 

@@ -1,6 +1,7 @@
 """A checked request for gaps in one container, and its drawing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain
@@ -8,10 +9,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from xr_tsgap._threads import thread_count, thread_map, threads_for
+from xr_tsgap._threads import same_threads, thread_count, thread_map, threads_for
 from xr_tsgap.gaps.containers import Container
 from xr_tsgap.gaps.containers.base import Held
 from xr_tsgap.gaps.containers.runs import Runs, Stack
+from xr_tsgap.gaps.containers.variables import Blanked
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.draw import probability, where_eligible
 from xr_tsgap.gaps.engine.request import Outcome, Request, Run, fulfil
@@ -68,6 +70,8 @@ class Scenario(Generic[Held]):
     runs: Runs
     together: bool
     """The outages hit all features at once."""
+    drivers: list[Hashable]
+    """The labels among the drivers."""
     targets: dict[Held, Target] = field(default_factory=dict)
     patterns: dict[Held, Pattern] = field(default_factory=dict)
     """The pattern with its durations measured on each variable's own time axis."""
@@ -100,9 +104,10 @@ class Scenario(Generic[Held]):
             outcomes = self._in_parts(group[0], seed) if self.parts else self._whole(group, seed)
             return list(zip(group, map(finish, group, outcomes), strict=True))
 
-        done = dict(
-            chain.from_iterable(thread_map(draw_group, groups, _threads_for_groups(groups)))
-        )
+        threads = _threads_for_groups(groups)
+        in_passes = threads == 1 and threads_for(groups[0][0].raw.size) > 1
+        with same_threads() if in_passes else nullcontext():
+            done = dict(chain.from_iterable(thread_map(draw_group, groups, threads)))
         return {variable: done[variable] for variable in self.targets}
 
     def _request(self, group: list[Held], targets: list[Target], rate: float, seed: int) -> Request:
@@ -142,16 +147,21 @@ class Scenario(Generic[Held]):
         )
 
     def blank(self, variable: Held, outcome: Outcome) -> Removal:
-        stacks = [Stack(self.runs) for _ in range(3)]
-        checksums: list[int | None] = []
-        into = (stacks[0].empty, stacks[1].empty) if self.runs else None
-        for cells in outcome.injected:
-            *arrays, fingerprint = variable.blank(cells, into)
-            if fingerprint is not None and fingerprint.has_code and not checksums:
+        def blank_run(cells: Cells, into: Any) -> Blanked:
+            done = variable.blank(cells, into)
+            if not checksums and done.fingerprint is not None and done.fingerprint.has_code:
                 variable.check_codes()
-            checksums.append(fingerprint and fingerprint.checksum)
-            for stack in stacks:
-                stack.add(arrays.pop(0))
+            checksums.append(done.fingerprint and done.fingerprint.checksum)
+            return done
+
+        checksums: list[int | None] = []
+        if not self.runs:
+            return Removal(outcome, *blank_run(outcome.injected[0], None)[:3], checksums)
+        stacks = [Stack(self.runs) for _ in range(3)]
+        into = stacks[0].empty, stacks[1].empty
+        for cells in outcome.injected:
+            for stack, array in zip(stacks, blank_run(cells, into), strict=False):
+                stack.add(array)
         gappy, mask, injected = (stack.whole() for stack in stacks)
         return Removal(outcome, gappy, mask, injected, checksums)
 

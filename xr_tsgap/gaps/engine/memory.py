@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,14 +11,15 @@ import numpy as np
 
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
+from xr_tsgap.gaps.kernels.allocation import on_whole_lines
 from xr_tsgap.gaps.kernels.blanking import Fingerprint, blank, in_parts
-from xr_tsgap.gaps.kernels.levels import fill_levels, has_nan
-from xr_tsgap.gaps.kernels.moments import MOMENTS, Standard, fold_moments
+from xr_tsgap.gaps.kernels.levels import Scratch, fill_levels, has_nan
+from xr_tsgap.gaps.kernels.moments import LANES, MOMENTS, Standard, fold_moments
 from xr_tsgap.gaps.kernels.strided import (
+    MOST_REMEMBERED,
     Strided,
     inverse,
     memory_order,
-    patch_steps,
     scatter,
     strided,
 )
@@ -59,7 +60,7 @@ class MemoryTiles:
         return merge(self.each(function, *summaries))
 
     def histogram(self) -> Summary:
-        return self.reduce(lambda tile: count_levels(tile.levels, tile.members, self.flat), add_up)
+        return self.reduce(partial(count_levels, flat=self.flat), add_up)
 
     def derive(self, function: Callable[..., Any], *summaries: Summary) -> Summary:
         return function(*summaries)
@@ -97,7 +98,7 @@ class MemoryBackend:
     def blank(
         self, values: Cells, injected: Cells, into: Any = None
     ) -> tuple[Cells, Cells, Fingerprint]:
-        return blank(values, injected, into or (np.empty, np.empty))
+        return blank(values, injected, into)
 
     def reduce(
         self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], *arrays: Any
@@ -117,11 +118,10 @@ class MemoryBackend:
         """The moments of `signal`, continued from `sums` if it is a later stretch of time."""
         shape = (*self.series_shape, len(MOMENTS))
         sums = np.zeros(shape) if sums is None else sums.copy()
-        cells, by_series = self.series_of(signal), sums.reshape(-1, shape[-1])
+        cells, by_series = self.series_of(signal), sums.reshape(-1)
 
         def add(tile: Tile) -> None:
-            patch = np.empty(patch_steps(cells.stride))
-            fold_moments(cells, tile.ids, tile.bounds, self.n_steps, patch, by_series)
+            fold_moments(cells, tile.ids, tile.bounds, on_whole_lines(LANES), by_series)
 
         MemoryTiles(self.split(), True).each(add)
         return sums
@@ -135,22 +135,24 @@ class MemoryBackend:
         ticks: np.ndarray | None = None,
     ) -> MemoryTiles:
         cells = self.series_of(values)
-        self_scored = signal is not None and signal.values is values
-        if not self_scored and cells.stride > 1 and _is_complete(cells, values):
-            cells = cells._replace(stride=0)  # Then the first step speaks for all.
         wanted = None if allowed is None else self.series_of(allowed)
-        read, standard, two_sided = None, None, False
+        own, driver, drivers, two_sided = None, None, None, False
         if signal is not None:
-            read = cells if self_scored else self.series_of(signal.values)
-            standard = Standard(*map(self._for_each_series, signal.standard))
-            two_sided = signal.two_sided
-        steps = patch_steps(max(cells.stride, read.stride if read else 0))
-        fill = partial(fill_levels, cells, wanted, read, self_scored, standard, two_sided)
+            own, two_sided = (
+                Standard(*map(self._for_each_series, signal.standard)),
+                signal.two_sided,
+            )
+            if signal.values is not values:
+                own, driver, drivers = None, self.series_of(signal.values), own
+        # A driver among the values brings them into the cache anyway.
+        are_read = own is not None or (driver and np.may_share_memory(driver.flat, values))
+        complete = not are_read and cells.stride > 1 and _is_complete(cells, values)
+        fill = partial(fill_levels, cells, complete, wanted, own, driver, drivers, two_sided)
 
         def level(tile: Tile) -> Tile:
             levels = np.empty(tile.bounds[-1], np.uint16)
-            patches = np.empty(steps), np.empty(steps, np.uint16)
-            fill(tile.ids, tile.bounds, self.n_steps, *patches, levels)
+            scratch = Scratch.to_read(cells), driver and Scratch.to_read(driver)
+            fill(tile.ids, tile.bounds, *scratch, levels)
             return Tile(
                 tile.ids,
                 tile.bounds,
@@ -170,9 +172,9 @@ class MemoryBackend:
         return out
 
     def _for_each_series(self, values: np.ndarray) -> np.ndarray:
-        if values.shape != self.series_shape:
-            values = np.broadcast_to(values, self.series_shape).copy()
-        return values.reshape(-1)
+        each = np.empty(self.series_shape)
+        each[...] = values
+        return each.reshape(-1)
 
 
 def _is_complete(cells: Strided, values: np.ndarray) -> bool:
@@ -187,6 +189,15 @@ def _cuts(count: int, parts: int) -> Iterable[tuple[int, int]]:
     return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
+def _split(shape: tuple[int, ...], order: tuple[int, ...], n_steps: int, parts: int) -> list[Tile]:
+    ids = np.arange(math.prod(shape)).reshape(shape).transpose(order).reshape(-1)
+    bounds = np.arange(0, (ids.size // parts + 2) * n_steps, n_steps)
+    return [Tile(ids[a:b], bounds[: b - a + 1], _UNFILLED) for a, b in _cuts(ids.size, parts)]
+
+
+_remembered_split = lru_cache(16)(_split)
+
+
 class GridBackend(MemoryBackend):
     """Series of one length. Tiles and results follow the memory order of `like`."""
 
@@ -194,18 +205,16 @@ class GridBackend(MemoryBackend):
         self.shape, self.has_feature = like.shape, has_feature
         self.series_shape, self.n_steps = like.shape[:-1], like.shape[-1]
         self.order = memory_order(like.strides)
-        self.series_order = [axis for axis in self.order if axis != like.ndim - 1]
+        self.series_order = tuple([axis for axis in self.order if axis != like.ndim - 1])
 
     def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
         return strided(array, self.series_shape, write=write)
 
     def split(self) -> list[Tile]:
-        ids = np.arange(math.prod(self.series_shape))
-        if len(self.series_shape) > 1:
-            ids = ids.reshape(self.series_shape).transpose(self.series_order).reshape(-1)
-        parts = min(threads_for(ids.size * self.n_steps), ids.size)
-        bounds = np.arange(0, (ids.size // parts + 2) * self.n_steps, self.n_steps)
-        return [Tile(ids[a:b], bounds[: b - a + 1], _UNFILLED) for a, b in _cuts(ids.size, parts)]
+        count = math.prod(self.series_shape)
+        parts = min(threads_for(count * self.n_steps), count)
+        split = _remembered_split if count <= MOST_REMEMBERED else _split
+        return list(split(self.series_shape, self.series_order, self.n_steps, parts))
 
     def empty(self, dtype: Any) -> np.ndarray:
         out = np.empty([self.shape[axis] for axis in self.order], dtype)
@@ -255,43 +264,35 @@ class RaggedBackend(MemoryBackend):
 
     def __init__(self, bounds: np.ndarray, features: np.ndarray | None = None):
         self.features = features
-        self.bounds, self.lengths = bounds, np.diff(bounds)
+        self.bounds, self.starts, self.lengths = bounds, bounds[:-1], np.diff(bounds)
+        self._splits: dict[int, list[Tile]] = {}
         self.series_shape, self.n_steps = self.lengths.shape, int(self.lengths.max(initial=0))
-        self._reserved: dict[tuple[int, np.dtype], list[np.ndarray]] = {}
 
-    def reserve(self, count: int, size: int, dtype: Any) -> None:
-        """Set aside one block for the results of many columns.
-
-        NumPy asks for huge pages only from 4 MB up, and small pages are slow to fill.
-        """
-        self._reserved[size, np.dtype(dtype)] = list(np.empty((count, size), dtype))
-
-    def _allocate(self, size: int, dtype: Any) -> np.ndarray:
-        try:
-            return self._reserved[size, np.dtype(dtype)].pop()
-        except LookupError:
-            return np.empty(size, dtype)
-
-    def blank(
-        self, values: Cells, injected: Cells, into: Any = None
-    ) -> tuple[Cells, Cells, Fingerprint]:
-        return blank(values, injected, into or (self._allocate, self._allocate))
+    def to_cells(
+        self, tiles: MemoryTiles, get: Callable[..., np.ndarray], dtype: Any, *summaries: Summary
+    ) -> Cells:
+        if len(tiles.tiles) == 1:  # Its cells are in place already.
+            return tiles.each(get, *summaries)[0].astype(dtype, copy=False)
+        return super().to_cells(tiles, get, dtype, *summaries)
 
     def series_of(self, array: np.ndarray, write: bool = False) -> Strided:
         flat, _, stride = strided(array, (), write=write)
-        return Strided(flat, self.bounds[:-1] * stride, stride)
+        return Strided(flat, self.starts if stride == 1 else self.starts * stride, stride)
 
     def split(self) -> list[Tile]:
         n_cells = int(self.bounds[-1])
-        ends = [end for _, end in _cuts(n_cells, threads_for(n_cells))]
-        cuts = sorted({0, *self.bounds.searchsorted(ends).tolist()})
-        return [
-            Tile(np.arange(a, b), self.bounds[a : b + 1] - self.bounds[a], _UNFILLED)
-            for a, b in pairwise(cuts)
-        ]
+        parts = threads_for(n_cells)
+        if parts not in self._splits:  # All columns of a table are split alike.
+            ends = [end for _, end in _cuts(n_cells, parts)]
+            cuts = sorted({0, *self.bounds.searchsorted(ends).tolist()})
+            self._splits[parts] = [
+                Tile(np.arange(a, b), self.bounds[a : b + 1] - self.bounds[a], _UNFILLED)
+                for a, b in pairwise(cuts)
+            ]
+        return list(self._splits[parts])
 
     def empty(self, dtype: Any) -> np.ndarray:
-        return self._allocate(int(self.bounds[-1]), dtype)
+        return np.empty(self.bounds[-1], dtype)
 
     def part(self, array: np.ndarray, tile: Tile) -> np.ndarray:
         return array[self.bounds[tile.ids[0]] : self.bounds[tile.ids[-1] + 1]]
