@@ -7,6 +7,8 @@ stretches of answers, so the partial products are tabulated once, as the nodes o
 - node `2 Q` is the prior;
 - every later node is an earlier one, its `parent`, times the node of one answer, its `leaf`.
 
+The table of the nodes ends with a further line of ones.
+
 A row then multiplies one node for each group of items, and adds its posterior to the counts of
 those nodes. Counts flow back down the tree to the single answers. A missing cell has no factor,
 and no table has a line for each row.
@@ -18,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_tsgap._jit import inner, kernel
-from xr_tsgap.ks.core.likelihood import inner_m_step
+from xr_tsgap.ks.core.likelihood import m_step
 
 VECTORIZE = {"reassoc", "contract"}  # Sums may be reordered; infinities keep their meaning.
 CACHED_CELLS, MOST_TABLE_CELLS = 2**19, 2**21
@@ -120,8 +122,8 @@ def _grow(
     return n_nodes
 
 
-@inner
-def _tabulate(
+@kernel(fastmath=VECTORIZE, inline="always")
+def tabulate(
     parent: np.ndarray,
     leaf: np.ndarray,
     mastered: np.ndarray,
@@ -199,22 +201,22 @@ def _weigh(
     A row that underflows needs the `answers` and the logs of the table's first nodes. Without them
     it ends the call with NaN. numba compiles nothing for an argument that is None.
     """
-    n_states = table.shape[1]
+    ones, n_states = np.uint32(table.shape[0] - 1), table.shape[1]
     joint, distance = scratch[0], scratch[1]
     log_likelihood, of_singles = 0.0, 1.0
     for r in range(len(weights)):
         first, last = starts[r], starts[r + 1]
         # Two factors at a time, and the sum with them, since stores limit the speed.
-        node, other, is_pair = factors[first], factors[last - 1], last - first > 1
+        node, other = factors[first], factors[last - 1] if last - first > 1 else ones
         total = shift = 0.0
         for k in range(n_states):
-            product = table[node, k] * (table[other, k] if is_pair else 1.0)
+            product = table[node, k] * table[other, k]
             joint[k] = product
             total += product
         for f in range(first + 1, last - 1, 2):
-            node, other, is_pair, total = factors[f], factors[f + 1], f + 2 < last, 0.0
+            node, other, total = factors[f], factors[f + 1] if f + 2 < last else ones, 0.0
             for k in range(n_states):
-                product = joint[k] * table[node, k] * (table[other, k] if is_pair else 1.0)
+                product = joint[k] * table[node, k] * table[other, k]
                 joint[k] = product
                 total += product
 
@@ -280,8 +282,8 @@ def _weigh(
     return log_likelihood + math.log(of_singles)
 
 
-@inner
-def _tally(
+@kernel(fastmath=VECTORIZE, inline="always")
+def tally(
     parent: np.ndarray,
     leaf: np.ndarray,
     mastered: np.ndarray,
@@ -318,10 +320,11 @@ def _tally(
         statistics[1, slots[n_items + q]] += others
 
 
-tabulate, weigh, tally = map(kernel(fastmath=VECTORIZE), (_tabulate, _weigh, _tally))
+weigh = kernel(_weigh, fastmath=VECTORIZE)
 
 
-@kernel(fastmath=VECTORIZE)
+# It compiles soonest with the short stages inlined by numba, and the long one called.
+@kernel(fastmath=VECTORIZE, forceinline=False)
 def iterate(
     parent: np.ndarray,
     leaf: np.ndarray,
@@ -356,16 +359,15 @@ def iterate(
     n_steps, residual = 0, math.inf
     while n_steps < len(logs) and residual > tol:
         for i in range(len(x)):
-            x[i] = successor[i]
-            statistics[0, i], statistics[1, i] = 0.0, 0.0 if i < n_rates else total
-        _tabulate(parent, leaf, mastered, slots, x, x[n_rates:], table)
+            work[0, i], work[2, i], work[3, i] = work[1, i], 0.0, 0.0 if i < n_rates else total
+        tabulate(parent, leaf, mastered, slots, x, x[n_rates:], table)
         value = _weigh(
             starts, factors, weights, prior_node, table, distances, scratch,
             counts, posterior, logs, None, None, None,
         )  # fmt: skip
         if value != value or len(posterior):
             return 0, value
-        _tally(parent, leaf, mastered, slots, counts, statistics, statistics[0, n_rates:])
-        logs[n_steps], residual = value, inner_m_step(statistics, total, lower, upper, successor)
+        tally(parent, leaf, mastered, slots, counts, statistics, statistics[0, n_rates:])
+        logs[n_steps], residual = value, m_step(statistics, total, lower, upper, successor)
         n_steps += 1
     return n_steps, residual

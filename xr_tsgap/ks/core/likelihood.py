@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from xr_tsgap._jit import inner, kernel
+from xr_tsgap._jit import kernel
 from xr_tsgap.ks.core.driver import Point, Problem
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
@@ -88,8 +88,8 @@ class Likelihood(Problem):
         raise NotImplementedError
 
 
-@inner
-def inner_m_step(
+@kernel(inline="always")
+def m_step(
     statistics: np.ndarray, total: float, lower: np.ndarray, upper: np.ndarray, x: np.ndarray
 ) -> float:
     """The M-step, in place. Returns how far `x` was from a maximum."""
@@ -107,6 +107,3 @@ def inner_m_step(
             residual = size if size > residual else residual
             x[i] = new
     return residual
-
-
-m_step = kernel(inner_m_step)

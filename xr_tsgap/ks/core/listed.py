@@ -51,7 +51,8 @@ class ListedLikelihood(Likelihood):
         self.n_items, self.n_states = spec.mastered.shape
         self.tree = estep.grow_tree(patterns.answers, self.n_states)
         self.nodes = self.tree.parent, self.tree.leaf, spec.mastered, spec.slots
-        self.table = estep.padded_zeros(len(self.tree.parent), self.n_states)
+        self.table = estep.padded_zeros(len(self.tree.parent) + 1, self.n_states)
+        self.table[-1] = 1
         self.distances = self._distances() if nearest_only else None
         self._spare_counts: list[np.ndarray] = []
         self._tasks = self._split()
@@ -209,6 +210,6 @@ class ListedLikelihood(Likelihood):
         distances[1:prior_node:2] = np.where(spec.mastered, 0, guess)
         if spec.prior.are_masses:
             distances[prior_node, spec.upper[spec.n_rates :] == 0] = np.inf
-        for node in range(prior_node + 1, len(distances)):
+        for node in range(prior_node + 1, len(self.tree.parent)):
             distances[node] = distances[self.tree.parent[node]] + distances[self.tree.leaf[node]]
         return padded

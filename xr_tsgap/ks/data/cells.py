@@ -123,7 +123,7 @@ def _decode_columns(table: pd.DataFrame, positions: list[int], blanks: set[Any])
         is_whole = n_columns <= len(positions) + 1 and not blanks  # Another column may widen them.
         chosen = table if is_whole else table.take(positions, axis=1)
         # to_numpy() would cast the blanks of a categorical column to its neighbours' dtype.
-        is_plain = all(isinstance(own, np.dtype) for own in chosen.dtypes.values)
+        is_plain = all(issubclass(own, np.dtype) for own in set(map(type, chosen.dtypes.values)))
         if is_plain and (values := chosen.to_numpy()).dtype.kind in "biuf":
             codes = _decode_numbers(values, blanks)
             return codes.take(positions, axis=1) if is_whole else np.ascontiguousarray(codes)

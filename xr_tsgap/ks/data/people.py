@@ -70,11 +70,9 @@ class RowReader(NamedTuple):
             if label is not None or not isinstance(given, tuple):
                 if given in self.items:
                     raise ValueError(f"{given!r} is an item, so it cannot also hold the {name}.")
-                locate(
-                    [given if label is None else label],
-                    self.frame.columns.tolist(),
-                    f"{name} column",
-                )
+                if label is None or not self.frame.columns.is_unique:
+                    wanted = [given if label is None else label]
+                    locate(wanted, self.frame.columns.tolist(), f"{name} column")
                 return self.frame[label]
         return (
             aligned(given, self.index, name)
