@@ -136,7 +136,7 @@ def _first_order(
                 scores[r, column_of[other]] += slopes[answer, other] * by_rate[r, other]
 
 
-@kernel(fastmath=VECTORIZE)
+@kernel(fastmath=VECTORIZE, forceinline=False)
 def _second_order(
     answers: np.ndarray,
     roots: np.ndarray,
