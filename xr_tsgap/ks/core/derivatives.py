@@ -171,21 +171,21 @@ def _second_order(
         for q in range(n_items):
             if answers[r, q] < 0:
                 continue
-            root, i = roots[r], np.uintp(2 * q + answers[r, q])
+            root, own = roots[r], np.uintp(2 * q + answers[r, q])
             known, unknown = root * by_rate[r, q], root * by_rate[r, n_items + q]
             for j in range(len(gave)):
-                by_pair[0, i, j] += known * gave[j]
-                by_pair[1, i, j] += unknown * gave[j]
+                by_pair[0, own, j] += known * gave[j]
+                by_pair[1, own, j] += unknown * gave[j]
             for k in range(width):
                 share[k] = root * shares[r, k] * mastered[q, k]
-                by_answer[i, k] += root * shares[r, k]
+                by_answer[own, k] += root * shares[r, k]
             for place in range(others[q, n_items]):
                 p = others[q, place]
                 if answers[r, p] >= 0:
                     both = 0.0
                     for k in range(width):
                         both += share[k] * mastered[p, k]
-                    by_pair[2, i, np.uintp(2 * p + answers[r, p])] += both
+                    by_pair[2, own, np.uintp(2 * p + answers[r, p])] += both
     for i in range(2 * n_items):
         q = i >> 1
         slip, guess = slopes[i & 1, q], slopes[i & 1, n_items + q]
