@@ -38,6 +38,8 @@ class _Columns:
         # Rate by state, 1 where the rate applies.
         self.applies = padded_zeros(len(spec.slots), len(self.states))
         self.applies[:, : len(self.states)] = spec.applies.take(self.states, axis=1)
+        self.padded_states = np.zeros(self.applies.shape[1], np.intp)
+        self.padded_states[: len(self.states)] = self.states
         self.some, self.is_cut = some, is_cut
         if some.size or spec.has_free_masses:
             self.link = spec.prior.log_slopes(x[spec.n_rates :]).take(some, axis=-1)
@@ -52,8 +54,9 @@ class _Columns:
         n_rows, n_columns = len(roots), self.n_errors + self.link.shape[-1]
         shares, scores = padded_zeros_and_more(n_rows, len(self.states), n_rows * n_columns)
         scores = scores.reshape(n_rows, n_columns)
-        in_use = posterior.take(self.states, axis=1) if self.is_cut else posterior
-        in_use = np.multiply(in_use, roots[:, None], out=shares[:, : len(self.states)])
+        posterior.take(self.padded_states, 1, shares, "clip")  # No rate applies to the padding.
+        shares *= roots[:, None]
+        in_use = shares[:, : len(self.states)]
         by_rate = shares.dot(self.applies.T)
         _first_order(self.patterns.answers[rows], by_rate, self.slopes, self.column_of, scores)
         if self.link.ndim == 2:
