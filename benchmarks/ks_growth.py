@@ -173,7 +173,6 @@ JOBS = [
         "`readiness`, states",
         410,
         partial(by_states, lambda fit, df: fit.predict(df).readiness),
-        100,
     ),
     Job("`item_fit`, states", 410, partial(by_states, lambda fit, _: fit.item_fit())),
     Job(
