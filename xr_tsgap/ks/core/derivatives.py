@@ -10,7 +10,13 @@ from functools import lru_cache
 import numpy as np
 
 from xr_tsgap._jit import kernel
-from xr_tsgap.ks.core.estep import LANES, VECTORIZE, padded_zeros, padded_zeros_and_more
+from xr_tsgap.ks.core.estep import (
+    LANES,
+    QUICK_TO_COMPILE,
+    VECTORIZE,
+    padded_zeros,
+    padded_zeros_and_more,
+)
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.patterns import sum_of_parts
 
@@ -121,7 +127,7 @@ def observed_information(
     return information[1:, 1:], squares
 
 
-@kernel
+@kernel(**QUICK_TO_COMPILE)
 def _first_order(
     answers: np.ndarray,
     by_rate: np.ndarray,
@@ -139,7 +145,7 @@ def _first_order(
                 scores[r, column_of[other]] += slopes[answer, other] * by_rate[r, other]
 
 
-@kernel(fastmath=VECTORIZE, forceinline=False)
+@kernel(fastmath=VECTORIZE, **QUICK_TO_COMPILE)
 def _second_order(
     answers: np.ndarray,
     roots: np.ndarray,

@@ -23,6 +23,8 @@ from xr_tsgap._jit import inner, kernel
 from xr_tsgap.ks.core.likelihood import m_step
 
 VECTORIZE = {"reassoc", "contract"}  # Sums may be reordered; infinities keep their meaning.
+QUICK_TO_COMPILE = {"_nrt": False, "forceinline": False}
+"""For the kernels of a first fit, which allocate nothing and which only Python calls."""
 CACHED_CELLS, MOST_TABLE_CELLS = 2**19, 2**21
 UNDERFLOW = 1e-200
 LANES = 8
@@ -87,7 +89,7 @@ def _group_size(n_rows: int, n_items: int, n_states: int, answered: float) -> in
     return best
 
 
-@kernel
+@kernel(**QUICK_TO_COMPILE)
 def _grow(
     answers: np.ndarray,
     size: int,
@@ -324,7 +326,7 @@ weigh = kernel(_weigh, fastmath=VECTORIZE)
 
 
 # It compiles soonest with the short stages inlined by numba, and the long one called.
-@kernel(fastmath=VECTORIZE, forceinline=False)
+@kernel(fastmath=VECTORIZE, **QUICK_TO_COMPILE)
 def iterate(
     parent: np.ndarray,
     leaf: np.ndarray,
