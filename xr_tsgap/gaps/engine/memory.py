@@ -13,8 +13,8 @@ from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
 from xr_tsgap.gaps.kernels.allocation import on_whole_lines
 from xr_tsgap.gaps.kernels.blanking import Fingerprint, blank, in_parts
-from xr_tsgap.gaps.kernels.levels import Scratch, fill_levels, has_nan
 from xr_tsgap.gaps.kernels.moments import LANES, MOMENTS, Standard, fold_moments
+from xr_tsgap.gaps.kernels.reading import Scratch, fill_levels, has_nan
 from xr_tsgap.gaps.kernels.strided import (
     MOST_REMEMBERED,
     Strided,
@@ -126,6 +126,11 @@ class MemoryBackend:
         MemoryTiles(self.split(), True).each(add)
         return sums
 
+    def is_complete(self, values: Cells) -> bool:
+        """Looking for a NaN along memory is much faster than visiting interleaved series."""
+        flat = self.series_of(values).flat
+        return flat.size == values.size and not any(in_parts(has_nan, flat))
+
     def tiles(
         self,
         values: Cells,
@@ -138,15 +143,17 @@ class MemoryBackend:
         wanted = None if allowed is None else self.series_of(allowed)
         own, driver, drivers, two_sided = None, None, None, False
         if signal is not None:
-            own, two_sided = (
+            standard, two_sided = (
                 Standard(*map(self._for_each_series, signal.standard)),
                 signal.two_sided,
             )
-            if signal.values is not values:
-                own, driver, drivers = None, self.series_of(signal.values), own
+            if signal.values is values:
+                own = standard
+            else:
+                driver, drivers = self.series_of(signal.values), standard
         # A driver among the values brings them into the cache anyway.
         are_read = own is not None or (driver and np.may_share_memory(driver.flat, values))
-        complete = not are_read and cells.stride > 1 and _is_complete(cells, values)
+        complete = not are_read and cells.stride > 1 and self.is_complete(values)
         fill = partial(fill_levels, cells, complete, wanted, own, driver, drivers, two_sided)
 
         def level(tile: Tile) -> Tile:
@@ -175,11 +182,6 @@ class MemoryBackend:
         each = np.empty(self.series_shape)
         each[...] = values
         return each.reshape(-1)
-
-
-def _is_complete(cells: Strided, values: np.ndarray) -> bool:
-    """Looking for a NaN along memory is much faster than visiting interleaved series."""
-    return cells.flat.size == values.size and not any(in_parts(has_nan, cells.flat))
 
 
 _UNFILLED = np.empty(0, np.uint16)

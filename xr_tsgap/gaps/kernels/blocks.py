@@ -5,24 +5,22 @@ order, so that only one block of the whole array is ever cut short.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.ranks import TAKEN, UNRANKED, Counted, rank_of
+from xr_tsgap.gaps.kernels.stakes import Stakes, stakes_of
 from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, to_exponential, uniform
 from xr_tsgap.gaps.kernels.tiles import (
-    FLAT,
     INELIGIBLE,
     N_LEVELS,
-    STRIP,
     Tile,
     cells_at,
     count_code,
     count_eligible,
     first_tick,
-    repeats_last_row,
 )
 from xr_tsgap.gaps.kernels.windows import (
     MOST_TRIES,
@@ -78,27 +76,13 @@ def rank_blocks(
         ((kind.lengths**2).sum() / kind.lengths.sum() / kind.share for kind in used), default=0
     )
     cells = tile.levels, tile.bounds, tile.ids, tile.ticks, tile.members, tile.taken
+    stakes = stakes_of(tile, table)
     for blocks, rows in zip(kinds, by_kind, strict=True):
         sizes = blocks.lengths.sum() / max(blocks.lengths.size, 1), lumpiness / max(count, 1)
         # With None, numba leaves the other kind of search uncompiled.
         inside = None if blocks.crossing else True
-        _place_all(*cells, rows, table, blocks, inside, *sizes, key, ranks, counts)
+        _place_all(*cells, stakes, rows, table, blocks, inside, *sizes, key, ranks, counts)
     return Counted(ranks, counts)
-
-
-def expected_by_series(tile: Tile, table: np.ndarray) -> np.ndarray:
-    """The cells that the mechanism would take from each series."""
-    out = np.empty(tile.ids.size)
-    _fill_expected(tile.levels, tile.bounds, tile.members, table, out)
-    return out
-
-
-@kernel
-def _fill_expected(
-    levels: np.ndarray, bounds: np.ndarray, members: Any, table: np.ndarray, out: np.ndarray
-) -> None:
-    for row in range(out.size):
-        out[row] = _sum_chances(levels, members, table, bounds[row], bounds[row + 1]) / UNIT
 
 
 @inner
@@ -117,40 +101,6 @@ def _start_ranks(
             rank = TAKEN if taken[cell] else rank
         ranks[cell] = rank
     return 0 if taken is None else count_code(ranks, members, start, end, TAKEN)
-
-
-@inner
-def _sum_chances(
-    levels: np.ndarray, members: np.ndarray | None, table: np.ndarray, start: int, end: int
-) -> float:
-    total = 0.0
-    for begin in range(start, end, STRIP):
-        part = 0  # Integers add faster than floats; groups could overflow them.
-        for cell in range(np.uint64(begin), np.uint64(min(begin + STRIP, end))):
-            if members is None:
-                part += table[levels[cell]]
-            else:
-                total += members[cell] * np.float64(table[levels[cell]])
-        total += part
-    return total
-
-
-@inner
-def _expected_loss(
-    levels: np.ndarray,
-    members: np.ndarray | None,
-    table: np.ndarray,
-    start: int,
-    end: int,
-    eligible: int,
-) -> tuple[float, float]:
-    """The cells that the mechanism would take from a series, and its highest probability."""
-    if table.size == FLAT + 1:
-        return eligible * (table[FLAT] / UNIT), np.float64(table[FLAT])
-    highest = np.uint16(0)
-    for cell in range(np.uint64(start), np.uint64(end)):
-        highest = max(highest, levels[cell])
-    return _sum_chances(levels, members, table, start, end) / UNIT, np.float64(table[highest])
 
 
 @inner
@@ -223,10 +173,15 @@ def _pace(
 
 
 @inner
-def _wait(stream: Key, number: int, n_left: int) -> float:
-    """An exponential time, for each cell that the next block will take."""
-    rolled = roll(~stream, number)
-    return rolled * (1 / UNIT) * to_exponential(rolled) / n_left
+def _next_block(blocks: Blocks, series: Series, number: int, quantile: float) -> tuple[float, ...]:
+    """A block's length, its quantile among the lengths, and an exponential time until it comes."""
+    # Steps of the golden ratio cover the lengths more evenly than random draws would.
+    quantile += _GOLDEN
+    quantile -= np.floor(quantile)
+    length = blocks.lengths[np.uint64(int(quantile * blocks.lengths.size))]
+    length = max(np.rint(length * series.n_steps), 1.0) if blocks.relative else length
+    rolled = roll(~series.stream, number)
+    return length, quantile, rolled * (1 / UNIT) * to_exponential(rolled) * blocks.by_chance
 
 
 @kernel
@@ -237,6 +192,7 @@ def _place_all(
     ticks: np.ndarray | None,
     members: np.ndarray | None,
     taken: np.ndarray | None,
+    stakes: Stakes,
     rows: np.ndarray,
     table: np.ndarray,
     blocks: Blocks,
@@ -247,16 +203,12 @@ def _place_all(
     ranks: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    surveyed, eligible, expected, ceiling = -2, 0, 0.0, 0.0
     for row in rows:
         start, end = bounds[row], bounds[row + 1]
         gone = _start_ranks(levels, taken, members, start, end, ranks)
         counts[TAKEN] += gone
-        is_known = members is None and table.size > FLAT + 1 and surveyed == row - 1
-        if not (is_known and repeats_last_row(levels, bounds, row)):
-            eligible = count_eligible(levels, members, start, end)
-            expected, ceiling = _expected_loss(levels, members, table, start, end, eligible)
-        surveyed = row
+        eligible, expected = stakes.eligible[row], stakes.expected[row]
+        ceiling = np.float64(stakes.ceiling[row])
         if not (eligible and blocks.lengths.size):
             continue
         series = Series(
@@ -295,19 +247,16 @@ def _place_in_series(
     levels, table, ranks, counts = cells
     start, n_steps, eligible = series.start, series.n_steps, pace.eligible
     is_plain, by_window = members is None and eligible == n_steps, pace.by_window
-    quantile, progress, spent, number = uniform(series.stream, 0), 0.0, 0.0, 0
+    progress, spent, number = 0.0, 0.0, 1
+    coming = _next_block(blocks, series, number, uniform(series.stream, 0))
     while gone < pace.goal and min(progress, spent) <= pace.horizon:
-        number += 1
-        wait = _wait(series.stream, number, eligible - gone) if blocks.by_chance else 0.0
+        length, wait, number = coming[0], coming[2] / (eligible - gone), number + 1
+        # Drawn one block ahead, it is ready when a wrongly predicted branch of the search ends.
+        coming = _next_block(blocks, series, number, coming[1])
         # Most blocks that come too late need not be placed to know it.
         least = by_window if gone == 0 else (eligible - gone) * (by_window / eligible / 2)
         if min(progress, spent) + least * wait > pace.horizon:
             break
-        # Steps of the golden ratio cover the lengths more evenly than random draws would.
-        quantile += _GOLDEN
-        quantile -= np.floor(quantile)
-        length = blocks.lengths[np.uint64(int(quantile * blocks.lengths.size))]
-        length = max(np.rint(length * n_steps), 1.0) if blocks.relative else length
         if inside is None:
             found = place_on_circle(levels, ranks, ticks, table, series, length, search)
         else:
