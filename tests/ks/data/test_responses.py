@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ import xarray as xr
 from numpy.testing import assert_array_equal
 
 from xr_tsgap import ks
+from xr_tsgap.ks.core.patterns import distinct_rows
 
 NAN = np.nan
 CLEAN = [[1, 0], [0, NAN], [NAN, 1]]
@@ -168,6 +171,28 @@ def test_a_log_gives_the_fit_of_its_wide_table(skills, gappy, fitted):
         fit = ks.fit_blim(skills, data, missing=missing)
         assert fit.log_likelihood == fitted.log_likelihood
     assert (fit.predict(data).state.sort_index() == fitted.predict(gappy).state).all()
+
+
+def test_a_log_says_which_items_the_structure_lacks(skills, gappy, fitted):
+    log = gappy.assign(extra=1).reset_index(names="person").melt("person", None, "item", "response")
+    with pytest.warns(UserWarning, match="items 'extra', so 800 responses are not used"):
+        assert ks.fit_blim(skills, log.ks.from_long()).log_likelihood == fitted.log_likelihood
+    with pytest.warns(UserWarning, match="'extra'"):
+        fitted.predict(log.ks.from_long())
+    with warnings.catch_warnings(action="error"):
+        fitted.predict(log.ks.from_long(items=skills.items))
+        ks.iita(log.ks.from_long(), items=skills.items)
+
+
+@pytest.mark.parametrize("n_items", [3, 26, 27, 52, 53, 70])
+@pytest.mark.parametrize("least", [0, -2])
+def test_rows_that_differ_in_one_cell_stay_apart(n_items, least):
+    rng = np.random.default_rng(n_items)
+    table = rng.integers(least, 2, (4, n_items), np.int8).repeat(100, axis=0)
+    table[np.arange(400), rng.choice([0, 1, -2, -1], 400)] = rng.integers(least, 2, 400)
+    positions, inverse = distinct_rows(table)
+    assert_array_equal(table[positions][inverse], table)
+    assert len(positions) == len({*map(tuple, table.tolist())})
 
 
 def test_bad_logs():

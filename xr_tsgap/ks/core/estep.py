@@ -7,6 +7,8 @@ stretches of answers, so the partial products are tabulated once, as the nodes o
 - node `2 Q` is the prior;
 - every later node is an earlier one, its `parent`, times the node of one answer, its `leaf`.
 
+The table of the nodes ends with a further line of ones.
+
 A row then multiplies one node for each group of items, and adds its posterior to the counts of
 those nodes. Counts flow back down the tree to the single answers. A missing cell has no factor,
 and no table has a line for each row.
@@ -17,10 +19,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import inner, kernel
+from xr_tsgap.ks.core.likelihood import m_step
 
 VECTORIZE = {"reassoc", "contract"}  # Sums may be reordered; infinities keep their meaning.
-MOST_TABLE_CELLS = 2**19
+QUICK_TO_COMPILE = {"_nrt": False, "forceinline": False}
+"""For the kernels of a first fit, which allocate nothing and which only Python calls."""
+CACHED_CELLS, MOST_TABLE_CELLS = 2**19, 2**21
 UNDERFLOW = 1e-200
 LANES = 8
 
@@ -32,22 +37,28 @@ class Tree(NamedTuple):
     leaf: np.ndarray
     starts: np.ndarray
     factors: np.ndarray
+    n_answers: int
 
 
 def padded_zeros(n_rows: int, n_states: int) -> np.ndarray:
     """Rows that start on a cache line and fill whole vectors, which saves 15 to 45% of a pass."""
+    return padded_zeros_and_more(n_rows, n_states, 0)[0]
+
+
+def padded_zeros_and_more(n_rows: int, n_states: int, n_more: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same, and further zeros from the same allocation."""
     width = -(-n_states // LANES) * LANES
-    if width < 8 * LANES:  # Asking for the address would take longer than it saves.
-        return np.zeros((n_rows, width))
-    cells = np.zeros(n_rows * width + LANES)
-    first = -cells.ctypes.data % (8 * LANES) // 8
-    return cells[first : first + n_rows * width].reshape(n_rows, width)
+    cells = np.zeros(n_rows * width + LANES + n_more)
+    # For short rows, asking for the address would take longer than it saves.
+    first = -cells.ctypes.data % (8 * LANES) // 8 if width >= 8 * LANES else 0
+    end = first + n_rows * width
+    return cells[first:end].reshape(n_rows, width), cells[end : end + n_more]
 
 
 def grow_tree(answers: np.ndarray, n_states: int) -> Tree:
     """The tree of the stretches of answers that occur."""
     n_rows, n_items = answers.shape
-    n_answers = np.count_nonzero(answers >= 0)
+    n_answers = int(np.count_nonzero(answers >= 0))
     size = _group_size(n_rows, n_items, n_states, n_answers / max(1, answers.size))
     n_groups = -(-n_items // size)
     most_nodes = 2 * n_items + 1 + min(n_answers, n_groups * 3**size)
@@ -56,25 +67,29 @@ def grow_tree(answers: np.ndarray, n_states: int) -> Tree:
     starts = np.zeros(n_rows + 1, np.int64)
     factors = np.empty(min(n_rows * n_groups, n_rows + n_answers), np.uint32)
     n_nodes = _grow(answers, size, parent, leaf, children, starts, factors)
-    return Tree(parent[:n_nodes], leaf[:n_nodes], starts, factors[: starts[-1]])
+    return Tree(parent[:n_nodes], leaf[:n_nodes], starts, factors[: starts[-1]], n_answers)
 
 
 def _group_size(n_rows: int, n_items: int, n_states: int, answered: float) -> int:
     """Larger groups mean fewer factors in a row but more nodes; take the least total work."""
     branches = 2 if answered == 1 else 3
+    # Where the single answers alone overflow the cache, more nodes cost little and save factors.
+    most_cells = min(max(8 * n_items * n_states, CACHED_CELLS), MOST_TABLE_CELLS)
     best, least = 1, math.inf
     for size in range(1, min(n_items, 10) + 1):
         n_groups = -(-n_items // size)
         n_nodes = n_groups * min(branches**size * (4 - branches), n_rows * size)
-        if size > 1 and n_nodes * n_states > MOST_TABLE_CELLS:
+        if size > 1 and n_nodes * n_states > most_cells:
             break
-        work = n_rows * n_groups * (1 - (1 - answered) ** size) + 2 * n_nodes
+        work = n_rows * n_groups * (1 - (1 - answered) ** size) + 3 * n_nodes
         if work < least:
             best, least = size, work
+        elif work > 1.5 * least:
+            break
     return best
 
 
-@kernel
+@kernel(**QUICK_TO_COMPILE)
 def _grow(
     answers: np.ndarray,
     size: int,
@@ -109,7 +124,7 @@ def _grow(
     return n_nodes
 
 
-@kernel(fastmath=VECTORIZE)
+@kernel(fastmath=VECTORIZE, inline="always")
 def tabulate(
     parent: np.ndarray,
     leaf: np.ndarray,
@@ -162,8 +177,8 @@ def fill_without_own_share(posteriors: np.ndarray, per_count: np.ndarray, out: n
         out[r] = _without_own_share(posteriors[r].copy(), per_count)
 
 
-@kernel(fastmath=VECTORIZE)
-def weigh(
+@inner
+def _weigh(
     starts: np.ndarray,
     factors: np.ndarray,
     weights: np.ndarray,
@@ -176,6 +191,7 @@ def weigh(
     logs: np.ndarray,
     own: float | None,
     answers: np.ndarray | None,
+    log_table: np.ndarray | None,
 ) -> float:
     """Weigh the states for each row, and return the log likelihood.
 
@@ -184,21 +200,27 @@ def weigh(
     `logs`. An array without rows is not in use. With `own`, one person's part in
     the prior, a row is weighed against the prior without its own share.
 
-    Without `answers`, a row that underflows ends the call with NaN. numba compiles nothing for
-    an argument that is None, which keeps the first fit quick.
+    A row that underflows needs the `answers` and the logs of the table's first nodes. Without them
+    it ends the call with NaN. numba compiles nothing for an argument that is None.
     """
-    n_states = table.shape[1]
+    ones, n_states = np.uint32(table.shape[0] - 1), table.shape[1]
     joint, distance = scratch[0], scratch[1]
-    log_likelihood = 0.0
+    log_likelihood, of_singles = 0.0, 1.0
     for r in range(len(weights)):
         first, last = starts[r], starts[r + 1]
-        node = factors[first]
+        # Two factors at a time, and the sum with them, since stores limit the speed.
+        node, other = factors[first], factors[last - 1] if last - first > 1 else ones
+        total = shift = 0.0
         for k in range(n_states):
-            joint[k] = table[node, k]
-        for f in range(first + 1, last):
-            node = factors[f]
+            product = table[node, k] * table[other, k]
+            joint[k] = product
+            total += product
+        for f in range(first + 1, last - 1, 2):
+            node, other, total = factors[f], factors[f + 1] if f + 2 < last else ones, 0.0
             for k in range(n_states):
-                joint[k] *= table[node, k]
+                product = joint[k] * table[node, k] * table[other, k]
+                joint[k] = product
+                total += product
 
         nearest = math.inf
         if distances is not None:
@@ -210,31 +232,38 @@ def weigh(
                     distance[k] += distances[node, k]
             for k in range(n_states):
                 nearest = distance[k] if distance[k] < nearest else nearest
+            total = 0.0
             for k in range(n_states):
                 joint[k] = joint[k] if distance[k] == nearest else 0.0
+                total += joint[k]
 
-        total, shift = 0.0, 0.0
-        for k in range(n_states):
-            total += joint[k]
-        if total < UNDERFLOW:  # Rare, so it may be slow: start again in logarithms.
-            if answers is None:
+        if total < UNDERFLOW:  # Start again in logarithms.
+            if answers is None or log_table is None:
                 return math.nan
             total, shift = 0.0, -math.inf
             for k in range(n_states):
-                value = math.log(table[prior_node, k])
-                for q in range(answers.shape[1]):
-                    if answers[r, q] >= 0:
-                        value += math.log(table[2 * q + answers[r, q], k])
+                joint[k] = log_table[prior_node, k]
+            for q in range(answers.shape[1]):
+                if answers[r, q] >= 0:
+                    single = np.uintp(2 * q + answers[r, q])
+                    for k in range(n_states):
+                        joint[k] += log_table[single, k]
+            for k in range(n_states):
                 if distances is not None and distance[k] > nearest:
-                    value = -math.inf
-                joint[k] = value
+                    joint[k] = -math.inf
                 shift = joint[k] if joint[k] > shift else shift
             for k in range(n_states):
                 joint[k] = math.exp(joint[k] - shift)  # NaN throughout if the row is impossible.
                 total += joint[k]
 
-        log_probability = shift + math.log(total) if total > 0 else -math.inf
-        log_likelihood += weights[r] * log_probability
+        # Rows of one person share a logarithm, which would be a tenth of their time.
+        if weights[r] == 1 and shift == 0 and total * of_singles > UNDERFLOW and not len(posterior):
+            log_probability, of_singles = 0.0, total * of_singles
+        else:
+            log_probability = shift + math.log(total) if total > 0 else -math.inf
+            log_likelihood += weights[r] * log_probability
+        if of_singles < 1e-100:
+            log_likelihood, of_singles = log_likelihood + math.log(of_singles), 1.0
         if len(posterior):
             scale = 1 / total
             for k in range(posterior.shape[1]):
@@ -252,10 +281,10 @@ def weigh(
                 node = factors[f]
                 for k in range(n_states):
                     counts[node, k] += scale * joint[k]
-    return log_likelihood
+    return log_likelihood + math.log(of_singles)
 
 
-@kernel(fastmath=VECTORIZE)
+@kernel(fastmath=VECTORIZE, inline="always")
 def tally(
     parent: np.ndarray,
     leaf: np.ndarray,
@@ -291,3 +320,56 @@ def tally(
         statistics[1, slots[q]] += masters
         statistics[0, slots[n_items + q]] += guesses
         statistics[1, slots[n_items + q]] += others
+
+
+weigh = kernel(_weigh, fastmath=VECTORIZE)
+
+
+# It compiles soonest with the short stages inlined by numba, and the long one called.
+@kernel(fastmath=VECTORIZE, **QUICK_TO_COMPILE)
+def iterate(
+    parent: np.ndarray,
+    leaf: np.ndarray,
+    mastered: np.ndarray,
+    slots: np.ndarray,
+    starts: np.ndarray,
+    factors: np.ndarray,
+    weights: np.ndarray,
+    prior_node: int,
+    table: np.ndarray,
+    distances: np.ndarray | None,
+    scratch: np.ndarray,
+    total: float,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    counts: np.ndarray,
+    posterior: np.ndarray,
+    logs: np.ndarray,
+    tol: float,
+    work: np.ndarray,
+) -> tuple[int, float]:
+    """EM steps for a prior of masses. Calls from Python would be half of a small step.
+
+    `work` has the rows `x`, its successor, hits and trials, and the successor is evaluated first.
+    Each step puts its log likelihood in `logs`, until that is full or a step is within `tol`.
+    Returns their number and the last residual, which is NaN if a row underflows.
+
+    With a `posterior`, it only weighs the rows. So a small fit compiles the stages just once.
+    """
+    x, successor, statistics = work[0], work[1], work[2:]
+    n_rates = len(x) - mastered.shape[1]
+    n_steps, residual = 0, math.inf
+    while n_steps < len(logs) and residual > tol:
+        for i in range(len(x)):
+            work[0, i], work[2, i], work[3, i] = work[1, i], 0.0, 0.0 if i < n_rates else total
+        tabulate(parent, leaf, mastered, slots, x, x[n_rates:], table)
+        value = _weigh(
+            starts, factors, weights, prior_node, table, distances, scratch,
+            counts, posterior, logs, None, None, None,
+        )  # fmt: skip
+        if value != value or len(posterior):
+            return 0, value
+        tally(parent, leaf, mastered, slots, counts, statistics, statistics[0, n_rates:])
+        logs[n_steps], residual = value, m_step(statistics, total, lower, upper, successor)
+        n_steps += 1
+    return n_steps, residual

@@ -18,6 +18,8 @@ NEGLIGIBLE = 1e-11
 class Likelihood(Problem):
     """A model's likelihood for some patterns. A subclass brings the E-step."""
 
+    takes_sparse_rows = False
+
     def __init__(self, spec: Specification, patterns: Patterns) -> None:
         self.spec, self.patterns = spec, patterns
         self.lower, self.upper = spec.lower, spec.upper
@@ -46,7 +48,8 @@ class Likelihood(Problem):
         spread[self.simplex] = 1
         spread *= point.x
         excess = hits - trials * point.x
-        return np.divide(excess, spread, out=np.zeros(len(spread)), where=self.spec.free)
+        spread[self.spec.fixed] = np.inf
+        return excess / spread
 
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Minus the Hessian for the `chosen` parameters, and their sums of squared scores."""
@@ -85,7 +88,7 @@ class Likelihood(Problem):
         raise NotImplementedError
 
 
-@kernel
+@kernel(inline="always")
 def m_step(
     statistics: np.ndarray, total: float, lower: np.ndarray, upper: np.ndarray, x: np.ndarray
 ) -> float:

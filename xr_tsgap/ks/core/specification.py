@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from xr_tsgap.ks.core.exceptions import UnlistedError
+from xr_tsgap.ks.core.patterns import Patterns
 
 ERROR_BOUND = 1e-6
 # A free state keeps a mass too small to matter, since EM could never revive an exact zero.
@@ -25,15 +25,24 @@ class Prior(Protocol):
     """What its parameters are called."""
     are_masses: bool
     """They are the states' probabilities themselves."""
-    is_listed: bool
-    """If not, it has `draw` in place of `states` and what is given by state."""
+    implies_pi: bool
+    """The states' probabilities are reported beside its parameters."""
     n_levels: int
+    n_listed: int
+    """The states that it lists. With none, whatever is given by state raises."""
     states: np.ndarray
     """State by item."""
     lower: np.ndarray
     upper: np.ndarray
     likelihood: Any
     """The kind of `Likelihood` that does its E-step."""
+    beliefs: Any
+    """The kind of `Beliefs` that its predictions read."""
+    window: int
+    """So many iterations without a gain also end a fit; 0 for no such rule."""
+    most_smoothing_steps: int
+    most_items_to_settle: float
+    """With more items, no single state gets likely in an adaptive test."""
 
     @property
     def places(self) -> dict[str, np.ndarray]:
@@ -56,6 +65,26 @@ class Prior(Protocol):
 
     def start(self, rng: np.random.Generator | None = None) -> np.ndarray:
         """The default start, or with `rng` a random one that favours no state by much."""
+
+    def require_states(self, job: str) -> None:
+        """Raise unless the states are listed."""
+
+    def draw(
+        self, by_group: np.ndarray, shares: Sequence[float], n: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Person by item, True where it is mastered, for groups with these values and shares."""
+
+    def dependence(self, spec: "Specification", patterns: Patterns) -> Any:
+        """The `Dependence` among the parameters, for data like these rows."""
+
+    def may_be_reversed(self, patterns: Patterns) -> np.ndarray:
+        """By item, whether `beta + eta >= 1` would be more than noise."""
+
+    def doubts(self, guesses: np.ndarray) -> list[str]:
+        """Warnings that follow from the `eta` of the items that were answered."""
+
+    def leaves_rates_open(self, patterns: Patterns) -> bool:
+        """Whether the way in which these rows were gathered hides the error rates."""
 
 
 class Treatment(Protocol):
@@ -128,8 +157,13 @@ class Specification:
     @cached_property
     def mastered(self) -> np.ndarray:
         """Column by state, as 0.0 and 1.0."""
-        copies = [self.prior.states.T] * len(self.treatment.rates)
-        return np.ascontiguousarray(np.concatenate(copies, dtype=float))
+        mastered, n_copies = self.prior.states.T.astype(float, "C"), len(self.treatment.rates)
+        return mastered if n_copies == 1 else np.tile(mastered, (n_copies, 1))
+
+    @cached_property
+    def applies(self) -> np.ndarray:
+        """Each beta and then each eta by state, 1.0 where it is the chance of an error."""
+        return np.concatenate([self.mastered, 1 - self.mastered])
 
     @cached_property
     def n_rates(self) -> int:
@@ -139,11 +173,10 @@ class Specification:
     @cached_property
     def places(self) -> dict[str, np.ndarray]:
         """For each named parameter, its slots in the vector."""
-        slips, guesses = self.slots.reshape(2, len(self.treatment.rates), -1)
-        places: dict[str, np.ndarray] = {}
-        for names, *slots in zip(self.treatment.rates, slips, guesses, strict=True):
-            places.update(zip(names, slots, strict=True))
-        firsts = self.n_rates + len(self.prior.lower) * np.arange(self.n_groups)[:, None]
+        by_kind, places = self.slots.reshape(2, len(self.treatment.rates), -1), {}
+        for column, (slip, guess) in enumerate(self.treatment.rates):
+            places[slip], places[guess] = by_kind[0, column], by_kind[1, column]
+        firsts = np.arange(self.n_rates, len(self.lower), len(self.prior.lower))[:, None]
         return places | {name: (firsts + own).ravel() for name, own in self.prior.places.items()}
 
     def pack(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -161,6 +194,11 @@ class Specification:
     @cached_property
     def free(self) -> np.ndarray:
         return self.lower < self.upper
+
+    @cached_property
+    def fixed(self) -> np.ndarray:
+        """The slots that are not free."""
+        return (~self.free).nonzero()[0]
 
     @cached_property
     def has_free_masses(self) -> bool:
@@ -185,8 +223,7 @@ class Specification:
         return x[self.n_rates :].reshape(self.n_groups, -1)
 
     def require_states(self, job: str) -> None:
-        if not self.prior.is_listed:
-            raise UnlistedError.of(job)
+        self.prior.require_states(job)
 
     def masses(self, x: np.ndarray) -> np.ndarray:
         """The probability of each state, over all groups."""

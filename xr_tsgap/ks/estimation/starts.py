@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core.likelihood import Likelihood
-from xr_tsgap.ks.core.patterns import dense
+from xr_tsgap.ks.core.patterns import dense, is_complete
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.labels import PerItem, per_item
 from xr_tsgap.ks.structures.states import KnowledgeStructure, PerState, per_state
@@ -23,9 +23,12 @@ def first_start(
     eta_init: PerItem = START,
     pi_init: "PerState | None" = None,
 ) -> np.ndarray:
-    values = dict.fromkeys(spec.places, np.full(structure.n_items, START))
-    values["beta"] = per_item(beta_init, structure.items, "beta_init", START)
-    values["eta"] = per_item(eta_init, structure.items, "eta_init", START)
+    values = {
+        "beta": per_item(beta_init, structure.items, "beta_init", START),
+        "eta": per_item(eta_init, structure.items, "eta_init", START),
+    }
+    for names in spec.treatment.rates[1:]:
+        values |= dict.fromkeys(names, np.full(structure.n_items, START))
     of_prior = spec.prior.start()
     if pi_init is not None:
         if not spec.has_free_masses:
@@ -54,8 +57,10 @@ def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarra
     beta, eta = spec.places["beta"], spec.places["eta"]
     if len(beta) > _MOST_ITEMS:
         return []
-    every = len(weights) // _MOST_ROWS + 1
-    z = _associations(dense(answers[::every])[:, : len(beta)], weights[::every])
+    if len(weights) > _MOST_ROWS:
+        rows, weights = _some_people(weights)
+        answers = answers[rows]
+    z = _associations(dense(answers)[:, : len(beta)], weights)
     clear = -ndtri(_CHANCE / max(len(z) * (len(z) - 1) / 2, 1))
     if not z.min() < -clear:
         return []
@@ -68,11 +73,26 @@ def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarra
     return [x for x in starts if (x != start).any()]
 
 
+def _some_people(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and weights of a sample of the people.
+
+    Taking whole rows would take the people of a frequent one together, and feign associations.
+    """
+    people = np.ceil(weights).clip(max=2**40).astype(np.int64)
+    taken = np.random.default_rng(0).binomial(people, _MOST_ROWS / people.sum(dtype=float))
+    (rows,) = taken.nonzero()
+    return rows, (taken * weights / people)[rows]
+
+
 def _associations(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Item by item, the z-score of their covariance among those who answered both."""
-    answered = answers >= 0
-    means = weights @ (answers > 0) / np.maximum(weights @ answered, 1e-300)
-    centred = (answers - means) * answered
+    centred = answers.astype(float)
+    if is_complete(answers):
+        centred -= weights.dot(centred) / weights.sum()
+    else:
+        answered = answers >= 0
+        centred -= weights @ (answers > 0) / np.maximum(weights @ answered, 1e-300)
+        centred *= answered
     squares = centred * centred
     return (centred.T * weights) @ centred / np.sqrt((squares.T * weights) @ squares + 1e-300)
 
