@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-import pandas as pd
-import xarray as xr
-
 _MANY = 500
 
 
@@ -24,7 +21,7 @@ def paused() -> Iterator[None]:
 
 
 def paused_for(obj: Any) -> AbstractContextManager[None]:
-    """The same if `obj` has very many variables."""
-    held = obj.columns if isinstance(obj, pd.DataFrame) else obj
-    many = isinstance(obj, (pd.DataFrame, xr.Dataset)) and len(held) >= _MANY
-    return paused() if many else nullcontext()
+    """The same if `obj` is a DataFrame or Dataset of very many variables."""
+    kind = type(obj)  # Asked of the object, `columns` could be a variable of that name.
+    held = obj.columns if hasattr(kind, "columns") else obj if hasattr(kind, "data_vars") else ()
+    return paused() if len(held) >= _MANY else nullcontext()
