@@ -297,3 +297,15 @@ def test_the_fitted_rows_without_their_counts_raise(k3, table):
     with pytest.raises(ValueError, match="without their counts"):
         fit.log_loss(rows)
     assert fit.log_loss(rows, counts=counts) == fit.log_loss() != fit.log_loss(rows, counts=False)
+
+
+def test_a_qmatrix_is_not_taken_for_a_table_of_states():
+    qmatrix = pd.DataFrame([[1, 0], [0, 1], [1, 1]], list("abc"), ["A", "B"])
+    table = ks.simulate_blim(ks.KnowledgeStructure.from_qmatrix(qmatrix), 50, seed=0)
+    with pytest.raises(ValueError, match="from_qmatrix"):
+        table.ks.fit_blim(qmatrix)
+
+
+def test_equal_rates_need_their_groups():
+    with pytest.raises(TypeError, match="list of groups"):
+        ks.BLIMConstraints(beta_equal=True)

@@ -180,6 +180,7 @@ def fit_blim(
     >>> fit_blim(structure, rows, counts="n", constraints=exact).pi.round(3).to_dict()
     {'{}': 0.2, '{a}': 0.457, '{a, b}': 0.343}
     """
+    _refuse_qmatrix(structure, data)
     structure, method = as_structure(structure), checks.choice("method", method, METHODS)
     is_auto = isinstance(levels, str) and bool(checks.choice("levels", levels, ["auto"]))
     spec = specify(structure, constraints, missing, family, 2 if is_auto else cast(int, levels))
@@ -320,6 +321,16 @@ def bootstrap_blim_incomplete(
         progress=progress,
         saturated_options=saturated_options,
     )
+
+
+def _refuse_qmatrix(structure: Structure, data: Any) -> None:
+    if isinstance(structure, pd.DataFrame) and isinstance(data, pd.DataFrame):
+        in_rows, in_columns = (own.isin(data.columns).all() for own in structure.axes)
+        if in_rows and not in_columns and not isinstance(structure.index, pd.RangeIndex):
+            raise ValueError(
+                "The structure's table has the items as its rows, but states by items are needed. "
+                "If it is a Q-matrix, pass ks.KnowledgeStructure.from_qmatrix(table)."
+            )
 
 
 def _refuse_absentees(responses: IncompleteResponseMatrix, missing: str) -> None:

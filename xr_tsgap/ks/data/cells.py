@@ -122,9 +122,7 @@ def _decode_columns(table: pd.DataFrame, positions: list[int], blanks: set[Any])
     if n_rows * n_columns <= FEW_CELLS:  # A Series for each column would take most of a small fit.
         is_whole = n_columns <= len(positions) + 1 and not blanks  # Another column may widen them.
         chosen = table if is_whole else table.take(positions, axis=1)
-        # to_numpy() would cast the blanks of a categorical column to its neighbours' dtype.
-        is_plain = all(issubclass(own, np.dtype) for own in set(map(type, chosen.dtypes.values)))
-        if is_plain and (values := chosen.to_numpy()).dtype.kind in "biuf":
+        if (values := _as_numbers(chosen)) is not None:
             codes = _decode_numbers(values, blanks)
             return codes.take(positions, axis=1) if is_whole else np.ascontiguousarray(codes)
     columns = [table.iloc[:, position] for position in positions]
@@ -136,6 +134,16 @@ def _decode_columns(table: pd.DataFrame, positions: list[int], blanks: set[Any])
     else:
         codes[:] = np.array([_decode_column(column, blanks) for column in columns]).T
     return codes
+
+
+def _as_numbers(table: pd.DataFrame) -> np.ndarray | None:
+    with np.errstate(invalid="ignore"):
+        values = table.to_numpy()
+    if values.dtype.kind == "f":
+        return values
+    # pandas casts the blanks of a categorical column to its neighbours' integers.
+    is_plain = all(issubclass(own, np.dtype) for own in set(map(type, table.dtypes.values)))
+    return values if is_plain and values.dtype.kind in "biu" else None
 
 
 def _decode_numbers(values: np.ndarray, blanks: set[Any]) -> np.ndarray:

@@ -37,6 +37,7 @@ MOST_KEPT_VALUES = 2**29
 SLOW_REPLICATE_SECONDS = 1.0
 # About this much of a replicate is Python, so more threads than that allows would only queue.
 SECONDS_PER_THREAD = 0.015
+TIMED_REPLICATES = 3  # The first may wait for the compiler, and any may be unusually hard.
 TIE = 1e-6
 
 
@@ -199,15 +200,17 @@ class Resampler(Generic[Fitted]):
     def _replicates(
         self, n: int, entropy: list[int], threads: int | None
     ) -> Generator[Replicate, None, None]:
-        replicate, start = partial(self._replicate, entropy), time.perf_counter()
-        first = replicate(0)
-        seconds = time.perf_counter() - start
-        yield first
+        replicate, seconds = partial(self._replicate, entropy), math.inf
+        for number in range(min(n, TIMED_REPLICATES)):
+            start = time.perf_counter()
+            result = replicate(number)
+            seconds = min(seconds, time.perf_counter() - start)
+            yield result
         if seconds > SLOW_REPLICATE_SECONDS:
             threads = 1
         threads = threads or min(thread_count(), 1 + int(seconds / SECONDS_PER_THREAD))
         batch = 16 * threads  # A short queue, since each waiting task takes memory.
-        for number in range(1, n, batch):
+        for number in range(TIMED_REPLICATES, n, batch):
             yield from thread_map(replicate, range(number, min(number + batch, n)), threads)
 
     def _replicate(self, entropy: list[int], number: int) -> Replicate:

@@ -60,7 +60,7 @@ class BLIMConstraints:
 
 
 def _as_groups(groups: Iterable[Collection[Hashable]] | None, name: str) -> tuple[Items, ...]:
-    groups = [] if groups is None else list(groups)
+    groups = [] if groups is None else list(groups) if isinstance(groups, Iterable) else [groups]
     if any(isinstance(group, str) or not isinstance(group, Iterable) for group in groups):
         raise TypeError(f"{name} takes a list of groups of items, such as [['a', 'b']].")
     return tuple(tuple(group) for group in groups)
