@@ -19,8 +19,11 @@ def array_call(values: np.ndarray, mechanism: str, pattern: str, rng) -> Callabl
 
 
 def times_of(calls: list[Callable[[], object]], quick: bool) -> np.ndarray:
-    """In turns, so that a slow spell of the machine hits all alike."""
-    rounds, number = (1, 1) if quick else (15, 10)
+    """In turns, so that a slow spell of the machine hits all alike.
+
+    A turn is long, or a call would gain from following one that runs the same code.
+    """
+    rounds, number = (1, 1) if quick else (15, 100)
     seconds = [[timeit.timeit(call, number=number) for call in calls] for _ in range(rounds)]
     return np.min(seconds, axis=0) / number
 

@@ -58,7 +58,7 @@ def _valid_range(variable: xr.Variable) -> tuple[float, float]:
     return low, high
 
 
-def for_gaps(original: xr.Variable, result: xr.Variable | xr.DataArray) -> dict[Any, Any]:
+def for_gaps(original: xr.Variable, result: xr.Variable) -> dict[Any, Any]:
     """Those of the original's encodings that are known to hold NaN and to fit the result."""
     encoding = original.encoding
     if not encoding:
@@ -75,7 +75,7 @@ def for_gaps(original: xr.Variable, result: xr.Variable | xr.DataArray) -> dict[
     return {key: value for key, value in encoding.items() if key in kept}
 
 
-def _fits_chunks(encoding: dict[Any, Any], variable: xr.Variable | xr.DataArray) -> bool:
+def _fits_chunks(encoding: dict[Any, Any], variable: xr.Variable) -> bool:
     """Zarr refuses to let two dask chunks write to one of its own."""
     stored = encoding.get("shards") or encoding.get("chunks")
     if stored is None or variable.chunks is None:

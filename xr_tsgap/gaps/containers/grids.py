@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -176,16 +176,13 @@ class GridContainer(LabelledContainer):
         return array, all(dim in array.indexes and dim in self.obj.indexes for dim in array.dims)
 
 
-Stored = TypeVar("Stored", xr.Variable, xr.DataArray)
-
-
-def _as_gappy(result: Stored, variable: Any) -> Stored:
+def _as_gappy(result: xr.Variable, variable: Any) -> xr.Variable:
     original = variable.array.variable
     result.attrs, result.encoding = dict(original.attrs), encoding.for_gaps(original, result)
     return result
 
 
-def _as_annotation(result: Stored, role: str) -> Stored:
+def _as_annotation(result: xr.Variable, role: str) -> xr.Variable:
     result.attrs, result.encoding = {"long_name": ROLES[role]}, {}
     return result
 
@@ -231,7 +228,8 @@ class DataArrayContainer(GridContainer):
 
     def with_gaps(self, gappy: Mapping[LabelledVariable, Any], runs: Runs) -> xr.DataArray:
         ((variable, cells),) = gappy.items()
-        result = _as_gappy(self._array(variable, cells, runs), variable)
+        result = self._array(variable, cells, runs)
+        _as_gappy(result.variable, variable)
         if variable.lazy:
             encoding.drop_stale(result, reshaped=False)
         return result
@@ -240,7 +238,9 @@ class DataArrayContainer(GridContainer):
         self, cells: Mapping[LabelledVariable, Any], runs: Runs, role: str
     ) -> xr.DataArray:
         ((variable, own),) = cells.items()
-        return _as_annotation(self._array(variable, own, runs), role)
+        result = self._array(variable, own, runs)
+        _as_annotation(result.variable, role)
+        return result
 
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
         name = "data" if data.name is None else data.name
