@@ -131,3 +131,13 @@ def test_a_skill_that_a_state_leaves_open_is_not_lost():
         constraints=ks.BLIMConstraints(0, 0),
     )
     assert_allclose(change.gain_by_skill, [[0.25, 0.25, 0.25], [0, 0, 0.25]], atol=1e-9)
+
+
+def test_blank_tests_that_were_presented_count_as_omissions():
+    chain = ks.space_from_prerequisites(list("abc"), [("a", "b"), ("b", "c")])
+    omissions = {"omit_if_mastered": 0.05, "omit_if_not_mastered": 0.6}
+    pre = ks.simulate_blim(chain, 50_000, **omissions, seed=0)
+    post = ks.simulate_blim(chain, 50_000, pi=[0.05, 0.15, 0.3, 0.5], **omissions, seed=1)
+    known = ks.BLIMConstraints(beta_fixed=0.1, eta_fixed=0.1)
+    change = ks.fit_change(chain, pre, post, missing="model", presented=True, constraints=known)
+    assert change.gain == pytest.approx(2.25 - 1.5, abs=0.025)

@@ -58,7 +58,7 @@ def test_wrong_scores_only_the_cells_that_were_shown(skills, booklets):
 @pytest.mark.parametrize("missing", ["wrong", "model"])
 def test_wholly_blank_rows_count_as_omissions_only_once_confirmed(skills, gappy, missing):
     padded = gappy.reindex(range(810))
-    with pytest.raises(ValueError, match=r"10 rows are wholly blank.*presented=True"):
+    with pytest.raises(ValueError, match=r"Row \d+ is wholly blank.*presented=True"):
         padded.ks.fit_blim(skills, missing=missing)
     assert padded.ks.fit_blim(skills, missing=missing, presented=True).n_informative == 810
     assert padded.ks.fit_blim(skills, missing=missing, counts=padded.index < 800).converged
@@ -97,3 +97,14 @@ def test_equal_omission_rates_are_rejected_only_when_they_differ(skills, truth, 
 def test_without_omissions_there_is_nothing_to_test(skills, truth):
     result = ks.simulate_blim(skills, 300, **truth, seed=0).ks.compare_treatments(skills)
     assert result.df == 0 and np.isnan(result.p_value)
+
+
+def test_blank_rows_of_a_matrix_can_be_confirmed():
+    chain = ks.space_from_prerequisites(["a", "b"], [("a", "b")])
+    table = pd.DataFrame({"a": [1, 1, 0, None], "b": [1, 0, 0, None]})
+    matrix = ks.IncompleteResponseMatrix(["a", "b"], table)
+    exact = {"missing": "wrong", "constraints": ks.BLIMConstraints(beta_fixed=0, eta_fixed=0)}
+    with pytest.raises(ValueError, match="presented=True"):
+        ks.fit_blim(chain, matrix, **exact)
+    assert ks.fit_blim(chain, matrix, presented=True, **exact).pi["{}"] == pytest.approx(0.5)
+    assert table.ks.fit_blim(chain, weights=[1, 1, 1, 0], **exact).pi["{}"] == pytest.approx(1 / 3)

@@ -233,8 +233,9 @@ def fit_change(
     """Fit a pretest and a posttest together, with the same error rates in both.
 
     The rows are paired by their index. Someone without a row or without any answer in one test did
-    not take it. Their other test still counts, so dropout may depend on the pretest. Columns of
-    counts, weights, clusters or groups are read from the pretest, or else from the posttest.
+    not take it, unless `presented` says so. Their other test still counts, so dropout may depend on
+    the pretest. Columns of counts, weights, clusters or groups are read from the pretest, or else
+    from the posttest.
     `presented` may be a tuple, with one table for each test.
 
     Parameters

@@ -128,7 +128,8 @@ def fit_blim(
     missing
         What any other blank means. `"ignore"` sums over both answers, which assumes that blanks
         are missing at random. `"wrong"` scores it 0. `"model"` lets the chance of an omission
-        depend on mastery (MissBLIM; de Chiusole et al., 2015).
+        depend on mastery (MissBLIM; de Chiusole et al., 2015). These two refuse wholly blank rows
+        unless `presented` is given.
     method
         `"ML"`, or the minimum discrepancy methods `"MD"` and `"MDML"` (Heller and Wickelmaier,
         2013).
@@ -337,11 +338,14 @@ def _refuse_absentees(responses: IncompleteResponseMatrix, missing: str) -> None
     """No data can tell someone who omitted everything from someone who was not there."""
     if responses.designed:
         return
-    if n_blank := responses.counts[(responses.codes == MISSING).all(axis=1)].sum():
+    weights = 1 if responses.people.weights is None else responses.people.weights
+    is_blank = (responses.codes == MISSING).all(axis=1) & (responses.counts * weights > 0)
+    if is_blank.any():
         raise ValueError(
-            f"{n_blank:,.10g} rows are wholly blank, and missing={missing!r} would count them as "
-            "people who omitted every item. Drop them if they are absentees or empty lines, or "
-            "confirm them with presented=True, which a response matrix takes when it is built."
+            f"Row {responses.index[is_blank].tolist()[0]!r} is wholly blank, and "
+            f"missing={missing!r} "
+            "would count such rows as people who omitted every item. Drop them if they are "
+            "absentees or empty lines, or confirm them with presented=True."
         )
 
 

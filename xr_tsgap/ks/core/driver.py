@@ -14,7 +14,7 @@ from xr_tsgap._jit import kernel
 from xr_tsgap.ks.core.blas import serial_blas
 
 PLAIN_STEPS = 30  # Earlier acceleration can jump to a worse optimum than the one EM would reach.
-SETTLED = 1e-3  # With steps this small, it did so in none of 2,900 random fits; at 3e-3, in four.
+SETTLED = 1e-3  # From steps this small, none of 2,900 random fits jumped so; from 3e-3, four.
 MOST_NEWTON_PARAMETERS = 4000
 PATIENCE = 0.3  # SQUAREM may first spend this share of the cost of a Newton step.
 DAMPING, LEAST_DAMPING = 1e-3, 1e-10
@@ -167,7 +167,7 @@ def _cycles_per_newton_step(problem: Problem, point: Point) -> float:
 def _newton(
     problem: Problem, point: Point, damping: float, tol: float
 ) -> tuple[Point, float] | None:
-    """Levenberg-Marquardt steps in the box from one information, and the next damping, if any."""
+    """Damped steps in the box from one information, and the next damping; or None."""
     gradient = problem.gradient(point)
     is_moving, ahead = _moving(problem, point, gradient)
     (moving,) = is_moving.nonzero()

@@ -354,7 +354,8 @@ def iterate(
     Each step puts its log likelihood in `logs`, until that is full or a step is within `tol`.
     Returns their number and the last residual, which is NaN if a row underflows.
 
-    With a `posterior`, it only weighs the rows. So a small fit compiles the stages just once.
+    With a `posterior` it takes no step, but fills that and each row's log probability in `logs`,
+    and returns 0 and the log likelihood. So a small fit compiles the stages just once.
     """
     x, successor, statistics = work[0], work[1], work[2:]
     n_rates = len(x) - mastered.shape[1]

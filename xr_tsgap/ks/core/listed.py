@@ -23,7 +23,7 @@ Rows: TypeAlias = tuple[tuple[Any, ...], np.ndarray]
 """The kernel's first arguments for some rows, and their answers."""
 
 
-def _weigh(
+def _weigh_rows(
     rows: Rows,
     counts: np.ndarray,
     posterior: np.ndarray = NO_ROWS,
@@ -64,24 +64,24 @@ class ListedLikelihood(Likelihood):
     def follow(self, x: np.ndarray, most: int, tol: float = -1.0) -> tuple[Point, list[float]]:
         if self._is_small:
             counts, values = self._counts(), np.empty(most)
-            work, n_steps, residual = self._iterate(x, counts, NO_ROWS, values, tol)
-            if self._is_small:
+            if found := self._iterate(x, counts, NO_ROWS, values, tol):
                 self._spare_counts.append(counts)
+                work, n_steps, residual = found
                 history = values[:n_steps].tolist()
                 return Point(work[0], history[-1], work[1], residual, work[2:]), history
         return super().follow(x, most, tol)
 
     def _iterate(
         self, x: np.ndarray, counts: np.ndarray, posterior: np.ndarray, logs: np.ndarray, tol: float
-    ) -> tuple[np.ndarray, int, float]:
-        """Call the kernel of small problems. After an underflow the problem is no longer small."""
+    ) -> tuple[np.ndarray, int, float] | None:
+        """Call the kernel of small problems. If a row underflows, it is given up for good."""
         work, box = np.empty((4, len(x))), (self.total, self.lower, self.upper)
         work[1] = x
         n_steps, residual = estep.iterate(
             *self.nodes, *self._tasks[0][0], *box, counts, posterior, logs, tol, work
         )
         self._is_small = not math.isnan(residual)
-        return work, n_steps, residual
+        return (work, n_steps, residual) if self._is_small else None
 
     def expect(self, x: np.ndarray, pseudo_count: float = 0.0) -> tuple[float, np.ndarray]:
         if self._is_small and not pseudo_count:
@@ -118,14 +118,13 @@ class ListedLikelihood(Likelihood):
         def weigh(rows: slice) -> Result:
             logs = np.empty(rows.stop - rows.start)
             posterior = np.empty((len(logs), self.n_states))
-            _weigh(self._rows(rows), NO_ROWS, posterior, logs)
+            _weigh_rows(self._rows(rows), NO_ROWS, posterior, logs)
             return function(rows, posterior, logs)
 
         n_rows, row_cells = len(self.patterns.weights), self.n_states + 2 * self.n_items
         if self._is_small and 0 < n_rows * row_cells <= BLOCK_CELLS:
             posterior, logs = np.empty((n_rows, self.n_states)), np.empty(n_rows)
-            self._iterate(x, NO_ROWS, posterior, logs, -1.0)
-            if self._is_small:
+            if self._iterate(x, NO_ROWS, posterior, logs, -1.0):
                 return iter([function(slice(0, n_rows), posterior, logs)])
         estep.tabulate(*self.nodes, x, self.spec.masses(x), self.table)
         # Small blocks need no fresh memory, but a product of scores needs some hundreds of rows.
@@ -194,7 +193,7 @@ class ListedLikelihood(Likelihood):
     def _count(self, own: float | None, rows: Rows) -> list[Any]:
         """The log likelihood of some rows, their statistics, and their people in each state."""
         counts, in_state = self._counts(), np.empty(self.n_states)
-        value, statistics = _weigh(rows, counts, own=own), np.zeros((2, len(self.lower)))
+        value, statistics = _weigh_rows(rows, counts, own=own), np.zeros((2, len(self.lower)))
         estep.tally(*self.nodes, counts, statistics, in_state)
         self._spare_counts.append(counts)
         return [value, statistics, in_state]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap._messages import listing, unknown, warn
-from xr_tsgap.ks.core.patterns import has_answer
+from xr_tsgap.ks.core.patterns import NOT_PRESENTED, has_answer
 from xr_tsgap.ks.core.sparse_rows import SparseRows
 from xr_tsgap.ks.data.cells import as_na_values, as_table
 from xr_tsgap.ks.data.labels import Items, as_items, match_columns, refuse_respellings, respell
@@ -35,7 +35,13 @@ def as_responses(
 
     `is_choice` says that the caller named the items in order to leave others out.
     """
+    presented = True if presented is np.True_ else presented
     if isinstance(data, IncompleteResponseMatrix):
+        if presented is True and not data.count_of(NOT_PRESENTED):
+            data = data.from_codes(
+                data.items, data.cells, data.counts, data.index, True, data.people
+            )
+            presented = None
         if (
             (counts is not None and counts is not False)
             or presented is not None

@@ -22,7 +22,7 @@ def paired_items(items: Items) -> Items:
 
 
 def paired(pre: Any, post: Any, items: Items, given: Mapping[str, Any]) -> IncompleteResponseMatrix:
-    """One row for each person in either table. A test without any answer was not taken."""
+    """One row for each person in either table. A blank test was not taken, unless `presented`."""
     tables = [as_table(pre), as_table(post)]
     presented = given.get("presented")
     if not isinstance(presented, tuple):
@@ -39,7 +39,7 @@ def paired(pre: Any, post: Any, items: Items, given: Mapping[str, Any]) -> Incom
     index = before.append(after[~after.isin(before)])
     codes = np.full((len(index), 2, len(items)), NOT_PRESENTED, np.int8)
     for occasion, (test, own) in enumerate(zip(tests, kept, strict=True)):
-        taken = own & test.observed.any(axis=1)
+        taken = own & (test.observed.any(axis=1) | test.designed)
         codes[index.get_indexer(test.index[taken]), occasion] = test.codes[taken]
     joined = codes.reshape(len(index), -1)
     if not (codes.max(axis=2) >= 0).all(axis=1).any():

@@ -6,7 +6,7 @@ from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.sets import Clauses
 from xr_tsgap.ks.core.sparse_rows import SparseRows
 
-_MOST_ROWS, _FEWEST_PAIRS = 20_000, 200
+_MOST_ROWS_FOR_UNLOCKING, _FEWEST_PAIRS = 20_000, 200
 _MOST_ROWS_FOR_SIGNS = 100_000
 
 
@@ -31,7 +31,7 @@ def does_worse_with_mastery(patterns: Patterns, n_items: int) -> np.ndarray:
 def is_unlocked_in_turn(patterns: Patterns, clauses: Clauses) -> bool:
     """Whether hardly anyone goes on after a wrong answer, which alone could show a slip."""
     answers = patterns.answers
-    cells = SparseRows.of(answers[:: len(answers) // _MOST_ROWS + 1], len(clauses))
+    cells = SparseRows.of(answers[:: len(answers) // _MOST_ROWS_FOR_UNLOCKING + 1], len(clauses))
     needed = np.array([ways[0][-1] if len(ways) == 1 and ways[0] else -1 for ways in clauses])[
         cells.items
     ]

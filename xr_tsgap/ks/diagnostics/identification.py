@@ -92,13 +92,9 @@ def identifiability(
     shown = decode(masks, structure.items, flags="masks") == 1
     if not shown.any():
         raise ValueError("The masks show no item to anyone; mark the presented items True.")
-    return report(structure, spec, analyse(spec, shown))
-
-
-def analyse(spec: Specification, masks: np.ndarray, groups: np.ndarray | None = None) -> Dependence:
     spec.require_states("Identifiability without a fit")
     check_few_parameters(spec)
-    return dependence(spec, masks, groups)
+    return report(structure, spec, dependence(spec, shown, None))
 
 
 def check_few_parameters(spec: Specification) -> None:

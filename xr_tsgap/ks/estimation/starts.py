@@ -79,7 +79,10 @@ def _some_people(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Taking whole rows would take the people of a frequent one together, and feign associations.
     """
     people = np.ceil(weights).clip(max=2**40).astype(np.int64)
-    taken = np.random.default_rng(0).binomial(people, _MOST_ROWS / people.sum(dtype=float))
+    share = (
+        _MOST_ROWS / people.clip(max=_MOST_ROWS).sum()
+    )  # One huge row must not crowd out the rest.
+    taken = np.random.default_rng(0).binomial(people, min(share, 1))
     (rows,) = taken.nonzero()
     return rows, (taken * weights / people)[rows]
 
