@@ -28,6 +28,16 @@ def test_the_import_loads_nothing_heavy():
     assert not {"numba", "dask", "matplotlib", "scipy.stats", "scipy.signal"} & set(loaded)
 
 
+def test_simulating_and_fitting_load_no_extra():
+    program = """
+        import sys, pandas as pd, xr_tsgap
+        pd.Series([1.0, 2.0]).tsgap.simulate("mcar", 0.5)
+        pd.DataFrame({"a": [0, 1]}).ks.fit_blim(xr_tsgap.ks.space_from_prerequisites(["a"], []))
+        print(*sys.modules)
+    """
+    assert not {"distributed", "matplotlib", "sklearn"} & set(python(program).split())
+
+
 def test_accessors_do_not_break_introspection():
     assert {"ks", "tsgap"} <= set(dir(pd.DataFrame({"text": ["a"]})))
 

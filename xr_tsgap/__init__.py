@@ -1,7 +1,24 @@
 """Missing data on labelled objects. Importing the package registers `.tsgap` and `.ks`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+from xr_tsgap import accessors  # noqa: F401  (The import registers them.)
+
+# Both halves need numba, so they load on first use.
+lazy import xr_tsgap.ks as ks
+lazy from xr_tsgap.gaps.api import (
+    Comparison,
+    Diagnosis,
+    Simulation,
+    benchmark,
+    describe,
+    diagnose,
+    folds,
+    list_gaps,
+    load_comparison,
+    remove,
+    replay,
+    simulate,
+    simulate_missingness,
+)
 
 __version__ = "0.2.0"
 
@@ -21,36 +38,3 @@ __all__ = [
     "simulate",
     "simulate_missingness",
 ]
-
-# Both halves need numba, so they load on first use. A checker sees only the imports, which lets it
-# report a misspelled name.
-if TYPE_CHECKING:
-    from xr_tsgap import ks
-    from xr_tsgap.gaps.api import (
-        Comparison,
-        Diagnosis,
-        Simulation,
-        benchmark,
-        describe,
-        diagnose,
-        folds,
-        list_gaps,
-        load_comparison,
-        remove,
-        replay,
-        simulate,
-        simulate_missingness,
-    )
-else:
-    from xr_tsgap import accessors  # noqa: F401  (The import registers them.)
-
-    def __getattr__(name):
-        if name == "ks":
-            return import_module("xr_tsgap.ks")
-        if name not in __all__:
-            raise AttributeError(f"module 'xr_tsgap' has no attribute {name!r}")
-        globals()[name] = getattr(import_module("xr_tsgap.gaps.api"), name)
-        return globals()[name]
-
-    def __dir__():
-        return sorted({*globals(), *__all__})

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Collection, Sequence
 from numbers import Real
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
 from xr_tsgap._messages import unknown
 
-Name = TypeVar("Name", bound=str)
-Seed: TypeAlias = (
+type Seed = (
     "int | np.integer | Sequence[int] | np.random.Generator | np.random.SeedSequence "
     "| np.random.BitGenerator | None"
 )
@@ -48,7 +47,7 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def choice(name: str, value: Any, choices: Collection[Name]) -> Name:
+def choice[Name: str](name: str, value: Any, choices: Collection[Name]) -> Name:
     """The one of `choices` that `value` spells, in any case and with - or _."""
     if isinstance(value, str):
         if value in choices:

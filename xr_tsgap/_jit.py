@@ -31,7 +31,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         # With all sources in the name, a changed callee cannot leave a stale caller behind.
         function.__qualname__ += f"_{_sources_digest(Path(inspect.getfile(function)).parent)}"
         compiled = numba.njit(cache=True, **options)(function)
-    except (OSError, RuntimeError):  # There is no source to read, or no folder to write to.
+    except OSError, RuntimeError:  # There is no source to read, or no folder to write to.
         return numba.njit(**options)(function)
     compiled.compile = partial(_compile, compiled.compile)
     return compiled

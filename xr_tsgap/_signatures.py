@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, get_args
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any, get_args
 
 
-def spell_out(*owners: Callable[..., Any], **own_defaults: Any) -> Callable[[Function], Function]:
+def spell_out[Function: Callable[..., Any]](
+    *owners: Callable[..., Any], **own_defaults: Any
+) -> Callable[[Function], Function]:
     """Show the keys of `**options: Unpack[...]` as keywords in `help` and in `?`.
 
     Each takes its default from the first of `owners` that has a parameter of its name.

@@ -6,16 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _in_worker = ContextVar("in_worker", default=False)
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
-def as_worker(function: Callable[..., Result], *args: object) -> Result:
+def as_worker[Result](function: Callable[..., Result], *args: object) -> Result:
     """Call `function` on a thread that is one of many already, so that it starts no more."""
     token = _in_worker.set(True)
     try:
@@ -52,7 +48,7 @@ def same_threads(count: int | None = None) -> Iterator[ThreadPoolExecutor]:
             _pool.reset(token)
 
 
-def thread_map(
+def thread_map[Task, Result](
     function: Callable[[Task], Result], tasks: Sequence[Task], threads: int | None = None
 ) -> Iterator[Result]:
     """Yield `function(task)` in order. An error or Ctrl-C drops the tasks not yet started."""

@@ -15,8 +15,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v5
-        with:
-          python-version: "3.11"
       - run: bash .ci/run
 
   systems:
@@ -26,15 +24,12 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-latest, python: "3.11", resolution: lowest-direct }
-          - { os: ubuntu-latest, python: "3.13", resolution: highest }
-          - { os: macos-latest, python: "3.12", resolution: highest }
-          - { os: windows-latest, python: "3.12", resolution: highest }
+          - { os: ubuntu-latest, resolution: lowest-direct }
+          - { os: macos-latest, resolution: highest }
+          - { os: windows-latest, resolution: highest }
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v5
-        with:
-          python-version: ${{ matrix.python }}
       - run: uv run --resolution ${{ matrix.resolution }} --extra examples --group test pytest -n auto
 
   core:
@@ -44,8 +39,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v5
-        with:
-          python-version: "3.11"
       - run: uv build --wheel
       - run: uv run --isolated --no-project --with dist/*.whl examples/sensor_table.py
       - run: uv run --isolated --no-project --with dist/*.whl examples/ks_treatments.py

@@ -4,21 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from functools import cached_property, wraps
-from importlib import import_module
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-class LazyModule:
-    """A module that is imported when one of its names is first read."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(import_module(self.path), name)
+from typing import Any, Concatenate
 
 
 class Accessor:
@@ -26,7 +12,7 @@ class Accessor:
         self.obj = obj
 
 
-class Forwarded(Generic[Arguments, Result]):
+class Forwarded[**Arguments, Result]:
     """A method that calls `find()` with the accessor's object as the argument `name`.
 
     The function is looked up on first use, so that importing the package loads no numba.
@@ -61,7 +47,7 @@ class Forwarded(Generic[Arguments, Result]):
         return method
 
 
-class ForwardedSecond(Forwarded[Arguments, Result]):
+class ForwardedSecond[**Arguments, Result](Forwarded[Arguments, Result]):
     """The same for a function of a structure and then the table."""
 
     def __init__(

@@ -1,15 +1,9 @@
 """The `.ks` accessor of DataFrames."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
-from xr_tsgap.accessors.forwarding import Accessor, Forwarded, ForwardedSecond, LazyModule
-
-if TYPE_CHECKING:
-    from xr_tsgap import ks
-else:
-    ks = LazyModule("xr_tsgap.ks")
+from xr_tsgap.accessors.forwarding import Accessor, Forwarded, ForwardedSecond
+lazy from xr_tsgap import ks
 
 
 @pd.api.extensions.register_dataframe_accessor("ks")

@@ -1,16 +1,10 @@
 """The `.tsgap` accessor of DataArrays, Datasets, DataTrees, Series and DataFrames."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 import xarray as xr
 
-from xr_tsgap.accessors.forwarding import Accessor, Forwarded, LazyModule
-
-if TYPE_CHECKING:
-    from xr_tsgap.gaps import api
-else:
-    api = LazyModule("xr_tsgap.gaps.api")
+from xr_tsgap.accessors.forwarding import Accessor, Forwarded
+lazy from xr_tsgap.gaps import api
 
 
 @xr.register_dataarray_accessor("tsgap")

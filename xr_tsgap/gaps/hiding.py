@@ -11,7 +11,6 @@ from xr_tsgap import _checks as checks
 from xr_tsgap._messages import listing, unknown
 from xr_tsgap.gaps import options
 from xr_tsgap.gaps.containers import (
-    Data,
     Labelled,
     LabelledContainer,
     LabelledVariable,
@@ -29,7 +28,7 @@ from xr_tsgap.gaps.simulation import run, set_up
 _UNUSED_BY_FOLDS = ("placement", "spread", "edges", "block_density")
 
 
-def folds(
+def folds[Data: Labelled](
     obj: Data,
     n_folds: int = 5,
     *,
@@ -102,7 +101,7 @@ def set_up_folds(
     return set_up(obj, reading, "mcar", 1 / n_folds, pattern, choices, settings)
 
 
-def remove(
+def remove[Data: Labelled](
     obj: Data,
     cells: Any,
     *,

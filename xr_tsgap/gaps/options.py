@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache, partial
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from xr_tsgap._messages import listing, unknown, warn
 from xr_tsgap.gaps.patterns.base import PATTERNS, Duration, Pattern
 from xr_tsgap.gaps.patterns.mechanisms import MECHANISMS, Mechanism
 
-MechanismName: TypeAlias = Literal["mcar", "mar", "mnar"]
-PatternName: TypeAlias = Literal[
+MechanismName = Literal["mcar", "mar", "mnar"]
+PatternName = Literal[
     "pointwise",
     "block",
     "monotone",
@@ -27,7 +27,7 @@ PatternName: TypeAlias = Literal[
     "patch",
     "transplant",
 ]
-PatternAlias: TypeAlias = Literal[
+PatternAlias = Literal[
     "point",
     "scattered",
     "contiguous",
@@ -38,8 +38,8 @@ PatternAlias: TypeAlias = Literal[
     "gilbert-elliott",
     "burst",
 ]
-AnyPattern: TypeAlias = PatternName | PatternAlias | Pattern
-Length: TypeAlias = float | str | datetime.timedelta | np.timedelta64
+AnyPattern = PatternName | PatternAlias | Pattern
+type Length = float | str | datetime.timedelta | np.timedelta64
 
 OWNERS: tuple[type, ...] = (*MECHANISMS.values(), *PATTERNS.values())
 """The classes that hold the defaults of `Settings`."""

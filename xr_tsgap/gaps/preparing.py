@@ -14,7 +14,6 @@ from xr_tsgap import _limits as limits
 from xr_tsgap._messages import listing, unknown
 from xr_tsgap.gaps import options, rates
 from xr_tsgap.gaps.containers import Container, Labelled, Variable, dtypes
-from xr_tsgap.gaps.containers.base import Held
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.diagnostics.donors import give_donors
@@ -28,7 +27,7 @@ from xr_tsgap.gaps.patterns.mechanisms import Mechanism
 from xr_tsgap.gaps.scenario import Choices, Part, Scenario
 
 
-def prepare(
+def prepare[Held: Variable](
     container: Container[Held],
     mechanism: Mechanism,
     pattern: Pattern,
@@ -135,7 +134,7 @@ def _check_sharing(
         )
 
 
-def _check_size(variables: list[Held], runs: Runs) -> None:
+def _check_size[Held: Variable](variables: list[Held], runs: Runs) -> None:
     n_runs = math.prod(runs.shape)
     if runs:
         rates.check_graph([variable.raw for variable in variables if variable.lazy], n_runs)
@@ -207,7 +206,9 @@ def _allowed(variable: Variable, features: Cells, where: Any) -> Cells:
     return variable.backend.elementwise(np.logical_and, np.bool_, wanted, features)
 
 
-def _shared_names(container: Container, variables: list[Held], shared: Any) -> list[Hashable]:
+def _shared_names[Held: Variable](
+    container: Container, variables: list[Held], shared: Any
+) -> list[Hashable]:
     if shared is None:
         return []
     names = container.listed(shared)

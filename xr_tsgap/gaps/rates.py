@@ -14,8 +14,8 @@ from xr_tsgap import _limits as limits
 from xr_tsgap._messages import unknown
 from xr_tsgap.gaps import options
 from xr_tsgap.gaps.containers import Container
-from xr_tsgap.gaps.containers.base import Held
 from xr_tsgap.gaps.containers.runs import Runs
+from xr_tsgap.gaps.containers.variables import Variable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.patterns.base import Pattern
 
@@ -87,7 +87,7 @@ def check_graph(arrays: Sequence[Any], n_runs: int) -> None:
         limits.check_memory(_RUN_BYTES * n_runs + _DRAW_BYTES * n_draws, remedy)
 
 
-def of_each_target(
+def of_each_target[Held: Variable](
     container: Container[Held],
     rates: Mapping[Hashable, float],
     target: Any,

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap.gaps import recipe
-from xr_tsgap.gaps.containers import Data, LabelledContainer, LabelledVariable, Reading
+from xr_tsgap.gaps.containers import Labelled, LabelledContainer, LabelledVariable, Reading
 from xr_tsgap.gaps.containers.trees import paths_of
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.migration import from_format_1
@@ -17,7 +17,7 @@ from xr_tsgap.gaps.scenario import Choices, Scenario
 from xr_tsgap.gaps.simulation import run, set_up
 
 
-def replay(
+def replay[Data: Labelled](
     obj: Data, recipe_or_saved: Mapping[str, Any] | str | xr.Dataset | xr.DataTree, /, **arrays: Any
 ) -> Simulation[Data]:
     """Make the gaps of an earlier simulation again.

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Hashable, Iterator
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import xarray as xr
 
 from xr_tsgap._collector import paused_for
 from xr_tsgap._messages import listing
-from xr_tsgap.gaps.containers import Data, LabelledContainer, LabelledVariable, dtypes
+from xr_tsgap.gaps.containers import Labelled, LabelledContainer, LabelledVariable, dtypes
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.drawn import Drawn, Plotting
 from xr_tsgap.gaps.evaluation import scoring
@@ -23,7 +23,7 @@ from xr_tsgap.gaps.recipe import ATTRIBUTE
 from xr_tsgap.gaps.scenario import Removal, Scenario
 
 
-class Simulation(Plotting, Generic[Data]):
+class Simulation[Data: Labelled](Plotting):
     """Gappy data with its masks. `gappy, mask = sim` unpacks `data` and `mask`.
 
     Attributes

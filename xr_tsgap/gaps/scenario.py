@@ -5,15 +5,14 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from xr_tsgap._threads import same_threads, thread_count, thread_map, threads_for
 from xr_tsgap.gaps.containers import Container
-from xr_tsgap.gaps.containers.base import Held
 from xr_tsgap.gaps.containers.runs import Runs, Stack
-from xr_tsgap.gaps.containers.variables import Blanked
+from xr_tsgap.gaps.containers.variables import Blanked, Variable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.draw import probability, where_eligible
 from xr_tsgap.gaps.engine.request import Outcome, Request, Run, fulfil
@@ -22,8 +21,6 @@ from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
 from xr_tsgap.gaps.kernels.tiles import add_up
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Mechanism
-
-Result = TypeVar("Result")
 
 
 class Choices(NamedTuple):
@@ -61,7 +58,7 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Scenario(Generic[Held]):
+class Scenario[Held: Variable]:
     container: Container[Held]
     mechanism: Mechanism
     pattern: Pattern
@@ -89,7 +86,9 @@ class Scenario(Generic[Held]):
         """The same without the gappy copies."""
         return self._for_each(seed, lambda _, outcome: outcome)
 
-    def _for_each(self, seed: int, finish: Callable[[Held, Outcome], Result]) -> dict[Held, Result]:
+    def _for_each[Result](
+        self, seed: int, finish: Callable[[Held, Outcome], Result]
+    ) -> dict[Held, Result]:
         if self.choices.cells is not None:
             return {
                 one: finish(one, self._imposed(one, [self._given(one)])) for one in self.targets
@@ -102,7 +101,7 @@ class Scenario(Generic[Held]):
 
         def draw_group(group: list[Held]) -> list[tuple[Held, Result]]:
             outcomes = self._in_parts(group[0], seed) if self.parts else self._whole(group, seed)
-            return list(zip(group, map(finish, group, outcomes), strict=True))
+            return list(zip(group, map(finish, group, outcomes, strict=True), strict=True))
 
         threads = _threads_for_groups(groups)
         in_passes = threads == 1 and threads_for(groups[0][0].raw.size) > 1
@@ -197,7 +196,9 @@ class Scenario(Generic[Held]):
             return variable.backend.array(probability(found, rate))
 
         if self.parts:
-            return [sum(map(at, surveys, (part.rate for part in self.parts[variable])))]
+            return [
+                sum(map(at, surveys, (part.rate for part in self.parts[variable]), strict=True))
+            ]
         return [at(surveys[0], rate) for rate in self.rates]
 
 
@@ -205,7 +206,7 @@ def _total(*counts: np.ndarray) -> np.ndarray:
     return add_up(list(counts))
 
 
-def _threads_for_groups(groups: list[list[Held]]) -> int:
+def _threads_for_groups[Held: Variable](groups: list[list[Held]]) -> int:
     """Give each thread whole variables if that keeps all threads busy."""
     first = groups[0][0]
     if first.lazy or len(groups) == 1 or len(groups) < min(2 * thread_count(), first.n_series + 1):

@@ -9,7 +9,6 @@ from xr_tsgap._collector import paused_for
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.gaps import options, recipe
 from xr_tsgap.gaps.containers import (
-    Data,
     Labelled,
     LabelledContainer,
     LabelledVariable,
@@ -26,7 +25,7 @@ _GENERAL = ("seed", *Choices._fields[:-2], *Reading._fields)
 
 
 @spell_out(*options.OWNERS)
-def simulate(
+def simulate[Data: Labelled](
     obj: Data,
     mechanism: MechanismName,
     missing_rate: float | Sequence[float] | Mapping[Any, float],

@@ -38,7 +38,7 @@ def _parts(fit: Diagnosed) -> tuple[list[str], list[pd.DataFrame], list[str]]:
             return [f"{value:.3f}" for value in values[name][rows]]
         status, std_error, _ = (part[rows] for part in fit.precision[name])
         marked.update(status.tolist())
-        return list(map(_cell, values[name][rows], status, std_error))
+        return list(map(_cell, values[name][rows], status, std_error, strict=True))
 
     items = np.arange(min(n_items, MOST_ITEMS))
     n_levels = fit.spec.prior.n_levels
@@ -125,4 +125,6 @@ def _short(label: object) -> str:
 def _aligned(table: pd.DataFrame) -> str:
     lines = [table.columns.tolist(), *table.to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join(
+        "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
+    )

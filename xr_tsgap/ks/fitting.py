@@ -1,7 +1,7 @@
 """The functions that fit a model to the caller's data."""
 
 from functools import partial
-from typing import Any, Literal, TypeAlias, Unpack, cast
+from typing import Any, Literal, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -32,8 +32,8 @@ from xr_tsgap.ks.structures.states import (
     as_structure,
 )
 
-Method: TypeAlias = Literal["ML", "MD", "MDML"]
-Levels: TypeAlias = int | Literal["auto"]
+Method = Literal["ML", "MD", "MDML"]
+Levels = int | Literal["auto"]
 METHODS: tuple[Method, ...] = ("ML", "MD", "MDML")
 MOST_RESTARTS, MOST_GROUPS = 100_000, 1000
 
@@ -63,13 +63,13 @@ class SLMOptions(_ModelOptions, total=False):
 
 
 class TreatmentOptions(_CommonOptions, total=False):
-    pi_init: "PerState | None"
+    pi_init: PerState | None
     seed: checks.Seed
 
 
 class FamilyFitOptions(_ModelOptions, total=False):
     family: str
-    pi_init: "PerState | None"
+    pi_init: PerState | None
 
 
 class AllFitOptions(FamilyFitOptions, total=False):
@@ -94,7 +94,7 @@ def fit_blim(
     smoothing: bool = True,
     beta_init: PerItem = START,
     eta_init: PerItem = START,
-    pi_init: "PerState | None" = None,
+    pi_init: PerState | None = None,
     n_restarts: int = 1,
     init_range: tuple[float, float] = (0.01, 0.4),
     seed: checks.Seed = None,

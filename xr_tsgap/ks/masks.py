@@ -9,6 +9,7 @@ import pandas as pd
 
 from xr_tsgap.ks.data.labels import item_index
 from xr_tsgap.ks.diagnostics.bootstrap import MaskFunction
+lazy from xr_tsgap.gaps.simulation import simulate
 
 
 def mechanism_mask(mechanism: str, rate: float, **options: Any) -> MaskFunction:
@@ -49,8 +50,6 @@ def _mask(
     items: Sequence[Hashable],
     rng: np.random.Generator,
 ) -> Any:
-    from xr_tsgap.gaps.simulation import simulate  # Most users of .ks never load that half.
-
     frame = pd.DataFrame(responses, columns=item_index(items), dtype=float)
     # Not its mask: a modelled omission is NaN already, and must still count as presented.
     return ~simulate(frame, mechanism, rate, seed=rng, **options).injected

@@ -1,8 +1,9 @@
 """The fitted model. Its methods forward to the modules that do the work."""
 
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from xr_tsgap import _checks as checks
 from xr_tsgap._files import FilePath
@@ -10,14 +11,11 @@ from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks import display, plots
 from xr_tsgap.ks.data.documents import write_document
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
-from xr_tsgap.ks.diagnostics import bootstrap, goodness, residuals, uncertainty
-from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap
+from xr_tsgap.ks.diagnostics import goodness, residuals, uncertainty
+from xr_tsgap.ks.diagnostics.bootstrap import Bootstrap, MaskModel, Resampler, Statistic
 from xr_tsgap.ks.diagnostics.identification import Identifiability, report
 from xr_tsgap.ks.models.prediction import Prediction
 from xr_tsgap.ks.reports import Reporting
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class BLIMFit(Reporting):
@@ -225,13 +223,13 @@ class BLIMFit(Reporting):
         self,
         n_replicates: int = 999,
         *,
-        mask_model: bootstrap.MaskModel,
-        statistic: bootstrap.Statistic = "G2",
+        mask_model: MaskModel,
+        statistic: Statistic = "G2",
         seed: checks.Seed = None,
         threads: int | None = None,
         progress: bool | None = None,
         saturated_options: dict[str, Any] | None = None,
-    ) -> "Bootstrap[Self]":
+    ) -> Bootstrap[Self]:
         """Test the fit by simulating from it and refitting with the same settings.
 
         Parameters
@@ -265,7 +263,7 @@ class BLIMFit(Reporting):
         >>> len(fit.bootstrap(9, mask_model="fixed", seed=0).replicates)
         9
         """
-        plan = bootstrap.Resampler(self, mask_model, statistic, saturated_options or {})
+        plan = Resampler(self, mask_model, statistic, saturated_options or {})
         return plan.run(n_replicates, seed, threads, progress)
 
     def simulate(self, n: int, seed: checks.Seed = None) -> pd.DataFrame:
@@ -292,7 +290,7 @@ class BLIMFit(Reporting):
         """
         return self.unsmoothed.simulate(n, seed)
 
-    def plot_states(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_states(self, ax: Axes | None = None) -> Axes:
         """Draw the Hasse diagram, each state with an area that follows its probability.
 
         Parameters
@@ -313,7 +311,7 @@ class BLIMFit(Reporting):
         """
         return plots.plot_states(self, ax)
 
-    def plot_errors(self, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+    def plot_errors(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
         """Draw each item's error rates with their intervals.
 
         Parameters

@@ -13,6 +13,7 @@ from sklearn.impute import KNNImputer
 
 import xr_tsgap
 from tests.gaps.oracles import ar1
+from xr_tsgap.gaps.studies.fingerprints import fingerprint
 
 DA = ar1(2, 90, 2, nan=0.05).assign_attrs(units="K")
 SCENARIOS = {
@@ -147,3 +148,11 @@ def test_a_result_comes_back_whole(tmp_path):
     stored.assign_attrs(tsgap_comparison_version=2).to_netcdf(path)
     with pytest.raises(ValueError, match="Upgrade"):
         xr_tsgap.load_comparison(path)
+
+
+def test_a_lazy_import_does_not_change_an_imputers_fingerprint():
+    module = {"__name__": "imputers"}
+    exec("lazy from colorsys import ONE_THIRD\ndef fill(x): return x + ONE_THIRD", module)
+    before = fingerprint(module["fill"])
+    module["fill"](1)
+    assert fingerprint(module["fill"]) == before

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PowerTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PowerTransformer, StandardScaler
 
 from tests.gaps.oracles import ar1
 
@@ -228,9 +228,20 @@ def test_the_errors_of_a_statistic_do_not_cancel_and_its_failure_keeps_the_score
 
 def test_a_pipeline_with_a_bent_scale_is_scored_in_the_units_of_the_data():
     bent = make_pipeline(PowerTransformer(), KNNImputer())
-    result = (WAVES + 100).tsgap.benchmark({"bent": bent, "plain": KNNImputer()}, FIFTH, seed=0)
+    result = (WAVES + 10).tsgap.benchmark({"bent": bent, "plain": KNNImputer()}, FIFTH, seed=0)
     errors = result.scores["mae"].mean(["scenario", "repeat", "feature"])
     assert errors.sel(imputer="bent") < 1.2 * errors.sel(imputer="plain")
+
+
+def test_a_scale_that_cannot_be_undone_is_a_failure_and_a_denoiser_is_not():
+    imputers = {
+        "flat": make_pipeline(KNNImputer(), FunctionTransformer(np.zeros_like)),
+        "rolling": make_pipeline(KNNImputer(), FunctionTransformer(lambda x: np.roll(x, 1, 0))),
+    }
+    with pytest.warns(UserWarning, match="cannot be undone"):
+        result = (WAVES + 100).tsgap.benchmark(imputers, FIFTH, repeats=2, seed=0)
+    assert set(result.errors.imputer) == {"flat"}
+    assert result.scores["mae"].sel(imputer="rolling").max() < 1
 
 
 def test_folds_count_by_their_cells():

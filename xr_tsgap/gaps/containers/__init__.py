@@ -1,6 +1,6 @@
 """xarray and pandas objects behind one interface, so that each job is written once."""
 
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import pandas as pd
 import xarray as xr
@@ -13,7 +13,6 @@ from xr_tsgap.gaps.containers.variables import LabelledVariable, Variable
 
 __all__ = [
     "Container",
-    "Data",
     "Labelled",
     "LabelledContainer",
     "LabelledVariable",
@@ -22,8 +21,8 @@ __all__ = [
     "open_container",
 ]
 
-Labelled: TypeAlias = xr.DataArray | xr.Dataset | xr.DataTree | pd.Series | pd.DataFrame
-Data = TypeVar("Data", bound=Labelled)
+# `isinstance` does not take the alias of a type statement.
+Labelled: TypeAlias = xr.DataArray | xr.Dataset | xr.DataTree | pd.Series | pd.DataFrame  # noqa: UP040
 
 
 def open_container(obj: Labelled, reading: Reading) -> LabelledContainer:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,10 +26,7 @@ class Reading(NamedTuple):
     na_values: Any = None
 
 
-Held = TypeVar("Held", bound=Variable)
-
-
-class Container(ABC, Generic[Held]):
+class Container[Held: Variable](ABC):
     """A container of variables that share a time axis."""
 
     obj: Any
@@ -72,7 +69,7 @@ class Container(ABC, Generic[Held]):
         """The names that a label stands for."""
         return [label]
 
-    def expect_results(self, variables: list[Held]) -> None:
+    def expect_results(self, variables: list[Held]) -> None:  # noqa: B027
         """A chance to allocate for all targets at once."""
 
     def listed(self, labels: Any) -> list[Any]:

@@ -20,6 +20,7 @@ from xr_tsgap.gaps.containers.times.parsing import is_dated, wall_times
 from xr_tsgap.gaps.containers.variables import LabelledVariable
 from xr_tsgap.gaps.engine.backend import Backend, Cells
 from xr_tsgap.gaps.engine.memory import GridBackend
+lazy from xr_tsgap.gaps.engine.dask.backend import DaskBackend
 
 
 def is_lazy(variable: xr.Variable) -> bool:
@@ -29,8 +30,6 @@ def is_lazy(variable: xr.Variable) -> bool:
 
 def _backend(raw: Any, has_feature: bool, lazy: bool) -> Backend:
     if lazy:
-        from xr_tsgap.gaps.engine.dask.backend import DaskBackend
-
         return DaskBackend.over(raw, has_feature)
     return GridBackend(np.empty(raw.shape, bool) if dtypes.is_extension(raw) else raw, has_feature)
 
@@ -76,7 +75,7 @@ class GridContainer(LabelledContainer):
             return (
                 self.obj[label] if isinstance(label, str) or self.many else self.obj.coords[label]
             )
-        except (KeyError, AttributeError):
+        except KeyError, AttributeError:
             raise ValueError(unknown(f"label in {role}:", label, self.known_labels())) from None
 
     def own_part(self, given: Any, role: str) -> Any:
@@ -163,7 +162,7 @@ class GridContainer(LabelledContainer):
     def select_run(self, obj: Any, labels: Mapping[str, Any]) -> Any:
         try:
             return obj.sel(labels, drop=True)
-        except (KeyError, ValueError, AttributeError):
+        except KeyError, ValueError, AttributeError:
             raise ValueError(
                 f"There is no run {dict(labels)}. Keep the dimensions {listing(labels)} and their "
                 "labels as they are in sim.data."

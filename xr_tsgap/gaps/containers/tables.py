@@ -241,7 +241,7 @@ class TableContainer(LabelledContainer):
         try:
             for level, label in labels.items():
                 obj = obj.xs(label, level=level)
-        except (KeyError, TypeError, AttributeError):
+        except KeyError, TypeError, AttributeError:
             raise ValueError(
                 f"There is no run {dict(labels)}. Keep the index levels {listing(labels)} as they "
                 "are in sim.data."

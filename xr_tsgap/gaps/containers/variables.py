@@ -158,7 +158,7 @@ class Variable(ABC):
         """The tiles in which gaps are found. Cells outside `among` count as missing."""
         return self.backend.tiles(self.values, among, ticks=self.time.slots)
 
-    def blank(self, injected: Cells, into: Any = None) -> "Blanked":
+    def blank(self, injected: Cells, into: Any = None) -> Blanked:
         restored = dtypes.is_restored(self.raw.dtype)
         gappy, mask, fingerprint = self.backend.blank(
             self.values, injected, None if restored else into

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import fdtrc
 
 N_STRETCHES = 20
 _FEWEST_STRETCHES, _LONG_SERIES, _LAGS = 6, 200, 24
@@ -20,7 +21,7 @@ class Layout(NamedTuple):
     splits: list[np.ndarray]
 
     @classmethod
-    def of(cls, lengths: np.ndarray, clock: np.ndarray) -> "Layout":
+    def of(cls, lengths: np.ndarray, clock: np.ndarray) -> Layout:
         """Series may share their weather and outages, and short ones are alike throughout.
 
         So the cells are split by time, and many short series also into groups.
@@ -117,8 +118,6 @@ def examine(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
 
 def _hotelling(sums: np.ndarray, least_variance: float) -> float:
     """The p-value that the rows have a mean of zero. For one row, this is Student's test."""
-    from scipy.special import fdtrc
-
     n_rows, count = sums.shape
     variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(sums)))
     variances = np.maximum(variances, max(least_variance, 1e-300))

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from xr_tsgap.gaps.containers import Variable
 from xr_tsgap.gaps.containers.places import is_longitude
@@ -117,9 +118,9 @@ def _among_points(
     anchors: np.ndarray,
 ) -> tuple[np.ndarray, list[Pairs]]:
     """A partner is the nearest series that has the same labels in all other keys."""
-    from scipy.spatial import KDTree
-
-    columns = map(_unwrapped, (donor.at_series(own)[alive] for own in coordinates), wraps)
+    columns = map(
+        _unwrapped, (donor.at_series(own)[alive] for own in coordinates), wraps, strict=True
+    )
     places = np.stack(list(columns), axis=1)
     units = _resolutions(places)
     places = np.nan_to_num(places / units)

@@ -1,9 +1,11 @@
 """Gaps on a map, and real gaps beside simulated ones."""
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from xr_tsgap._drawing import as_text, axes_or_current
 from xr_tsgap._messages import import_extra
@@ -13,10 +15,6 @@ from xr_tsgap.gaps.diagnostics import plots
 from xr_tsgap.gaps.diagnostics.layouts import grid_axes, map_numbers
 from xr_tsgap.gaps.diagnostics.likes import donor_of, is_gap_table, is_list_of_lengths
 from xr_tsgap.gaps.diagnostics.plots import INJECTED, OBSERVED, OLD, Injected
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _NEVER_OBSERVED = "#ffffff"
 
@@ -31,9 +29,9 @@ def gap_map(
     container: LabelledContainer,
     cells: Injected,
     selection: Mapping[str, Any],
-    ax: "Axes | None",
+    ax: Axes | None,
     typical: bool = False,
-) -> "Axes":
+) -> Axes:
     """Unless a time is selected, the first with injected gaps; or one with a `typical` share."""
     variable, injected, ids = plots.choose(container, cells, selection)[0]
     if len(names := _axes_of(variable)) < 2:
@@ -97,7 +95,7 @@ def _at_one_time(
 
 def beside(
     container: LabelledContainer, cells: Injected, real: Any, selection: Mapping[str, Any]
-) -> "Figure":
+) -> Figure:
     has_data = isinstance(real, Labelled) and not (is_gap_table(real) or is_list_of_lengths(real))
     donor: Any = donor_of(real, container) if has_data else container
     variables = [v for v, _ in (donor.targets(None) if has_data else cells)]

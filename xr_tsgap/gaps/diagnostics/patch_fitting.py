@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.optimize import least_squares
+lazy from scipy.special import ndtri, owens_t
 
 from xr_tsgap._messages import listing
 from xr_tsgap.gaps.containers import Variable
@@ -93,9 +95,6 @@ def _gappiest(donors: Sequence[Variable], called: str) -> tuple[Variable, Cover]
 
 
 def _fit(lags: list[Lag], rate: float, n_axes: int, gain: float | None) -> tuple[np.ndarray, float]:
-    from scipy.optimize import least_squares
-    from scipy.special import ndtri, owens_t
-
     apart, table = np.array([lag.apart for lag in lags]), correlations()
     observed, octaves = np.log([lag.share + 1e-4 for lag in lags]), 2.0 ** np.arange(N_OCTAVES)
 

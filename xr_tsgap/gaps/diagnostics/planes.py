@@ -64,7 +64,7 @@ class Plane:
     def signal(self) -> Signal:
         return Signal(self.layout, self.values)
 
-    def signal_of(self, driver: "Plane") -> Signal | None:
+    def signal_of(self, driver: Plane) -> Signal | None:
         """The driver on this plane's cells; None if it does not fit them."""
         ours, theirs = self.variable, driver.variable
         if driver.whole.time is not self.whole.time:

@@ -63,7 +63,7 @@ class Backend(Protocol):
     ) -> Cells:
         """`get(tile, *summaries)` of every tile, as one cell array."""
 
-    def grouped(self, shared: Any) -> "Groups":
+    def grouped(self, shared: Any) -> Groups:
         """The groups of series that share their outages."""
 
     def blank(

@@ -22,7 +22,7 @@ from xr_tsgap.gaps.patterns.base import Pattern
 class JoinedTiles:
     parts: list[Tiles]
 
-    def map(self, function: Callable[..., Tile], *summaries: Summary) -> "JoinedTiles":
+    def map(self, function: Callable[..., Tile], *summaries: Summary) -> JoinedTiles:
         return JoinedTiles([part.map(function, *summaries) for part in self.parts])
 
     def reduce(

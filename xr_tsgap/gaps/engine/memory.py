@@ -50,7 +50,7 @@ class MemoryTiles:
         self.tiles, self.waiting = [tile for tile, _ in visited], None
         return [found for _, found in visited]
 
-    def map(self, function: Callable[..., Tile], *summaries: Summary) -> "MemoryTiles":
+    def map(self, function: Callable[..., Tile], *summaries: Summary) -> MemoryTiles:
         before = self.waiting or (lambda tile: tile)
         return MemoryTiles(self.tiles, self.flat, lambda tile: function(before(tile), *summaries))
 

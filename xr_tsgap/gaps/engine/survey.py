@@ -24,7 +24,7 @@ class Drivers:
     """Arrays, each with its positive weight."""
     n_targets: int = 0
     signals: dict[tuple[str, float], Signal] = field(default_factory=dict)
-    of_complete: dict[tuple[str, float], "Survey"] = field(default_factory=dict)
+    of_complete: dict[tuple[str, float], Survey] = field(default_factory=dict)
     """During a draw, the survey that serves all targets in which every cell is eligible."""
 
 

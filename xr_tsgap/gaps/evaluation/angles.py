@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from xr_tsgap._messages import unknown
 from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
 from xr_tsgap.gaps.containers.times.parsing import plain_name
 
-Period: TypeAlias = float | Mapping[Any, float | None] | None
+type Period = float | Mapping[Any, float | None] | None
 
 _DIRECTION = re.compile(
     r"(wd|wdir)(deg|degrees)?(avg|mean)?(\d+m?)?"
@@ -53,7 +53,7 @@ def _is_within_a_turn(variable: LabelledVariable, label: Hashable) -> bool:
         return True
     ids = np.flatnonzero(variable.pools == variable.features.index(label))
     values = variable.pick(variable.values, ids[:: ids.size // 100 + 1])
-    return not values.size or (abs(values) > 360).mean() < 0.05
+    return not values.size or float((abs(values) > 360).mean()) < 0.05
 
 
 def check_names(

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+lazy from matplotlib.axes import Axes
 
 from xr_tsgap._files import FilePath
 from xr_tsgap._labels import read_label, write_label
@@ -17,10 +18,7 @@ from xr_tsgap.gaps.evaluation.contests import Contest, select
 from xr_tsgap.gaps.evaluation.contrasts import Repeats
 from xr_tsgap.gaps.evaluation.metrics.base import COUNTS
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-Pool: TypeAlias = Hashable | Sequence[Hashable]
+type Pool = Hashable | Sequence[Hashable]
 RESERVED = ("imputer", "baseline", "scenario", "repeat", "sweep", "missing_rate")
 RESERVED += ("rank", "behind", "lower", "upper")  # type: ignore[assignment]
 
@@ -244,7 +242,7 @@ class Comparison:
         scenarios = means.get_index("scenario").rename(plots.label_of(repeats.values))
         return pd.DataFrame(cells, means.get_index("imputer"), scenarios)
 
-    def plot(self, metric: Hashable = None, ax: "Axes | None" = None, **selection: Any) -> "Axes":
+    def plot(self, metric: Hashable = None, ax: Axes | None = None, **selection: Any) -> Axes:
         """Each imputer's error in each scenario, for the selected or the first feature.
 
         Parameters
@@ -269,9 +267,7 @@ class Comparison:
         """
         return plots.comparison(self._contest(metric, None, selection, False).shown, ax)
 
-    def plot_rates(
-        self, metric: Hashable = None, ax: "Axes | None" = None, **selection: Any
-    ) -> "Axes":
+    def plot_rates(self, metric: Hashable = None, ax: Axes | None = None, **selection: Any) -> Axes:
         """Each imputer's error against the rate, with a band of one standard deviation.
 
         Several features are pooled as in `ranking`.

@@ -45,7 +45,7 @@ class Contest(NamedTuple):
         spread: xr.DataArray,
         same_gaps: xr.DataArray,
         each_run: bool,
-    ) -> "Contest":
+    ) -> Contest:
         """With `each_run`, errors of opposite sign do not cancel over the repeats."""
         name, units = values.name, values.attrs.get("units")
         values, counts = values.reset_coords(drop=True), counts.reset_coords(drop=True)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+lazy from scipy.special import stdtrit
 
 from xr_tsgap import _checks as checks
 
@@ -30,7 +31,7 @@ class Repeats(NamedTuple):
         mean = self._replace(values=self.values * weights).mean()
         return mean + weights * (self.values - mean)
 
-    def pooled(self, dims: Sequence[Hashable]) -> "Repeats":
+    def pooled(self, dims: Sequence[Hashable]) -> Repeats:
         """Each label of `dims` counts alike, however many repeats had cells of it."""
         if not dims:
             return self
@@ -52,7 +53,7 @@ class Estimate(NamedTuple):
     freedom: xr.DataArray
 
     @classmethod
-    def of(cls, repeats: Repeats, same_gaps: xr.DataArray, over_scenarios: bool) -> "Estimate":
+    def of(cls, repeats: Repeats, same_gaps: xr.DataArray, over_scenarios: bool) -> Estimate:
         count = repeats.scored.sum("repeat")
         mean, variance = repeats.mean(), repeats.variance() / count
         freedom = (count - 1).where((count > 1) & ~same_gaps)
@@ -72,8 +73,6 @@ class Estimate(NamedTuple):
 
     def interval(self, confidence: float, n_pairs: Any = 1) -> tuple[xr.DataArray, xr.DataArray]:
         """Student's. With Bonferroni's correction it holds for `n_pairs` at once."""
-        from scipy.special import stdtrit
-
         risk = (1 - checks.number("confidence", confidence, 0, 1, "()")) / np.maximum(n_pairs, 1)
         half = stdtrit(self.freedom, 1 - risk / 2) * self.variance**0.5
         return self.mean - half, self.mean + half

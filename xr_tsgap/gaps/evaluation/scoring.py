@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from xr_tsgap.gaps.kernels.moments import means
 from xr_tsgap.gaps.kernels.tallies import N_SUMS
 from xr_tsgap.gaps.kernels.tiles import Summary
 
-Unfilled: TypeAlias = Literal["mean", "skip"]
+Unfilled = Literal["mean", "skip"]
 _CELL_BYTES = 40
 """For a scored cell's place, truth, weight, group and fill."""
 

@@ -35,7 +35,7 @@ class Scratch(NamedTuple):
     levels: np.ndarray
 
     @classmethod
-    def to_read(cls, cells: Strided) -> "Scratch":
+    def to_read(cls, cells: Strided) -> Scratch:
         gathered = np.empty(_LINE, cells.flat.dtype)
         return cls(gathered, np.empty(_LINE), np.empty(_LINE), np.empty(_PATCH, np.uint16))
 

@@ -50,7 +50,7 @@ class Tile(NamedTuple):
 class Tiles(Protocol):
     """All the series of one variable, tile by tile, in memory or lazy."""
 
-    def map(self, function: Callable[..., Tile], *summaries: Summary) -> "Tiles":
+    def map(self, function: Callable[..., Tile], *summaries: Summary) -> Tiles:
         """Replace each tile with `function(tile, *summaries)`."""
 
     def reduce(

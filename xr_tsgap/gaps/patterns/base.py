@@ -9,7 +9,7 @@ from xr_tsgap import _checks as checks
 from xr_tsgap.gaps.kernels.streams import UNIT, Key, make_key
 from xr_tsgap.gaps.kernels.tiles import Summary, Tile, Tiles
 
-PATTERNS: dict[str, type["Pattern"]] = {}
+PATTERNS: dict[str, type[Pattern]] = {}
 """Every subclass of `Pattern` that has a `name`."""
 
 
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
         """The mechanism's probability for each cell. It is never 0, so that it can divide."""
         return np.maximum(self.chances, 1)[tile.levels] / UNIT
 
-    def for_stage(self, stage: int | str) -> "Plan":
+    def for_stage(self, stage: int | str) -> Plan:
         """The same plan with other random numbers, for a pattern that draws more than once."""
         return self._replace(key=make_key(int(self.key), stage))
 

@@ -38,11 +38,11 @@ class _Mix(NamedTuple):
     shares: list[float]
 
     @classmethod
-    def of(cls, lengths: np.ndarray) -> "_Mix":
+    def of(cls, lengths: np.ndarray) -> _Mix:
         sums = [lengths[lengths.searchsorted(shortest) :].sum() for shortest, _ in STRATA]
         return cls(lengths, [0.0, *(float(own / max(sums[-1], 1)) for own in sums)])
 
-    def beside_its_gaps(self, observed: float) -> "_Mix":
+    def beside_its_gaps(self, observed: float) -> _Mix:
         """Fewer gaps of the lengths that new short gaps make by joining old ones."""
         first, last = self.lengths.searchsorted((_LONG, 2 * _LONG))
         short, middling = self.lengths[:first].sum(), self.lengths[first:last].sum()

@@ -43,13 +43,18 @@ def _settings(given: dict[str, Any]) -> tuple[Any, ...]:
     )
 
 
+def _resolved(value: Any) -> Any:
+    """A lazy import would otherwise look different before and after the first call."""
+    return value.resolve() if isinstance(value, types.LazyImportType) else value
+
+
 def _read_by(function: types.FunctionType) -> tuple[Any, ...]:
     """The outer variables that it only reads. Functions of other modules are known by name."""
     code = function.__code__
     written = {
         step.argval for step in dis.get_instructions(code) if step.opname.startswith("STORE")
     }
-    outer = {name: function.__globals__.get(name) for name in code.co_names}
+    outer = {name: _resolved(function.__globals__.get(name)) for name in code.co_names}
     outer |= inspect.getclosurevars(function).nonlocals
     return tuple(
         own

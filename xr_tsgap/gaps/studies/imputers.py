@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Hashable
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,11 @@ from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.evaluation.scoring import Scorer, VariableScorer
 from xr_tsgap.gaps.kernels.baselines import fill_along_time
 
-Imputer: TypeAlias = Callable[[Any], Any] | Literal["mean", "last", "linear"] | Any
+type Imputer = Callable[[Any], Any] | Literal["mean", "last", "linear"] | Any
 BASELINES = ("mean", "last", "linear")
+_FOREIGN = 1.5
+"""A denoiser moves the observed values too, but by fewer standard deviations than this."""
 _COMPILED: set[str] = set()
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class Gappy:
@@ -37,7 +38,7 @@ class Gappy:
         return self.container.with_gaps(cells, Runs())
 
     def own_copy(self) -> Any:
-        if isinstance(self.data, (pd.Series, pd.DataFrame)) and _COPIES_ON_WRITE:
+        if isinstance(self.data, (pd.Series, pd.DataFrame)):  # pandas copies on a write.
             return self.data.copy(deep=False)
         return copy.deepcopy(self.data)
 
@@ -175,4 +176,10 @@ def _unscaled(filled: np.ndarray, table: np.ndarray, known: np.ndarray) -> np.nd
             theirs[:] = mapped
         elif (np.diff(rising := theirs[seen][ours[seen].argsort()]) >= 0).all() and spread:
             theirs[:] = np.interp(theirs, rising, np.sort(ours[seen]))
+        elif np.sqrt(np.mean((theirs[seen] - ours[seen]) ** 2)) > _FOREIGN * ours[seen].std() > 0:
+            raise ValueError(
+                "The transformer returned the observed values on a scale that cannot be undone, so "
+                "its fills are not in the data's units. Pass a function that fills and transforms "
+                "back."
+            )
     return filled

@@ -7,6 +7,8 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
+lazy import distributed
+
 from xr_tsgap.gaps.studies.study import Key, Record, Study
 
 
@@ -20,7 +22,7 @@ def check_executor(executor: Any) -> None:
 
 def finished(
     study: Study, keys: Sequence[Key], executor: Any, drawn: Mapping[Any, Any]
-) -> Generator[tuple[Key, Record], None, None]:
+) -> Generator[tuple[Key, Record]]:
     """Each run as it ends. `drawn` holds gaps that need no drawing again."""
     if executor is None:
         for draw, own in groupby(keys, lambda key: key[:2]):
@@ -29,8 +31,6 @@ def finished(
     parcel: Any = study if isinstance(executor, ThreadPoolExecutor) else _packed(study)
     completed, options = as_completed, {}
     if hasattr(executor, "scatter"):
-        import distributed
-
         completed, options = distributed.as_completed, {"pure": False}
         parcel = executor.scatter(parcel, hash=False)
     futures = [executor.submit(_run, parcel, key, **options) for key in keys]

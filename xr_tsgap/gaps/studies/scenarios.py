@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from xr_tsgap.gaps.rates import by_label
 from xr_tsgap.gaps.scenario import Choices, Scenario
 from xr_tsgap.gaps.simulation import set_up
 
-GivenScenario: TypeAlias = Mapping[str, Any] | Callable[[Any, np.random.Generator], Any]
+type GivenScenario = Mapping[str, Any] | Callable[[Any, np.random.Generator], Any]
 _CHOICES = ("target", "driver", "where", "shared", "like")
 
 

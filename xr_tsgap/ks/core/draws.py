@@ -37,6 +37,6 @@ def draw_codes_by_group(
     spec: Specification, x: np.ndarray, groups: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The same for people of these groups, which must be in rising order."""
-    sizes = np.bincount(groups, minlength=spec.n_groups)
+    sizes = np.bincount(groups, minlength=spec.n_groups).tolist()
     parts = [draw_codes(spec.single, x[spec.slots_of(g)], n, rng) for g, n in enumerate(sizes)]
     return np.concatenate(parts)

@@ -29,7 +29,7 @@ class UnlistedError(ValueError, AttributeError):
     """Something needs a list of the states, and the structure is a course."""
 
     @classmethod
-    def of(cls, what: str) -> "UnlistedError":
+    def of(cls, what: str) -> UnlistedError:
         return cls(
             f"{what} needs a list of the states, which a Course never makes. Use fit_slm, and then "
             "g, predict(...).mastery, log_loss or item_fit; or list the states of a small part "

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
-
-Result = TypeVar("Result")
 
 
 def likelihood_of(spec: Specification, patterns: Patterns) -> Likelihood:
@@ -81,7 +79,7 @@ class GroupedLikelihood(Likelihood):
         step, information = np.sum([part.likelihood.costs(own) for part in self.parts], axis=0)
         return step, information
 
-    def map_posteriors(
+    def map_posteriors[Result](
         self, x: np.ndarray, function: Callable[[slice, np.ndarray, np.ndarray], Result]
     ) -> Iterator[Result]:
         for part in self.parts:
@@ -96,7 +94,7 @@ class GroupedLikelihood(Likelihood):
             [[], *(own.log_probabilities(x[slots]) for own, slots, _ in self.parts)]
         )
 
-    def map_scores(
+    def map_scores[Result](
         self, x: np.ndarray, chosen: np.ndarray, function: Callable[[slice, np.ndarray], Result]
     ) -> Iterator[Result]:
         n_chosen = chosen.sum()

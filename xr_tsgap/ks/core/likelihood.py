@@ -1,7 +1,6 @@
 """What every likelihood has in common: the M-step, in the form that the driver climbs."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from xr_tsgap.ks.core.driver import Point, Problem
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
 
-Result = TypeVar("Result")
 # A rate that applies to a smaller share of the people has only empty states behind it, and stays.
 NEGLIGIBLE = 1e-11
 
@@ -59,13 +57,13 @@ class Likelihood(Problem):
         """Rough nanoseconds for one EM step, and for the information of so many parameters."""
         return 1.0, np.inf
 
-    def map_posteriors(
+    def map_posteriors[Result](
         self, x: np.ndarray, function: Callable[[slice, np.ndarray, np.ndarray], Result]
     ) -> Iterator[Result]:
         """Yield `function(rows, posteriors, log_probabilities)` for each block of rows in turn."""
         raise NotImplementedError
 
-    def map_scores(
+    def map_scores[Result](
         self, x: np.ndarray, chosen: np.ndarray, function: Callable[[slice, np.ndarray], Result]
     ) -> Iterator[Result]:
         """The same for `function(rows, scores)`: the slopes of the rows' log probabilities."""

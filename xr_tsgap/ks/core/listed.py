@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +15,10 @@ from xr_tsgap.ks.core.likelihood import Likelihood, m_step
 from xr_tsgap.ks.core.patterns import BLOCK_CELLS, Patterns, row_blocks, sum_of_parts
 from xr_tsgap.ks.core.specification import Specification
 
-Result = TypeVar("Result")
 NO_ROWS, NO_LOGS = np.empty((0, 0)), np.empty(0)
 # Multiplications in one task of the E-step: enough to be worth a thread, and soon interrupted.
 TASK_WORK = 2**22
-Rows: TypeAlias = tuple[tuple[Any, ...], np.ndarray]
+type Rows = tuple[tuple[Any, ...], np.ndarray]
 """The kernel's first arguments for some rows, and their answers."""
 
 
@@ -112,7 +111,7 @@ class ListedLikelihood(Likelihood):
         m_step(statistics, self.total, self.lower, self.upper, successor)
         return successor
 
-    def map_posteriors(
+    def map_posteriors[Result](
         self, x: np.ndarray, function: Callable[[slice, np.ndarray, np.ndarray], Result]
     ) -> Iterator[Result]:
         def weigh(rows: slice) -> Result:
@@ -131,7 +130,7 @@ class ListedLikelihood(Likelihood):
         cells = min(max(512 * row_cells, BLOCK_CELLS // 4), BLOCK_CELLS)
         return thread_map(weigh, list(row_blocks(n_rows, row_cells, cells)))
 
-    def map_scores(
+    def map_scores[Result](
         self, x: np.ndarray, chosen: np.ndarray, function: Callable[[slice, np.ndarray], Result]
     ) -> Iterator[Result]:
         scores_of = row_scores(self, x, chosen)

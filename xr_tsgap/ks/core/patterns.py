@@ -23,14 +23,14 @@ class Patterns(NamedTuple):
     groups: np.ndarray | None = None
     """The group of each row, in rising order."""
 
-    def take(self, rows: Any) -> "Patterns":
+    def take(self, rows: Any) -> Patterns:
         groups = None if self.groups is None else self.groups[rows]
         return Patterns(self.answers[rows], self.weights[rows], groups)
 
     def is_informative(self) -> np.ndarray:
         return has_answer(self.answers)
 
-    def informative(self) -> "Patterns":
+    def informative(self) -> Patterns:
         """Without the rows that have no answer at all."""
         if is_complete(self.answers):
             return self

@@ -5,13 +5,12 @@ In the last two, bit `q` stands for element `q`.
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import TypeAlias
 
 import numpy as np
 
 from xr_tsgap._jit import kernel
 
-Clauses: TypeAlias = list[list[tuple[int, ...]]]
+type Clauses = list[list[tuple[int, ...]]]
 """For each item, its alternatives: sorted positions of other items. `[()]` needs nothing."""
 
 WORD = np.dtype("<u8")

@@ -25,7 +25,7 @@ class SparseRows:
     """The value of all other cells."""
 
     @classmethod
-    def of(cls, table: "np.ndarray | SparseRows", n_items: int) -> "SparseRows":
+    def of(cls, table: np.ndarray | SparseRows, n_items: int) -> SparseRows:
         """From answers, in which -1 is none."""
         if isinstance(table, SparseRows):
             return table
@@ -44,7 +44,7 @@ class SparseRows:
         codes: np.ndarray,
         shape: tuple[int, int],
         keep: int,
-    ) -> "SparseRows":
+    ) -> SparseRows:
         """Of repeated cells, the `FIRST`, `LAST` or `BEST` answer is kept."""
         starts = np.zeros(shape[0] + 1, np.int64)
         found, values = np.empty(len(rows), np.int16), np.empty(len(rows), np.int8)
@@ -67,7 +67,7 @@ class SparseRows:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def __getitem__(self, rows: Any) -> "SparseRows":
+    def __getitem__(self, rows: Any) -> SparseRows:
         if isinstance(rows, slice) and rows.step is None:
             first, last, _ = rows.indices(len(self))
             starts, cells = (
@@ -83,14 +83,14 @@ class SparseRows:
         places += np.arange(len(places))
         return replace(self, starts=starts, items=self.items[places], values=self.values[places])
 
-    def where(self, kept: np.ndarray) -> "SparseRows":
+    def where(self, kept: np.ndarray) -> SparseRows:
         """Only some cells."""
         if kept.all():
             return self
         starts = np.append(0, self.sum_by_row(kept).cumsum())
         return replace(self, starts=starts, items=self.items[kept], values=self.values[kept])
 
-    def renumbered(self, new_items: np.ndarray, n_items: int) -> "SparseRows":
+    def renumbered(self, new_items: np.ndarray, n_items: int) -> SparseRows:
         """With each item in a new place, or dropped if that is -1."""
         kept = self.where((new_items >= 0)[self.items])
         items = new_items.astype(np.int16)[kept.items]

@@ -74,7 +74,7 @@ class Prior(Protocol):
     ) -> np.ndarray:
         """Person by item, True where it is mastered, for groups with these values and shares."""
 
-    def dependence(self, spec: "Specification", patterns: Patterns) -> Any:
+    def dependence(self, spec: Specification, patterns: Patterns) -> Any:
         """The `Dependence` among the parameters, for data like these rows."""
 
     def may_be_reversed(self, patterns: Patterns) -> np.ndarray:
@@ -135,7 +135,7 @@ class Specification:
     def n_groups(self) -> int:
         return len(self.group_shares)
 
-    def for_groups(self, shares: Sequence[float]) -> "Specification":
+    def for_groups(self, shares: Sequence[float]) -> Specification:
         """The same model with a prior for each of these groups."""
         rates = slice(self.n_rates)
         lower, upper = (
@@ -145,7 +145,7 @@ class Specification:
         return replace(self, lower=lower, upper=upper, group_shares=tuple(shares))
 
     @cached_property
-    def single(self) -> "Specification":
+    def single(self) -> Specification:
         """The model of one group."""
         return self if self.n_groups == 1 else self.for_groups([1.0])
 

@@ -1,7 +1,7 @@
 """The likelihood of a course, whose states are never listed."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from xr_tsgap.ks.core.patterns import Patterns, row_blocks, sum_of_parts
 from xr_tsgap.ks.core.sparse_rows import SparseRows
 from xr_tsgap.ks.core.specification import Specification
 
-Result = TypeVar("Result")
 _LANES, _MOST_TABLE_CELLS = 64, 2**23
 _TASK_WORK = 2**23
 """Operations in one task: enough to be worth a thread, and soon interrupted."""
@@ -115,7 +114,7 @@ class UnlistedLikelihood(Likelihood):
         self._weigh(x, rows, use)
         return out
 
-    def map_items(
+    def map_items[Result](
         self, x: np.ndarray, kind: int, function: Callable[[slice, np.ndarray], Result]
     ) -> Iterator[Result]:
         """Yield `function(rows, chances)` that each item is `MASTERED`, `READY` or `BLOCKED`."""
@@ -132,7 +131,7 @@ class UnlistedLikelihood(Likelihood):
             [[], *thread_map(lambda rows: self._weigh(x, rows, None), self.tasks())]
         )
 
-    def map_scores(
+    def map_scores[Result](
         self, x: np.ndarray, chosen: np.ndarray, function: Callable[[slice, np.ndarray], Result]
     ) -> Iterator[Result]:
         spec, circuit, n_items = self.spec, self.circuit, len(self.unit_of)

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from xr_tsgap.ks.core.sparse_rows import SparseRows
 FORMAT, VERSION = "xr-tsgap.ks", 2
 SYMBOLS = np.frombuffer(b"01.", np.uint8)
 
-Document: TypeAlias = dict[str, Any]
+type Document = dict[str, Any]
 
 
 def write_document(content: Document, path: FilePath) -> None:

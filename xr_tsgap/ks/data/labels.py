@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ import pandas as pd
 from xr_tsgap import _limits as limits
 from xr_tsgap._messages import listing, unknown
 
-Items: TypeAlias = tuple[Hashable, ...]
-PerItem: TypeAlias = "float | Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray"
+type Items = tuple[Hashable, ...]
+type PerItem = float | Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
 
 MOST_ITEMS = 10_000
 MOST_PEOPLE = 10**8

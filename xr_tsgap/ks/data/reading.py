@@ -159,7 +159,7 @@ class Reading(NamedTuple):
         }
 
     @classmethod
-    def from_document(cls, saved: Document) -> "Reading":
+    def from_document(cls, saved: Document) -> Reading:
         return cls(
             read_label(saved["counts_column"]),
             tuple(map(read_label, saved["na_values"])),

@@ -203,7 +203,7 @@ class IncompleteResponseMatrix:
             self._items, self.cells[rows], counts, self._index[rows], self.designed, people
         )
 
-    def to_complete(self) -> "ResponseMatrix":
+    def to_complete(self) -> ResponseMatrix:
         """The same rows as a `ResponseMatrix`. Any missing cell raises.
 
         Returns

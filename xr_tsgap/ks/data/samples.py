@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from scipy import sparse
 
 from xr_tsgap.ks.core.patterns import Patterns, aggregate_with_places, has_answer
 from xr_tsgap.ks.data.documents import Document
@@ -24,7 +25,7 @@ class Design(NamedTuple):
         return {name: part.tolist() for name, part in self._asdict().items() if part is not None}
 
     @classmethod
-    def from_document(cls, saved: Document) -> "Design":
+    def from_document(cls, saved: Document) -> Design:
         return cls(**{name: np.array(part) for name, part in saved.items()})
 
 
@@ -36,8 +37,6 @@ class Sample(NamedTuple):
 
     def by_cluster(self) -> Any:
         """The weights as a sparse table of cluster by pattern, or None without clusters."""
-        from scipy import sparse
-
         if self.design is None or self.design.clusters is None:
             return None
         _, rows, clusters, amounts = self.design

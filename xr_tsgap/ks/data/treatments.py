@@ -1,7 +1,7 @@
 """What a blank means: the three kinds of `core.specification.Treatment`."""
 
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
 from xr_tsgap.ks.core.sparse_rows import SparseRows
 from xr_tsgap.ks.core.specification import Treatment
 
-Missing: TypeAlias = Literal["ignore", "wrong", "model"]
+Missing = Literal["ignore", "wrong", "model"]
 
 
 class Ignored:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from tqdm.auto import tqdm
 
 from xr_tsgap import _checks as checks
 from xr_tsgap._messages import warn
@@ -25,10 +26,9 @@ from xr_tsgap.ks.estimation.estimator import Estimate, best_of
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.parameters import labels_of
 
-MaskFunction: TypeAlias = Callable[[np.ndarray, Sequence[Hashable], np.random.Generator], Any]
-MaskModel: TypeAlias = Literal["fixed", "empirical_independent"] | MaskFunction
-Statistic: TypeAlias = Literal["G2", "X2"]
-Fitted = TypeVar("Fitted", bound=Fit)
+type MaskFunction = Callable[[np.ndarray, Sequence[Hashable], np.random.Generator], Any]
+MaskModel = Literal["fixed", "empirical_independent"] | MaskFunction
+Statistic = Literal["G2", "X2"]
 MASK_MODELS: tuple[Any, ...] = ("fixed", "empirical_independent")
 MOST_REPLICATES = 1_000_000
 MOST_KEPT_VALUES = 2**29
@@ -50,7 +50,7 @@ class Replicate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap(Generic[Fitted]):
+class Bootstrap[Fitted: Fit]:
     """The replicates of a bootstrap, none of them discarded.
 
     Attributes
@@ -148,7 +148,7 @@ class Bootstrap(Generic[Fitted]):
         )
 
 
-class Resampler(Generic[Fitted]):
+class Resampler[Fitted: Fit]:
     """A checked request, which draws and fits replicates."""
 
     def __init__(
@@ -197,9 +197,7 @@ class Resampler(Generic[Fitted]):
             results = list(_with_progress(replicates, n_replicates, progress))
         return self._summarize(results, gof)
 
-    def _replicates(
-        self, n: int, entropy: list[int], threads: int | None
-    ) -> Generator[Replicate, None, None]:
+    def _replicates(self, n: int, entropy: list[int], threads: int | None) -> Generator[Replicate]:
         replicate, seconds = partial(self._replicate, entropy), math.inf
         for number in range(min(n, TIMED_REPLICATES)):
             start = time.perf_counter()
@@ -302,8 +300,6 @@ class Resampler(Generic[Fitted]):
 
 
 def _with_progress(replicates: Iterable[Replicate], n: int, progress: bool | None) -> Any:
-    from tqdm.auto import tqdm
-
     class Bar(tqdm):
         monitor_interval = 0  # Its watchdog thread would outlive the call.
 

@@ -7,6 +7,7 @@ bends its states to explain that. So the reference is simulated, under the very 
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.special import gammaincc
 
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.draws import draw_codes_by_group
@@ -45,8 +46,6 @@ def likelihood_ratio(ignored: float, modelled: float, patterns: Patterns) -> flo
 def bootstrap_p_value(
     ignored: Fit, modelled: Fit, observed: float, n_replicates: int, rng: np.random.Generator
 ) -> float:
-    from scipy.special import gammaincc
-
     answers, weights, groups = modelled.patterns
     rows = np.repeat(np.arange(len(weights)), np.rint(weights).astype(int))
     answered = np.hsplit(answers, 2)[1][rows]

@@ -29,7 +29,7 @@ class Precision(NamedTuple):
     std_error: np.ndarray
     trials: np.ndarray
 
-    def take(self, slots: np.ndarray) -> "Precision":
+    def take(self, slots: np.ndarray) -> Precision:
         return Precision(*(part[slots] for part in self))
 
 

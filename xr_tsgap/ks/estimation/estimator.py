@@ -52,7 +52,7 @@ class Estimator:
             raise ValueError("MD has a closed form and no start, so it takes no n_restarts.")
 
     @serial_blas
-    def run(self, patterns: Patterns, rng: np.random.Generator | None) -> tuple["Estimate", ...]:
+    def run(self, patterns: Patterns, rng: np.random.Generator | None) -> tuple[Estimate, ...]:
         """One estimate for each start. Without `rng` there is only the first."""
         full = climbed = likelihood_of(self.spec, informative_rows(patterns))
         if self.method != "ML":
@@ -70,7 +70,7 @@ class Estimator:
             estimates += [self._estimate(full, climbed, start) for start in starts]
         return tuple(estimates)
 
-    def _estimate(self, full: Likelihood, climbed: Likelihood, start: np.ndarray) -> "Estimate":
+    def _estimate(self, full: Likelihood, climbed: Likelihood, start: np.ndarray) -> Estimate:
         point = climbed.evaluate(start)
         if not np.isfinite(point.value):
             raise UnfittableError(self._impossible(climbed, start))
@@ -106,7 +106,7 @@ def _ceiling(patterns: Patterns) -> float:
     return float(weights @ np.log(weights / weights.sum()))
 
 
-def best_of(estimates: Sequence["Estimate"]) -> "Estimate":
+def best_of(estimates: Sequence[Estimate]) -> Estimate:
     """The highest objective; among near ties, the first that converged."""
     top = max(estimate.objective_history[-1] for estimate in estimates)
     tied = [estimate for estimate in estimates if estimate.objective_history[-1] >= top - TIE]

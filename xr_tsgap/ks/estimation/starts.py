@@ -21,7 +21,7 @@ def first_start(
     spec: Specification,
     beta_init: PerItem = START,
     eta_init: PerItem = START,
-    pi_init: "PerState | None" = None,
+    pi_init: PerState | None = None,
 ) -> np.ndarray:
     values = {
         "beta": per_item(beta_init, structure.items, "beta_init", START),

@@ -21,7 +21,7 @@ class Outcomes(NamedTuple):
     """The same two for the entropy of the outcome."""
 
     @classmethod
-    def of(cls, model: Parameters) -> "Outcomes":
+    def of(cls, model: Parameters) -> Outcomes:
         rates = model.spec.unpack(model.vector)
         correct = np.array([rates["eta"], 1 - rates["beta"]])
         outcomes = [correct, 1 - correct]

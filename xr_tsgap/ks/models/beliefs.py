@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.models.parameters import Parameters
 
-Receiver: TypeAlias = Callable[[slice, np.ndarray], Any]
+type Receiver = Callable[[slice, np.ndarray], Any]
 """Takes the values of one block of rows, on any thread. What it returns is added up in order."""
 
 

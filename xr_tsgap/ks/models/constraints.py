@@ -41,11 +41,11 @@ class BLIMConstraints:
     >>> constraints = BLIMConstraints(eta_fixed={"a": 0}, beta_equal=[["a", "b"]])
     """
 
-    beta_fixed: "PerItem | None" = None
-    eta_fixed: "PerItem | None" = None
+    beta_fixed: PerItem | None = None
+    eta_fixed: PerItem | None = None
     beta_equal: Collection[Collection[Hashable]] = ()
     eta_equal: Collection[Collection[Hashable]] = ()
-    pi_fixed: "PerState | None" = None
+    pi_fixed: PerState | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):

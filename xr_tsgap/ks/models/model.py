@@ -74,7 +74,7 @@ class BLIM(Assessing):
         structure: Structure,
         beta: PerItem = 0.1,
         eta: PerItem = 0.1,
-        pi: "PerState | None" = None,
+        pi: PerState | None = None,
         *,
         missing: Missing | None = None,
         omit_if_mastered: PerItem = 0.0,
@@ -105,7 +105,7 @@ class BLIM(Assessing):
         vars(self).update(structure=structure, spec=spec, vector=vector, reading=Reading())
 
     @staticmethod
-    def of(structure: Any, spec: Specification, vector: np.ndarray, reading: Reading) -> "BLIM":
+    def of(structure: Any, spec: Specification, vector: np.ndarray, reading: Reading) -> BLIM:
         model = object.__new__(SLM if spec.prior.family == "SLM" else BLIM)
         vars(model).update(structure=structure, spec=spec, vector=vector, reading=reading)
         return model
@@ -276,7 +276,7 @@ class BLIM(Assessing):
         return self.structure.to_document() | {"model": saved}
 
     @staticmethod
-    def from_document(structure: KnowledgeStructure, saved: Document) -> "BLIM":
+    def from_document(structure: KnowledgeStructure, saved: Document) -> BLIM:
         spec = specify(
             structure, None, saved["missing"], saved["family"], saved["levels"]
         ).for_groups(saved["shares"])

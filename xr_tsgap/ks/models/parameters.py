@@ -106,7 +106,7 @@ class Parameters:
             values[name] = spec.group_shares @ values[name].reshape(spec.n_groups, -1)
         return values | {"pi": spec.masses(self.vector)} if spec.prior.implies_pi else values
 
-    def of_group(self, group: int) -> "Parameters":
+    def of_group(self, group: int) -> Parameters:
         # The shared rates with one group's prior.
         return Parameters(self.structure, self.spec.single, self.vector[self.spec.slots_of(group)])
 

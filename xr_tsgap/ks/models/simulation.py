@@ -23,7 +23,7 @@ def simulate_blim(
     *,
     beta: PerItem = 0.1,
     eta: PerItem = 0.1,
-    pi: "PerState | None" = None,
+    pi: PerState | None = None,
     omit_if_mastered: PerItem = 0.0,
     omit_if_not_mastered: PerItem = 0.0,
     seed: checks.Seed = None,
@@ -73,7 +73,7 @@ def simulate_blim_incomplete(
     *,
     beta: PerItem = 0.1,
     eta: PerItem = 0.1,
-    pi: "PerState | None" = None,
+    pi: PerState | None = None,
     items: Sequence[Hashable] | None = None,
     seed: checks.Seed = None,
 ) -> IncompleteResponseMatrix:

@@ -19,7 +19,7 @@ class Skills(NamedTuple):
     requires: np.ndarray
 
     @classmethod
-    def of(cls, structure: KnowledgeStructure) -> "Skills":
+    def of(cls, structure: KnowledgeStructure) -> Skills:
         if (known := structure.skill_map) is None:
             raise AttributeError(
                 "This structure has no skills. Build it with KnowledgeStructure.from_qmatrix."

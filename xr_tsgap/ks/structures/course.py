@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from xr_tsgap._labels import read_label, write_label
 from xr_tsgap._messages import listing
@@ -18,9 +19,6 @@ from xr_tsgap.ks.structures.course_plot import plot_course
 from xr_tsgap.ks.structures.family import State
 from xr_tsgap.ks.structures.itemized import Itemized
 from xr_tsgap.ks.structures.prerequisites import Prerequisites, read_prerequisites
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Course(Itemized):
@@ -117,7 +115,7 @@ class Course(Itemized):
         )
         return frozenset(self._items[q] for q in held.difference(*needed))
 
-    def plot(self, mastery: Any = None, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, mastery: Any = None, ax: Axes | None = None) -> Axes:
         """Draw each item above its prerequisites. A dashed line is one of several alternatives.
 
         Parameters

@@ -1,10 +1,11 @@
 """The graph of a course's prerequisites."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from xr_tsgap._drawing import BLUE, new_axes
 from xr_tsgap._messages import import_extra
@@ -13,15 +14,12 @@ from xr_tsgap.ks.core.units import Units
 from xr_tsgap.ks.data.labels import Items, per_item
 from xr_tsgap.ks.structures.hasse import spread_out
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 MOST_LABELS = 60
 
 
 def plot_course(
-    items: Items, clauses: Clauses, units: Units, mastery: Any, ax: "Axes | None"
-) -> "Axes":
+    items: Items, clauses: Clauses, units: Units, mastery: Any, ax: Axes | None
+) -> Axes:
     colours = (
         {"color": BLUE}
         if mastery is None

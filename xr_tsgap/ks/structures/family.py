@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from xr_tsgap.ks.data.labels import Items, item_index, read_only
 from xr_tsgap.ks.structures.itemized import Itemized
 from xr_tsgap.ks.structures.skill_labels import SkillLabels
 
-State: TypeAlias = str | Collection[Hashable]
+type State = str | Collection[Hashable]
 WIDEST_LABEL = 100
 _NO_SKILLS = "The structure has no skills; build it with KnowledgeStructure.from_qmatrix."
 

@@ -1,12 +1,12 @@
 """The forms and kinds of kstIO's files, and the suffixes that name them."""
 
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from xr_tsgap._files import FilePath
 
-Format: TypeAlias = Literal["srbt", "kst", "matrix", "csv"]
-Kind: TypeAlias = Literal["structure", "space", "basis", "relation"]
+Format = Literal["srbt", "kst", "matrix", "csv"]
+Kind = Literal["structure", "space", "basis", "relation"]
 
 FORMATS: tuple[Format, ...] = ("srbt", "kst", "matrix", "csv")
 KINDS: tuple[Kind, ...] = ("structure", "space", "basis", "relation")

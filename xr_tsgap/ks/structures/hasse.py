@@ -2,16 +2,13 @@
 
 import textwrap
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from xr_tsgap._drawing import BLUE, new_axes
 from xr_tsgap._messages import import_extra
 from xr_tsgap.ks.core.sets import covers
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_STATES = 5000
 MOST_LABELS, LABELS_IF_CROWDED = 24, 5
@@ -21,10 +18,10 @@ WIDEST_LABEL, WIDEST_LINE = 40, 26
 def plot_hasse(
     table: np.ndarray,
     label_of: Callable[[int, int], str],
-    ax: "Axes | None",
+    ax: Axes | None,
     masses: np.ndarray | None = None,
     notes: list[str] | None = None,
-) -> "Axes":
+) -> Axes:
     """States by their number of items, each joined to those just above it."""
     if len(table) > MOST_STATES:
         raise ValueError(

@@ -2,19 +2,16 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core import sets
 from xr_tsgap.ks.core.patterns import distinct_rows
 from xr_tsgap.ks.structures.family import Family, State
 from xr_tsgap.ks.structures.hasse import plot_hasse
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class OrderedFamily(Family):
@@ -141,7 +138,7 @@ class OrderedFamily(Family):
                 reached = other
         return [self._as_set(step) for step in sets.to_table(steps, self.n_items)]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the Hasse diagram: each state joined to those just above it.
 
         Parameters

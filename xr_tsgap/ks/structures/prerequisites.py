@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from xr_tsgap.ks.data.labels import as_items, plain
 
 __all__ = ["Clauses", "Prerequisites", "read_prerequisites"]
 
-Prerequisites: TypeAlias = "Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataFrame"
+type Prerequisites = Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataFrame
 
 
 def read_prerequisites(

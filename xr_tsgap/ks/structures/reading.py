@@ -158,7 +158,7 @@ def _comment_labels(lines: list[_Line], n_items: int) -> Items | None:
             try:
                 saved = json.loads(text.removeprefix(formats.ITEMS_COMMENT))
                 labels = as_items(map(read_label, saved))
-            except (ValueError, TypeError, KeyError):
+            except ValueError, TypeError, KeyError:
                 labels = ()
             if len(labels) != n_items:
                 raise ValueError(

@@ -73,7 +73,7 @@ class SkillMap:
         lacked, had = np.unpackbits(self._presence[position], 1, len(self.skills)).view(bool)
         return np.flatnonzero(had & ~lacked), np.flatnonzero(had & lacked)
 
-    def project(self, items: Sequence[int]) -> "SkillMap":
+    def project(self, items: Sequence[int]) -> SkillMap:
         """The same skills behind the items at these positions."""
         places = np.full(self.item_of.max() + 1, -1)
         places[list(items)] = np.arange(len(items))

@@ -1,7 +1,7 @@
 """Knowledge structures: which sets of items a person can have mastered."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from xr_tsgap.ks.structures.prerequisites import Prerequisites, read_prerequisit
 from xr_tsgap.ks.structures.skills import Rule, SkillMap, read_qmatrix
 from xr_tsgap.ks.structures.writing import write_structure
 
-PerState: TypeAlias = "Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray"
+type PerState = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
 
 
 class KnowledgeStructure(OrderedFamily):
@@ -259,7 +259,7 @@ class KnowledgeStructure(OrderedFamily):
         return f"<KnowledgeStructure: {text}>"
 
 
-Structure: TypeAlias = KnowledgeStructure | Course | pd.DataFrame
+type Structure = KnowledgeStructure | Course | pd.DataFrame
 
 
 def _read_table(
@@ -322,7 +322,7 @@ def as_structure(structure: Structure) -> KnowledgeStructure:
 
 
 def per_state(
-    values: "PerState | None", structure: KnowledgeStructure, name: str, slack: float = 1e-5
+    values: PerState | None, structure: KnowledgeStructure, name: str, slack: float = 1e-5
 ) -> np.ndarray:
     """A distribution over the states: uniform, a sequence, or a mapping in which absent is 0."""
     if isinstance(structure, Course):

@@ -178,6 +178,8 @@ class TimeAxis:
         try:
             if isinstance(value, str) and not any(c.isalpha() or c == ":" for c in value):
                 raise ValueError("no unit")
+            if isinstance(value, str) and value.endswith("MS"):  # pandas would read milliseconds.
+                raise ValueError("starts of months")
             length = pd.Timedelta(value)
         except ValueError as error:
             raise ValueError(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
+lazy from scipy.special import bdtr
 
 from xr_tsgap.gaps.containers.times.rulers import DAY, Months, Ruler
 
@@ -91,8 +92,6 @@ def _judge(
     parts: Iterable[_Part], seen: np.ndarray, series: np.ndarray, due: np.ndarray
 ) -> np.ndarray:
     """`due` without the slots that stay empty too faithfully for chance."""
-    from scipy.special import bdtr
-
     series = np.cumsum(np.diff(series, prepend=series[0]) > 0)
     for slots, cycles, least_misses in parts:
         n_series, n_slots, live = series[-1] + 1, slots.max() + 1, np.flatnonzero(due)

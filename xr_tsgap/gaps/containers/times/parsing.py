@@ -187,7 +187,7 @@ def _assembled(parts: Mapping[str, np.ndarray]) -> pd.DatetimeIndex:
     valid = (year >= 1) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).view("M8[M]")
     first = months.astype("M8[D]")
-    valid &= day <= ((months + 1).astype("M8[D]") - first).view(np.int64)
+    valid &= day <= ((months + np.timedelta64(1, "M")).astype("M8[D]") - first).view(np.int64)
     seconds = (day - 1) * 86400.0
     ranges = ("dayofyear", 1, 367, 86400), ("hour", 0, 24, 3600), ("minute", 0, 59, 60)
     for name, least, most, length in (*ranges, ("second", 0, 60, 1)):

@@ -164,11 +164,11 @@ class Months(Ruler):
         months = self.months[cells] + np.round(offsets).astype(np.int64)
         labels = self.labels.take(cells)
         if labels.dtype == object:
-            return pd.Index(list(map(self._in_month, labels, months.tolist())), object)
+            return pd.Index(list(map(self._in_month, labels, months.tolist(), strict=True)), object)
         local = labels.tz_localize(None)
         start = (months - 1970 * 12).view("M8[M]")
         first = start.astype("M8[D]")
-        last = ((start + 1).astype("M8[D]") - first).view(np.int64)
+        last = ((start + np.timedelta64(1, "M")).astype("M8[D]") - first).view(np.int64)
         days = last if self.at_ends else np.minimum(local.day, last)
         moved = pd.DatetimeIndex(first + (np.asarray(days) - 1)) + (local - local.normalize())
         return moved.as_unit(labels.unit).tz_localize(labels.tz, nonexistent="shift_forward")

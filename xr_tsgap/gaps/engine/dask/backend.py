@@ -37,7 +37,7 @@ def _on_tiles(
 
 @dataclass
 class DaskTiles:
-    backend: "DaskBackend"
+    backend: DaskBackend
     tiles: Deferred
     counts: da.Array
 
@@ -46,7 +46,7 @@ class DaskTiles:
     ) -> Deferred:
         return defer(partial(_on_tiles, label, function), self.tiles.shape, self.tiles, *summaries)
 
-    def map(self, function: Callable[..., Tile], *summaries: Summary) -> "DaskTiles":
+    def map(self, function: Callable[..., Tile], *summaries: Summary) -> DaskTiles:
         return replace(self, tiles=self._apply("draw", function, summaries))
 
     def reduce(
@@ -67,7 +67,7 @@ class DaskBackend:
     has_feature: bool = False
 
     @classmethod
-    def over(cls, array: da.Array, has_feature: bool) -> "DaskBackend":
+    def over(cls, array: da.Array, has_feature: bool) -> DaskBackend:
         return cls(
             tuple(tuple(n for n in sizes if n) or (0,) for sizes in array.chunks), has_feature
         )
@@ -207,7 +207,7 @@ class DaskBackend:
             return self._conform(cells)
         return shuffled_as_bits(cells, self.chunks)
 
-    def grouped(self, shared: Sequence[int]) -> "DaskGroups":
+    def grouped(self, shared: Sequence[int]) -> DaskGroups:
         kept = tuple(own for axis, own in enumerate(self.chunks) if axis not in shared)
         return DaskGroups(DaskBackend(kept), tuple(shared))
 

@@ -3,19 +3,19 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from xr_tsgap import _checks as checks
 from xr_tsgap.gaps.kernels.tallies import Sums
 
-CellFunction: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
-Metrics: TypeAlias = (
+type CellFunction = Callable[[np.ndarray, np.ndarray], Any]
+type Metrics = (
     str | Sequence[str | CellFunction] | Mapping[str, str | CellFunction] | CellFunction | None
 )
 
-METRICS: dict[str, "Metric"] = {}
+METRICS: dict[str, Metric] = {}
 COUNTS = ("n", "n_unfilled")
 _USUAL = ("mae", "rmse", "bias", "correlation")
 

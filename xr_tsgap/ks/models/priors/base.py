@@ -17,7 +17,7 @@ from xr_tsgap.ks.data.labels import item_index
 from xr_tsgap.ks.models.beliefs import Beliefs
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
-PRIORS: dict[str, type["Family"]] = {}
+PRIORS: dict[str, type[Family]] = {}
 """Every subclass of `Family` that has a name in `family`."""
 
 
