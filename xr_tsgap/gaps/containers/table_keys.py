@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from xr_tsgap.gaps.containers.times.parsing import (
     read_times,
 )
 from xr_tsgap.gaps.containers.times.rulers import clock_of
-from xr_tsgap.gaps.kernels.ordering import first_stall, sort_rows, take_rows
+from xr_tsgap.gaps.kernels.ordering import first_stall, put, sort_rows, take
 
 _MOST_TYPED_LABELS = 10_000
 """More keys than this are made by a program, and may well differ in case alone."""
@@ -105,20 +105,38 @@ class TableKeys:
         self.time = TimeAxis(self.time_name or "index", labels, self.bounds, reading.freq)
         self._merged: dict[tuple[Hashable, ...], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
-    def in_cell_order(self, column: Any) -> Any:
+    @cached_property
+    def _cell_of_row(self) -> np.ndarray:
+        """Strays have the one after the last. Moving columns by this halves the cache misses."""
+        cells = np.full(len(self.times), self.bounds[-1])
+        put(np.arange(self.bounds[-1]), cast(np.ndarray, self.rows), cells)
+        return cells
+
+    def room_for(self, columns: Sequence[Any]) -> Sequence[np.ndarray | None]:
+        """For `in_cell_order`, the lines of one block, which gets huge pages if it is large."""
+        kinds = {column.dtype for column in columns}
+        if self.rows is None or len(kinds) > 1 or not isinstance(kind := kinds.pop(), np.dtype):
+            return [None] * len(columns)
+        self._cell_of_row  # noqa: B018  (Once, before threads ask for it.)
+        return list(np.empty((len(columns), self.rows.size + 1), kind))
+
+    def in_cell_order(self, column: Any, room: np.ndarray | None = None) -> Any:
         if self.rows is None:
             return column
-        if isinstance(column, np.ndarray):
-            return take_rows(column, self.rows)
-        return column.take(self.rows)
+        if not isinstance(column, np.ndarray):
+            return column.take(self.rows)
+        room = np.empty(self.rows.size + 1, column.dtype) if room is None else room
+        put(column, self._cell_of_row, room)
+        return room[:-1]
 
     def in_row_order(self, cells: np.ndarray, stray: float) -> np.ndarray:
         """The other way round, with `stray` in the rows of no series."""
         if self.rows is None:
             return cells
-        column = np.empty(len(self.times), cells.dtype)
-        column[self.rows], column[self.strays] = cells, stray
-        return column
+        cells = np.broadcast_to(cells, self.rows.shape)
+        if self.strays.size:
+            cells = np.append(cells, cells.dtype.type(stray))
+        return take(cells, self._cell_of_row)
 
     def _sort(self, kept: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray, pd.Index]:
         times = self.times if kept is None else self.times.take(kept)

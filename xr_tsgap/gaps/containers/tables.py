@@ -150,12 +150,15 @@ class TableContainer(LabelledContainer):
             columns = dict(zip(known, block, strict=True))
         else:
             columns = {n: values_of(self.frame[n] if self.many else self.obj) for n in names}
+        room = dict(zip(names, self.table.room_for([columns[name] for name in names]), strict=True))
         variables = thread_map(
-            lambda name: self._variable(name, columns[name]), names, threads_for(reordered)
+            lambda name: self._variable(name, columns[name], room[name]),
+            names,
+            threads_for(reordered),
         )
         return [(variable, None) for variable in variables]
 
-    def _variable(self, name: Hashable, raw: Any) -> Column:
+    def _variable(self, name: Hashable, raw: Any, room: np.ndarray | None) -> Column:
         if name in self.key_columns or (self.many and raw.dtype.kind in "mM"):
             raise ValueError(f"{name!r} is a time or key column, which is never masked.")
         dtypes.check_maskable(raw.dtype, dtypes.called(name))
@@ -167,7 +170,7 @@ class TableContainer(LabelledContainer):
             )
         return Column(
             name,
-            self.table.in_cell_order(raw),
+            self.table.in_cell_order(raw, room),
             self.backend,
             self.time,
             feature=self.table.feature,

@@ -122,14 +122,40 @@ def _take(values: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
         out[cell] = values[np.uint64(rows[cell])]
 
 
-def take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`values.take(rows)`. Without its checks, a shuffled column of floats takes half the time."""
-    if values.dtype not in (np.float32, np.float64) or not values.flags.c_contiguous:
-        return values.take(rows)
-    out, values = np.empty(rows.size, values.dtype), values.view()
-    values.setflags(write=False)  # One compiled version serves writable and read-only input.
-    _take(values, rows, out)
+@kernel
+def _put(values: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    for row in range(places.size):
+        out[np.uint64(places[row])] = values[row]
+
+
+def _is_plain(values: np.ndarray) -> bool:
+    return (
+        values.dtype in (np.float32, np.float64, np.int64, np.bool_) and values.flags.c_contiguous
+    )
+
+
+def _read_only(values: np.ndarray) -> np.ndarray:
+    """One compiled version then serves writable and read-only input."""
+    view = values.view()
+    view.setflags(write=False)
+    return view
+
+
+def take(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`values.take(places)`, in half the time without its checks."""
+    if not _is_plain(values):
+        return values.take(places)
+    out = np.empty(places.size, values.dtype)
+    _take(_read_only(values), places, out)
     return out
+
+
+def put(values: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    """`out[places] = values`, likewise."""
+    if _is_plain(values) and values.shape == places.shape:
+        _put(_read_only(values), places, out)
+    else:
+        out[places] = values
 
 
 @kernel
