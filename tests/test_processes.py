@@ -58,3 +58,47 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"pip install matplotlib.*\[plot\]"):
         pd.Series([1.0, 2.0]).tsgap.simulate("mcar", 0.5).plot()
+
+
+STUDY = """
+    lazy import statistics
+    import sys
+    from concurrent.futures import ProcessPoolExecutor
+    import pandas as pd, xr_tsgap
+
+    def fill(data):
+        return data.fillna(statistics.fmean([3]))
+
+    if __name__ == "__main__":
+        points = dict(mechanism="mcar", missing_rate=0.2)
+        with ProcessPoolExecutor(1) as pool:
+            try:
+                result = pd.Series([1.0] * 50).tsgap.benchmark([fill], points, executor=pool)
+                print(float(result.scores.mae.mean()))
+            except TypeError as error:
+                print(error)
+"""
+
+
+def test_a_script_with_lazy_imports_can_use_a_process_pool(tmp_path):
+    (tmp_path / "study.py").write_text(textwrap.dedent(STUDY), "utf-8")
+    done = subprocess.run([sys.executable, tmp_path / "study.py"], capture_output=True, text=True)
+    assert done.stdout.strip() == "2.0", done.stderr
+
+
+def test_a_function_that_workers_cannot_find_gets_advice():
+    assert "Define its functions at the top" in python(STUDY)
+
+
+def test_signatures_need_no_matplotlib():
+    program = """
+        import inspect, sys, xr_tsgap
+        sys.modules["matplotlib"] = None
+        for module in xr_tsgap, xr_tsgap.ks:
+            for name in module.__all__:
+                if inspect.isclass(kind := getattr(module, name)):
+                    for _, method in inspect.getmembers(kind, inspect.isfunction):
+                        inspect.signature(method)
+        print("ax" in inspect.signature(xr_tsgap.Simulation.plot).parameters)
+    """
+    assert python(program) == "True"

@@ -10,8 +10,13 @@ import numpy as np
 from xr_tsgap._messages import unknown
 
 type Seed = (
-    "int | np.integer | Sequence[int] | np.random.Generator | np.random.SeedSequence "
-    "| np.random.BitGenerator | None"
+    int
+    | np.integer
+    | Sequence[int]
+    | np.random.Generator
+    | np.random.SeedSequence
+    | np.random.BitGenerator
+    | None
 )
 
 

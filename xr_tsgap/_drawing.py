@@ -11,7 +11,7 @@ BLUE, ORANGE = "#0072b2", "#d55e00"
 PALETTE = (BLUE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", ORANGE, "#000000", "#999933")
 
 
-def axes_or_current(ax: Axes | None) -> Axes:
+def axes_or_current(ax: "Axes | None") -> "Axes":
     return import_extra("matplotlib.pyplot", "plot").gca() if ax is None else ax
 
 
@@ -21,7 +21,7 @@ def as_text(label: Any) -> str:
     return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def legend_above(ax: Axes, **options: Any) -> None:
+def legend_above(ax: "Axes", **options: Any) -> None:
     ax.legend(
         loc="lower right",
         bbox_to_anchor=(1, 1),
@@ -33,6 +33,6 @@ def legend_above(ax: Axes, **options: Any) -> None:
     )
 
 
-def new_axes(width: float, height: float) -> Axes:
+def new_axes(width: float, height: float) -> "Axes":
     pyplot = import_extra("matplotlib.pyplot", "plot")
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]

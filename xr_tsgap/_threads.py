@@ -26,9 +26,7 @@ def thread_count() -> int:
         return 1
     setting = os.environ.get("XR_TSGAP_THREADS")
     if not setting:
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if not setting.isdecimal() or int(setting) < 1:
         raise ValueError(f"XR_TSGAP_THREADS is {setting!r}; set it to 1 or more, or unset it.")
     return int(setting)

@@ -55,7 +55,7 @@ class Plotting:
             if all(selection.get(name, label) == label for name, label in labels.items())
         )
 
-    def plot(self, ax: Axes | None = None, **selection: Any) -> Axes:
+    def plot(self, ax: "Axes | None" = None, **selection: Any) -> "Axes":
         """A raster of old and injected gaps, one row for each series.
 
         Labels narrow it, as in `station="Dongsi"` or `time=slice("2015-01", "2015-03")`.
@@ -79,7 +79,7 @@ class Plotting:
         _, cells, rest = self._one_run(selection)
         return plots.raster(self.drawn.container, cells, rest, ax)
 
-    def plot_series(self, filled: Any = None, ax: Axes | None = None, **selection: Any) -> Axes:
+    def plot_series(self, filled: Any = None, ax: "Axes | None" = None, **selection: Any) -> "Axes":
         """Draw the first series with injected gaps in the selection: its truth and its fill.
 
         Parameters
@@ -111,7 +111,9 @@ class Plotting:
         }
         return plots.series(self.drawn.container, cells, fills, rest, ax)
 
-    def plot_gap_lengths(self, real: Any = None, ax: Axes | None = None, **selection: Any) -> Axes:
+    def plot_gap_lengths(
+        self, real: Any = None, ax: "Axes | None" = None, **selection: Any
+    ) -> "Axes":
         """Draw the share of missing cells in gaps of at least each length, real and simulated.
 
         Parameters
@@ -135,7 +137,7 @@ class Plotting:
         _, cells, rest = self._one_run(selection)
         return plots.gap_lengths(self.drawn.container, cells, real, rest, ax)
 
-    def plot_map(self, ax: Axes | None = None, **selection: Any) -> Axes:
+    def plot_map(self, ax: "Axes | None" = None, **selection: Any) -> "Axes":
         """A map of the old and injected gaps at one time, as in `time="2017-05-16"`.
 
         By default it is the first time with injected gaps.
@@ -159,7 +161,7 @@ class Plotting:
         _, cells, rest = self._one_run(selection)
         return maps.gap_map(self.drawn.container, cells, rest, ax)
 
-    def plot_beside(self, real: Any = None, **selection: Any) -> Figure:
+    def plot_beside(self, real: Any = None, **selection: Any) -> "Figure":
         """Real beside simulated gaps: as maps, or else as rasters, and by their lengths.
 
         Parameters

@@ -11,7 +11,7 @@ from xr_tsgap.ks.structures.hasse import MOST_STATES, plot_hasse
 MARKERS = {"fixed": "s", "boundary": "D", "unidentified": "x", "no standard error": "."}
 
 
-def plot_states(fit: Diagnosed, ax: Axes | None) -> Axes:
+def plot_states(fit: Diagnosed, ax: "Axes | None") -> "Axes":
     """The Hasse diagram of a fit. A mass that is not identified has a question mark."""
     fit.spec.require_states("A Hasse diagram")
     masses, loose = fit.pi.to_numpy(), np.zeros(len(fit.structure), bool)
@@ -25,7 +25,7 @@ def plot_states(fit: Diagnosed, ax: Axes | None) -> Axes:
     return ax
 
 
-def plot_errors(fit: Diagnosed, level: float, ax: Axes | None) -> Axes:
+def plot_errors(fit: Diagnosed, level: float, ax: "Axes | None") -> "Axes":
     """One line for each item. A rate without an interval has a marker that says why."""
     table, n_items = summary(fit, level), len(fit.items)
     ax = ax or new_axes(7, min(1.6 + 0.32 * n_items, 40))

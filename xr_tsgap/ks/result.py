@@ -290,7 +290,7 @@ class BLIMFit(Reporting):
         """
         return self.unsmoothed.simulate(n, seed)
 
-    def plot_states(self, ax: Axes | None = None) -> Axes:
+    def plot_states(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the Hasse diagram, each state with an area that follows its probability.
 
         Parameters
@@ -311,7 +311,7 @@ class BLIMFit(Reporting):
         """
         return plots.plot_states(self, ax)
 
-    def plot_errors(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
+    def plot_errors(self, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
         """Draw each item's error rates with their intervals.
 
         Parameters

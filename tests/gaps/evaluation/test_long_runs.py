@@ -151,8 +151,40 @@ def test_a_result_comes_back_whole(tmp_path):
 
 
 def test_a_lazy_import_does_not_change_an_imputers_fingerprint():
+    fill = defined("lazy from colorsys import ONE_THIRD\ndef fill(x): return x + ONE_THIRD")
+    before = fingerprint(fill)
+    fill(1)
+    assert fingerprint(fill) == before
+
+
+def defined(source):
     module = {"__name__": "imputers"}
-    exec("lazy from colorsys import ONE_THIRD\ndef fill(x): return x + ONE_THIRD", module)
-    before = fingerprint(module["fill"])
-    module["fill"](1)
-    assert fingerprint(module["fill"]) == before
+    exec(source, module)
+    return module["fill"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("x[:10]", "x[:400]"),
+        ("x[::2, 1]", "x[::3, 1]"),
+        ("x + 1", "x + 2"),
+        ("x + 1", "x - 1"),
+        ("x.f(a=1)", "x.f(b=1)"),
+        ("x in {1, 2}", "x in {1, 3}"),
+        ("[a + 1 for a in x]", "[a + 2 for a in x]"),
+        ("f'{x:.1f}'", "f'{x:.2f}'"),
+    ],
+)
+def test_any_edit_changes_an_imputers_fingerprint(edit):
+    before, after = (fingerprint(defined(f"def fill(x): return {own}")) for own in edit)
+    assert before != after
+
+
+def test_a_checkpoint_takes_an_imputer_whose_optional_import_is_absent(tmp_path):
+    fill = defined(
+        "lazy import not_installed\ndef fill(x): return not_installed if x is None else x.fillna(0)"
+    )
+    points = {"mechanism": "mcar", "missing_rate": 0.2}
+    result = pd.Series(np.ones(50)).tsgap.benchmark([fill], points, checkpoint=tmp_path / "run")
+    assert (result.scores["mae"] == 1).all()

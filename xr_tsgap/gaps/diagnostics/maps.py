@@ -29,9 +29,9 @@ def gap_map(
     container: LabelledContainer,
     cells: Injected,
     selection: Mapping[str, Any],
-    ax: Axes | None,
+    ax: "Axes | None",
     typical: bool = False,
-) -> Axes:
+) -> "Axes":
     """Unless a time is selected, the first with injected gaps; or one with a `typical` share."""
     variable, injected, ids = plots.choose(container, cells, selection)[0]
     if len(names := _axes_of(variable)) < 2:
@@ -95,7 +95,7 @@ def _at_one_time(
 
 def beside(
     container: LabelledContainer, cells: Injected, real: Any, selection: Mapping[str, Any]
-) -> Figure:
+) -> "Figure":
     has_data = isinstance(real, Labelled) and not (is_gap_table(real) or is_list_of_lengths(real))
     donor: Any = donor_of(real, container) if has_data else container
     variables = [v for v, _ in (donor.targets(None) if has_data else cells)]

@@ -102,7 +102,7 @@ def _positions(labels: pd.Index) -> tuple[np.ndarray, str]:
     return labels.factorize(sort=True)[0].astype(float), " (step)"
 
 
-def _label_time(ax: Axes, container: LabelledContainer, times: np.ndarray, note: str) -> None:
+def _label_time(ax: "Axes", container: LabelledContainer, times: np.ndarray, note: str) -> None:
     if times.dtype.kind == "M":
         dates = import_extra("matplotlib.dates", "plot")
         ax.xaxis_date()
@@ -126,7 +126,7 @@ def _names(
 
 def raster(
     container: LabelledContainer, cells: Injected, selection: Mapping[str, Any], ax: Axes | None
-) -> Axes:
+) -> "Axes":
     ax, chosen = axes_or_current(ax), choose(container, cells, selection)
     colors, dates = (import_extra(f"matplotlib.{m}", "plot") for m in ("colors", "dates"))
     total = sum(choice.ids.size for choice in chosen)
@@ -164,7 +164,7 @@ def raster(
     return ax
 
 
-def legend_of_kinds(ax: Axes) -> None:
+def legend_of_kinds(ax: "Axes") -> None:
     patch = import_extra("matplotlib.patches", "plot").Patch
     kinds = {"observed": OBSERVED, "old gap": OLD, "injected": INJECTED}
     legend_above(ax, handles=[patch(fc=c, ec="0.6", lw=0.5, label=k) for k, c in kinds.items()])
@@ -203,8 +203,8 @@ def series(
     cells: Injected,
     fills: Mapping[Any, Any],
     selection: Mapping[str, Any],
-    ax: Axes | None,
-) -> Axes:
+    ax: "Axes | None",
+) -> "Axes":
     ax = axes_or_current(ax)
     variable, injected, ids = _first_with_gaps(choose(container, cells, selection))
     (start,), (stop,) = variable.locate(ids)
@@ -244,8 +244,8 @@ def gap_lengths(
     cells: Injected,
     real: Any,
     selection: Mapping[str, Any],
-    ax: Axes | None,
-) -> Axes:
+    ax: "Axes | None",
+) -> "Axes":
     ax = axes_or_current(ax)
     if {"time", container.time.name} & set(selection):
         raise ValueError("Gap lengths cover whole series. Select the period before simulating.")
@@ -274,7 +274,7 @@ def gap_lengths(
     return ax
 
 
-def _survival(ax: Axes, lengths: np.ndarray, cells: np.ndarray, label: str, color: str) -> None:
+def _survival(ax: "Axes", lengths: np.ndarray, cells: np.ndarray, label: str, color: str) -> None:
     if lengths.size:
         distinct, places = np.unique(lengths, return_inverse=True)
         shares = np.bincount(places, cells)[::-1].cumsum()[::-1] / cells.sum()

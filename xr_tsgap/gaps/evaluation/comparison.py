@@ -242,7 +242,7 @@ class Comparison:
         scenarios = means.get_index("scenario").rename(plots.label_of(repeats.values))
         return pd.DataFrame(cells, means.get_index("imputer"), scenarios)
 
-    def plot(self, metric: Hashable = None, ax: Axes | None = None, **selection: Any) -> Axes:
+    def plot(self, metric: Hashable = None, ax: "Axes | None" = None, **selection: Any) -> "Axes":
         """Each imputer's error in each scenario, for the selected or the first feature.
 
         Parameters
@@ -267,7 +267,9 @@ class Comparison:
         """
         return plots.comparison(self._contest(metric, None, selection, False).shown, ax)
 
-    def plot_rates(self, metric: Hashable = None, ax: Axes | None = None, **selection: Any) -> Axes:
+    def plot_rates(
+        self, metric: Hashable = None, ax: "Axes | None" = None, **selection: Any
+    ) -> "Axes":
         """Each imputer's error against the rate, with a band of one standard deviation.
 
         Several features are pooled as in `ranking`.

@@ -20,7 +20,7 @@ def label_of(values: xr.DataArray) -> str:
     ) + units
 
 
-def against_rate(repeats: Repeats, scenarios: xr.DataArray, ax: Axes | None) -> Axes:
+def against_rate(repeats: Repeats, scenarios: xr.DataArray, ax: "Axes | None") -> "Axes":
     """A line for each imputer and list of rates; without lists, one through all scenarios."""
     means, deviations = repeats.mean(), repeats.variance() ** 0.5
     scenarios = scenarios.reindex_like(means)
@@ -47,7 +47,7 @@ def against_rate(repeats: Repeats, scenarios: xr.DataArray, ax: Axes | None) -> 
     return ax
 
 
-def comparison(repeats: Repeats, ax: Axes | None) -> Axes:
+def comparison(repeats: Repeats, ax: "Axes | None") -> "Axes":
     ax, values = axes_or_current(ax), repeats.values.transpose("scenario", ..., "imputer", "repeat")
     means = repeats.mean().transpose(*values.dims[:-1])
     shown = []

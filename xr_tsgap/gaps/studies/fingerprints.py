@@ -21,6 +21,8 @@ def fingerprint(value: Any, depth: int = 0) -> str:
     inner = partial(fingerprint, depth=depth + 1)
     if isinstance(value, (tuple, frozenset)):
         return repr((list if isinstance(value, tuple) else sorted)(map(inner, value)))
+    if isinstance(value, slice):  # The compiler stores a constant slice whole.
+        return inner((value.start, value.stop, value.step))
     if isinstance(value, types.CodeType):
         return value.co_code.hex() + repr(value.co_names) + fingerprint(value.co_consts, depth)
     if isinstance(value, types.FunctionType):
@@ -45,7 +47,10 @@ def _settings(given: dict[str, Any]) -> tuple[Any, ...]:
 
 def _resolved(value: Any) -> Any:
     """A lazy import would otherwise look different before and after the first call."""
-    return value.resolve() if isinstance(value, types.LazyImportType) else value
+    try:
+        return value.resolve() if isinstance(value, types.LazyImportType) else value
+    except ImportError:  # The function may do without it.
+        return None
 
 
 def _read_by(function: types.FunctionType) -> tuple[Any, ...]:

@@ -7,9 +7,12 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
+lazy import cloudpickle
 lazy import distributed
 
 from xr_tsgap.gaps.studies.study import Key, Record, Study
+
+_PICKLING_ERRORS = pickle.PicklingError, AttributeError, TypeError
 
 
 def check_executor(executor: Any) -> None:
@@ -43,18 +46,26 @@ def finished(
 
 
 def _packed(study: Study) -> bytes:
-    dumps = pickle.dumps
-    with suppress(ImportError):
-        from cloudpickle import dumps  # type: ignore[no-redef]
+    # cloudpickle sends a function's globals along, and fails on those that are imported lazily.
+    with suppress(ImportError, *_PICKLING_ERRORS):
+        return cloudpickle.dumps(study)
     try:
-        return dumps(study)
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
-        raise TypeError(
-            f"The study cannot be sent to other processes ({error}). Define its functions at the "
-            "top of a module, install cloudpickle for lambdas, or use a ThreadPoolExecutor."
-        ) from error
+        return pickle.dumps(study)
+    except _PICKLING_ERRORS as error:
+        raise _cannot_send(error) from error
+
+
+def _cannot_send(error: Exception) -> TypeError:
+    return TypeError(
+        f"The study cannot be sent to other processes ({error}). Define its functions at the top "
+        "of a module or script, or use a ThreadPoolExecutor. Lambdas and the functions of a "
+        "notebook need cloudpickle, and must not use lazy imports."
+    )
 
 
 def _run(parcel: Study | bytes, key: Key) -> tuple[Key, Record]:
-    study = pickle.loads(parcel) if isinstance(parcel, bytes) else parcel
+    try:
+        study = pickle.loads(parcel) if isinstance(parcel, bytes) else parcel
+    except (AttributeError, ImportError) as error:
+        raise _cannot_send(error) from error
     return next(study.run(key.scenario, key.repeat, [key.imputer]))

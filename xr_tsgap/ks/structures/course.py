@@ -115,7 +115,7 @@ class Course(Itemized):
         )
         return frozenset(self._items[q] for q in held.difference(*needed))
 
-    def plot(self, mastery: Any = None, ax: Axes | None = None) -> Axes:
+    def plot(self, mastery: Any = None, ax: "Axes | None" = None) -> "Axes":
         """Draw each item above its prerequisites. A dashed line is one of several alternatives.
 
         Parameters

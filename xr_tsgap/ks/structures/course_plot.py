@@ -19,7 +19,7 @@ MOST_LABELS = 60
 
 def plot_course(
     items: Items, clauses: Clauses, units: Units, mastery: Any, ax: Axes | None
-) -> Axes:
+) -> "Axes":
     colours = (
         {"color": BLUE}
         if mastery is None

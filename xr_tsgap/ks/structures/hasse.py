@@ -18,10 +18,10 @@ WIDEST_LABEL, WIDEST_LINE = 40, 26
 def plot_hasse(
     table: np.ndarray,
     label_of: Callable[[int, int], str],
-    ax: Axes | None,
+    ax: "Axes | None",
     masses: np.ndarray | None = None,
     notes: list[str] | None = None,
-) -> Axes:
+) -> "Axes":
     """States by their number of items, each joined to those just above it."""
     if len(table) > MOST_STATES:
         raise ValueError(

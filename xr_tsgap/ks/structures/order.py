@@ -138,7 +138,7 @@ class OrderedFamily(Family):
                 reached = other
         return [self._as_set(step) for step in sets.to_table(steps, self.n_items)]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the Hasse diagram: each state joined to those just above it.
 
         Parameters
