@@ -1,7 +1,7 @@
 """Check a request for gaps against the data. Every container takes this path."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -134,7 +134,7 @@ def _check_sharing(
         )
 
 
-def _check_size[Held: Variable](variables: list[Held], runs: Runs) -> None:
+def _check_size(variables: Sequence[Variable], runs: Runs) -> None:
     n_runs = math.prod(runs.shape)
     if runs:
         rates.check_graph([variable.raw for variable in variables if variable.lazy], n_runs)
@@ -206,8 +206,8 @@ def _allowed(variable: Variable, features: Cells, where: Any) -> Cells:
     return variable.backend.elementwise(np.logical_and, np.bool_, wanted, features)
 
 
-def _shared_names[Held: Variable](
-    container: Container, variables: list[Held], shared: Any
+def _shared_names(
+    container: Container, variables: Sequence[Variable], shared: Any
 ) -> list[Hashable]:
     if shared is None:
         return []

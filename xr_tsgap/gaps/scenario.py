@@ -206,7 +206,7 @@ def _total(*counts: np.ndarray) -> np.ndarray:
     return add_up(list(counts))
 
 
-def _threads_for_groups[Held: Variable](groups: list[list[Held]]) -> int:
+def _threads_for_groups(groups: Sequence[Sequence[Variable]]) -> int:
     """Give each thread whole variables if that keeps all threads busy."""
     first = groups[0][0]
     if first.lazy or len(groups) == 1 or len(groups) < min(2 * thread_count(), first.n_series + 1):

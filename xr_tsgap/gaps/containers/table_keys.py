@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -102,22 +102,17 @@ class TableKeys:
         self.strays = np.flatnonzero(np.any(lacking, axis=0)) if lacking else np.empty(0, int)
         kept = np.delete(np.arange(len(frame)), self.strays) if lacking else None
         self.rows, self.bounds, labels = self._sort(kept)
+        if self.rows is not None:  # Moving columns by each row's cell halves the cache misses.
+            self._cell_of_row = np.full(len(frame), self.rows.size)  # Strays go past the last.
+            put(np.arange(self.rows.size), self.rows, self._cell_of_row)
         self.time = TimeAxis(self.time_name or "index", labels, self.bounds, reading.freq)
         self._merged: dict[tuple[Hashable, ...], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
-
-    @cached_property
-    def _cell_of_row(self) -> np.ndarray:
-        """Strays have the one after the last. Moving columns by this halves the cache misses."""
-        cells = np.full(len(self.times), self.bounds[-1])
-        put(np.arange(self.bounds[-1]), cast(np.ndarray, self.rows), cells)
-        return cells
 
     def room_for(self, columns: Sequence[Any]) -> Sequence[np.ndarray | None]:
         """For `in_cell_order`, the lines of one block, which gets huge pages if it is large."""
         kinds = {column.dtype for column in columns}
         if self.rows is None or len(kinds) > 1 or not isinstance(kind := kinds.pop(), np.dtype):
             return [None] * len(columns)
-        self._cell_of_row  # noqa: B018  (Once, before threads ask for it.)
         return list(np.empty((len(columns), self.rows.size + 1), kind))
 
     def in_cell_order(self, column: Any, room: np.ndarray | None = None) -> Any:

@@ -125,7 +125,7 @@ def _names(
 
 
 def raster(
-    container: LabelledContainer, cells: Injected, selection: Mapping[str, Any], ax: Axes | None
+    container: LabelledContainer, cells: Injected, selection: Mapping[str, Any], ax: "Axes | None"
 ) -> "Axes":
     ax, chosen = axes_or_current(ax), choose(container, cells, selection)
     colors, dates = (import_extra(f"matplotlib.{m}", "plot") for m in ("colors", "dates"))

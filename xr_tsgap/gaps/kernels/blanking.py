@@ -8,7 +8,7 @@ import numpy as np
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.kernels.allocation import on_whole_pages
-from xr_tsgap.gaps.kernels.strided import inverse, memory_order
+from xr_tsgap.gaps.kernels.strided import as_input, inverse, memory_order
 from xr_tsgap.gaps.kernels.tiles import STRIP
 
 CODES = np.array(
@@ -108,9 +108,8 @@ def _has_code(values: np.ndarray) -> bool:
 def _flat(values: np.ndarray, injected: np.ndarray) -> tuple[np.ndarray, ...]:
     """The values, their bits and `injected`, in the values' memory order."""
     order = memory_order(values.strides)
-    source, gone = values.transpose(order).ravel(), injected.transpose(order).ravel()
-    source.setflags(write=False)  # One compiled version serves writable and read-only input.
-    gone.setflags(write=False)
+    source = as_input(values.transpose(order).ravel())
+    gone = as_input(injected.transpose(order).ravel())
     return source, source.view(f"u{source.itemsize}"), gone
 
 
@@ -140,9 +139,7 @@ def checksum(values: np.ndarray, injected: np.ndarray) -> int:
 
 
 def has_code(values: np.ndarray) -> bool:
-    flat = values.ravel("K")
-    flat.setflags(write=False)
-    return any(in_parts(_has_code, flat))
+    return any(in_parts(_has_code, as_input(values.ravel("K"))))
 
 
 def are_codes(flat: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from xr_tsgap._jit import kernel
 from xr_tsgap._threads import thread_map, threads_for
+from xr_tsgap.gaps.kernels.strided import as_input
 
 _MOST_MOVES = 16
 """For each row. Times that need more come in bursts, and a general sort is faster."""
@@ -134,26 +135,19 @@ def _is_plain(values: np.ndarray) -> bool:
     )
 
 
-def _read_only(values: np.ndarray) -> np.ndarray:
-    """One compiled version then serves writable and read-only input."""
-    view = values.view()
-    view.setflags(write=False)
-    return view
-
-
 def take(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     """`values.take(places)`, in half the time without its checks."""
     if not _is_plain(values):
         return values.take(places)
     out = np.empty(places.size, values.dtype)
-    _take(_read_only(values), places, out)
+    _take(as_input(values), places, out)
     return out
 
 
 def put(values: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
     """`out[places] = values`, likewise."""
     if _is_plain(values) and values.shape == places.shape:
-        _put(_read_only(values), places, out)
+        _put(as_input(values), places, out)
     else:
         out[places] = values
 

@@ -25,6 +25,13 @@ class Strided(NamedTuple):
     stride: int
 
 
+def as_input(array: np.ndarray) -> np.ndarray:
+    """A read-only view, or numba would compile once for writable input and again for other."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
 def strided(array: np.ndarray, series_shape: tuple[int, ...], *, write: bool = False) -> Strided:
     """The series of `array`, whose last axis is time and whose axes of length 1 are broadcast."""
     size = array.itemsize
@@ -35,9 +42,7 @@ def strided(array: np.ndarray, series_shape: tuple[int, ...], *, write: bool = F
     starts, stride, span = route
     dense = array.transpose(memory_order(array.strides))
     flat = dense.reshape(-1) if dense.flags.c_contiguous else as_strided(array, (span,), (size,))
-    if not write:  # numba would compile once for writable input and again for read-only input.
-        flat.setflags(write=False)
-    return Strided(flat, starts, stride)
+    return Strided(flat if write else as_input(flat), starts, stride)
 
 
 def _route(

@@ -18,7 +18,7 @@ MOST_LABELS = 60
 
 
 def plot_course(
-    items: Items, clauses: Clauses, units: Units, mastery: Any, ax: Axes | None
+    items: Items, clauses: Clauses, units: Units, mastery: Any, ax: "Axes | None"
 ) -> "Axes":
     colours = (
         {"color": BLUE}
