@@ -153,7 +153,7 @@ class MemoryBackend:
                 driver, drivers = self.series_of(signal.values), standard
         # A driver among the values brings them into the cache anyway.
         are_read = own is not None or (driver and np.may_share_memory(driver.flat, values))
-        complete = not are_read and cells.stride > 1 and self.is_complete(values)
+        complete = not are_read and self.is_complete(values)
         fill = partial(fill_levels, cells, complete, wanted, own, driver, drivers, two_sided)
 
         def level(tile: Tile) -> Tile:

@@ -28,6 +28,8 @@ LANES = _N_MOMENTS * WIDEST_BAND
 """The size of the scratch array that holds the sums of a band, moment by moment."""
 _STEPS_AT_ONCE = 4
 """Between two visits to those sums."""
+_STEPS_ON_TRUST = 64
+"""Between two looks at whether they are finite."""
 
 
 @inner
@@ -73,10 +75,12 @@ def fold_moments(
         if width >= 4:
             inside = (flat.size - starts[ids[first]] - padded) // stride + 1
             done = max(min(n_steps, inside), 0) // _STEPS_AT_ONCE * _STEPS_AT_ONCE
-        for lane in range(width):
-            _store(lanes, lane, WIDEST_BAND, _load(sums, ids[first + lane] * _N_MOMENTS, 1))
-        for begin in range(0, done, _STEPS_AT_ONCE):
-            _add_across(lanes, padded, flat, starts[ids[first]] + begin * stride, stride)
+        band, start = ids[first : first + width], starts[ids[first]]
+        _load_band(sums, band, lanes)
+        if done and not _add_finite_band(lanes, width, padded, flat, start, stride, done):
+            _load_band(sums, band, lanes)
+            for begin in range(0, done, _STEPS_AT_ONCE):
+                _add_across(lanes, padded, flat, start + begin * stride, stride)
         for lane in range(width):
             series = ids[first + lane]
             own = _load(lanes, lane, WIDEST_BAND)
@@ -85,6 +89,37 @@ def fold_moments(
                 own = _add_along(own, flat, at, stride, min(STRIP, n_steps - begin))
             _store(sums, series * _N_MOMENTS, 1, own)
         first += width
+
+
+@inner
+def _load_band(sums: np.ndarray, band: np.ndarray, lanes: np.ndarray) -> None:
+    for lane in range(band.size):
+        _store(lanes, lane, WIDEST_BAND, _load(sums, band[lane] * _N_MOMENTS, 1))
+
+
+@inner
+def _add_finite_band(
+    lanes: np.ndarray, width: int, padded: int, flat: np.ndarray, start: int, stride: int, count: int
+) -> bool:
+    """Hope that all values are finite, which halves the time. False as soon as one is not."""
+    shifts, counts = lanes[SHIFT * WIDEST_BAND :], lanes[N_FINITE * WIDEST_BAND :]
+    totals, squares = lanes[SUM * WIDEST_BAND :], lanes[SQUARES * WIDEST_BAND :]
+    for lane in range(width):
+        shifts[lane] = shifts[lane] if counts[lane] else flat[start + lane]
+        counts[lane] += count
+    for begin in range(0, count, _STEPS_AT_ONCE):
+        at, by = np.uint64(start + begin * stride), np.uint64(stride)
+        for lane in range(np.uint64(padded)):
+            shift, cell = shifts[lane], at + lane
+            a, b = flat[cell] - shift, flat[cell + by] - shift
+            c, d = flat[cell + by + by] - shift, flat[cell + by + by + by] - shift
+            totals[lane] = totals[lane] + a + b + c + d
+            squares[lane] = squares[lane] + a * a + b * b + c * c + d * d
+        if begin % _STEPS_ON_TRUST == 0 or begin + _STEPS_AT_ONCE == count:
+            for lane in range(width):
+                if not squares[lane] < np.inf:
+                    return False
+    return True
 
 
 @inner
@@ -136,7 +171,8 @@ def _standardize(
         pool = pools[series]
         deviation = np.sqrt(spread[pool] / (count[pool] + blanks[pool]))
         varies = _ROUNDING * abs(mean[pool]) < deviation < np.inf
-        out.centre[series] = mean[pool]
+        # Only a NaN may have a NaN for its score, even if the sums have overflowed.
+        out.centre[series] = mean[pool] if abs(mean[pool]) < np.inf else 0.0
         out.scale[series] = 1 / deviation if varies else _CONSTANT
 
 

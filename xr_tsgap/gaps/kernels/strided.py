@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.tiles import STRIP
+from xr_tsgap.gaps.kernels.transposing import copy_strided, transpose
 
 WIDEST_BAND = 96
 """No power of two, at which the steps of a band would compete for a few lines of the cache."""
@@ -88,34 +89,18 @@ def band_width(cells: Strided, ids: np.ndarray, first: int, most: int = WIDEST_B
     return width if width == cells.stride or width >= _NARROWEST_BAND else 1
 
 
-@inner
-def copy_strided(
-    source: np.ndarray, start: int, stride: int, out: np.ndarray, at: int, step: int, count: int
-) -> None:
-    for i in range(count):
-        out[np.uint64(at + i * step)] = source[np.uint64(start + i * stride)]
-
-
 @kernel
 def scatter(cells: np.ndarray, ids: np.ndarray, bounds: np.ndarray, out: Strided) -> None:
     """Copy rows that lie end to end to their places in `out`."""
     flat, starts, stride = out
     first = 0
     while first < ids.size:
-        width, n_steps = (
-            band_width(out, ids, first, _WIDEST_WRITTEN),
-            bounds[first + 1] - bounds[first],
-        )
-        source, target = bounds[first], starts[ids[first]]
+        width = band_width(out, ids, first, _WIDEST_WRITTEN)
+        start, n_steps = bounds[first], bounds[first + 1] - bounds[first]
         if stride <= 1:
-            copy_strided(cells, source, 1, flat, target, 1, n_steps)
-        elif width >= 16:  # Strided writes of so many rows would evict each other.
-            for t in range(n_steps):
-                copy_strided(cells, source + t, n_steps, flat, target + t * stride, 1, width)
+            copy_strided(cells, start, 1, flat, starts[ids[first]], 1, n_steps)
         else:
             for t in range(0, n_steps, STRIP):
-                count = min(STRIP, n_steps - t)
-                for i in range(width):
-                    at = target + i + t * stride
-                    copy_strided(cells, source + i * n_steps + t, 1, flat, at, stride, count)
+                at, count = starts[ids[first]] + t * stride, min(STRIP, n_steps - t)
+                transpose(cells, start + t, n_steps, flat, at, stride, width, count)
         first += width

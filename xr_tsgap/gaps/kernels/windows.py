@@ -6,6 +6,7 @@ import numpy as np
 
 from xr_tsgap._jit import inner
 from xr_tsgap.gaps.kernels.dealing import count_ones
+from xr_tsgap.gaps.kernels.prefetching import prefetch
 from xr_tsgap.gaps.kernels.ranks import UNRANKED
 from xr_tsgap.gaps.kernels.streams import Key, bits, uniform_pair
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE
@@ -89,12 +90,10 @@ def _read_ahead(levels: np.ndarray, ranks: np.ndarray, series: Series, counter: 
 
     On one series of ten million steps, this takes a third or more off the time of blocks.
     """
-    seen = 0
     for ahead in range(counter, counter + _LOOK_AHEAD):
-        at = np.uint64(series.start + int(uniform_pair(series.stream, ahead)[0] * series.n_steps))
-        seen += levels[at] + ranks[at]
-    if seen == -counter:  # Never, but the compiler would drop loads that nothing depends on.
-        ranks[0] = 0
+        at = series.start + int(uniform_pair(series.stream, ahead)[0] * series.n_steps)
+        prefetch(levels, at)
+        prefetch(ranks, at)
 
 
 @inner

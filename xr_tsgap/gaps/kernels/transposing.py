@@ -1,0 +1,81 @@
+"""Turn interleaved series into rows, and back.
+
+LLVM does not vectorize a transposition, so its squares are spelled out as vector operations. They
+move a cell in a fifth of the time of a plain loop.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from xr_tsgap._jit import inner
+
+_SIDE = 8
+
+
+@intrinsic
+def _transpose_square(
+    _: Any, source: Any, start: Any, pitch: Any, out: Any, at: Any, out_pitch: Any
+) -> Any:
+    """`transpose` for `_SIDE` rows and columns."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def lines(array_type: Any, array: Any, first: Any, apart: Any) -> list[Any]:
+            data = context.make_array(array_type)(context, builder, array).data
+            places = (builder.add(first, builder.mul(apart, apart.type(i))) for i in range(_SIDE))
+            return [builder.bitcast(builder.gep(data, [i]), line.as_pointer()) for i in places]
+
+        def zipped(a: Any, b: Any, first: int) -> Any:
+            picks = [first + i // 2 + i % 2 * _SIDE for i in range(_SIDE)]
+            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), _SIDE)(picks))
+
+        line, half = ir.VectorType(context.get_data_type(out.dtype), _SIDE), _SIDE // 2
+        rows = [builder.load(place, align=1) for place in lines(source, *arguments[:3])]
+        for _ in range(half.bit_length()):  # Each perfect shuffle moves one bit of the index over.
+            rows = [zipped(rows[i], rows[i + half], j) for i in range(half) for j in (0, half)]
+        for row, place in zip(rows, lines(out, *arguments[3:]), strict=True):
+            builder.store(row, place, align=1)
+
+    if source.dtype != out.dtype:
+        return None
+    return types.void(source, types.intp, types.intp, out, types.intp, types.intp), build
+
+
+@inner
+def copy_strided(
+    source: np.ndarray, start: int, stride: int, out: np.ndarray, at: int, step: int, count: int
+) -> None:
+    for i in range(count):
+        out[np.uint64(at + i * step)] = source[np.uint64(start + i * stride)]
+
+
+@inner
+def transpose(
+    source: np.ndarray,
+    start: int,
+    pitch: int,
+    out: np.ndarray,
+    at: int,
+    out_pitch: int,
+    n_rows: int,
+    n_columns: int,
+) -> None:
+    """Copy `source[start + row * pitch + column]` to `out[at + column * out_pitch + row]`."""
+    if pitch == n_columns == 1:
+        copy_strided(source, start, 1, out, at, 1, n_rows)
+    elif n_columns < _SIDE <= n_rows:
+        for column in range(n_columns):
+            copy_strided(source, start + column, pitch, out, at + column * out_pitch, 1, n_rows)
+    elif n_rows < _SIDE:
+        for row in range(n_rows):
+            copy_strided(source, start + row * pitch, 1, out, at + row, out_pitch, n_columns)
+    else:
+        for left in range(0, n_columns, _SIDE):
+            column = min(left, n_columns - _SIDE)  # The last square overlaps the one before it.
+            for top in range(0, n_rows, _SIDE):
+                row = min(top, n_rows - _SIDE)
+                here, there = start + row * pitch + column, at + column * out_pitch + row
+                _transpose_square(source, here, pitch, out, there, out_pitch)
