@@ -15,6 +15,8 @@ from xr_tsgap._collector import paused
 _PACKAGE = Path(__file__).parent
 _KERNEL_FOLDERS = {"gaps": ("kernels", "patterns"), "ks": ("core",)}
 """For each half, the folders whose code may be compiled into a kernel."""
+QUICK_TO_COMPILE = {"_nrt": False, "forceinline": False}
+"""For the kernels of a first fit, which allocate nothing and which only Python calls."""
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:

@@ -23,7 +23,7 @@ from xr_tsgap.gaps.kernels.strided import (
     scatter,
     strided,
 )
-from xr_tsgap.gaps.kernels.tiles import Summary, Tile, add_up, count_levels
+from xr_tsgap.gaps.kernels.tiles import FLAT, Summary, Tile, add_up, count_levels
 
 
 @dataclass
@@ -158,8 +158,11 @@ class MemoryBackend:
 
         def level(tile: Tile) -> Tile:
             levels = np.empty(tile.bounds[-1], np.uint16)
-            scratch = Scratch.to_read(cells), driver and Scratch.to_read(driver)
-            fill(tile.ids, tile.bounds, *scratch, levels)
+            if complete and signal is None and allowed is None:
+                levels.fill(FLAT)
+            else:
+                scratch = Scratch.to_read(cells), driver and Scratch.to_read(driver)
+                fill(tile.ids, tile.bounds, *scratch, levels)
             return Tile(
                 tile.ids,
                 tile.bounds,
@@ -175,7 +178,13 @@ class MemoryBackend:
     ) -> Cells:
         out = self.empty(dtype)
         cells = self.series_of(out, write=True)
-        tiles.each(lambda tile: scatter(get(tile, *summaries), tile.ids, tile.bounds, cells))
+
+        def place(tile: Tile) -> None:
+            scatter(
+                np.ascontiguousarray(get(tile, *summaries), dtype), tile.ids, tile.bounds, cells
+            )
+
+        tiles.each(place)
         return out
 
     def _for_each_series(self, values: np.ndarray) -> np.ndarray:

@@ -99,7 +99,13 @@ def _load_band(sums: np.ndarray, band: np.ndarray, lanes: np.ndarray) -> None:
 
 @inner
 def _add_finite_band(
-    lanes: np.ndarray, width: int, padded: int, flat: np.ndarray, start: int, stride: int, count: int
+    lanes: np.ndarray,
+    width: int,
+    padded: int,
+    flat: np.ndarray,
+    start: int,
+    stride: int,
+    count: int,
 ) -> bool:
     """Hope that all values are finite, which halves the time. False as soon as one is not."""
     shifts, counts = lanes[SHIFT * WIDEST_BAND :], lanes[N_FINITE * WIDEST_BAND :]

@@ -58,7 +58,7 @@ def _read(
     scores_nan: bool,
     scratch: Scratch,
 ) -> bool:
-    """Put the levels of a band into `scratch` in the order of memory, and say if any is not flat."""
+    """Put the levels of a band into `scratch` in the order of memory. False if all are flat."""
     flat, starts, stride = cells
     gathered, centres, scales, scores, levels = scratch
     width, found_nan = ids.size, False
@@ -158,7 +158,9 @@ def fill_levels(
                     centre, scale = driver_standard.centre[series], driver_standard.scale[series]
                     if (place, count, centre, scale) != last_scored:
                         one, last_scored = band[lane : lane + 1], (place, count, centre, scale)
-                        _read(driver, one, begin, count, driver_standard, two_sided, True, of_driver)
+                        _read(
+                            driver, one, begin, count, driver_standard, two_sided, True, of_driver
+                        )
                     for t in range(np.uint64(count)):
                         cell = np.uint64(at) + t
                         is_gone = read and levels[cell] == INELIGIBLE

@@ -39,7 +39,7 @@ def _transpose_square(
         for row, place in zip(rows, lines(out, *arguments[3:]), strict=True):
             builder.store(row, place, align=1)
 
-    if source.dtype != out.dtype:
+    if source.dtype != out.dtype or {source.layout, out.layout} != {"C"}:
         return None
     return types.void(source, types.intp, types.intp, out, types.intp, types.intp), build
 

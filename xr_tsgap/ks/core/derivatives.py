@@ -9,14 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
-from xr_tsgap.ks.core.estep import (
-    LANES,
-    QUICK_TO_COMPILE,
-    VECTORIZE,
-    padded_zeros,
-    padded_zeros_and_more,
-)
+from xr_tsgap._jit import QUICK_TO_COMPILE, kernel
+from xr_tsgap.ks.core.estep import VECTORIZE
+from xr_tsgap.ks.core.lanes import LANES, padded_zeros, padded_zeros_and_more
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.patterns import sum_of_parts
 

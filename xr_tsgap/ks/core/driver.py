@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.blas import dger
 from scipy.linalg.lapack import dposv
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import QUICK_TO_COMPILE, kernel
 from xr_tsgap.ks.core.blas import serial_blas
 
 PLAIN_STEPS = 30  # Earlier acceleration can jump to a worse optimum than the one EM would reach.
@@ -116,7 +116,7 @@ def _squarem(problem: Problem, point: Point, reach: float) -> tuple[Point, float
     return plain, max(1.0, length / 4)
 
 
-@kernel
+@kernel(**QUICK_TO_COMPILE)
 def _extrapolate(first: np.ndarray, second: np.ndarray, reach: float, x: np.ndarray) -> float:
     """Carry the third iterate `x` onward, in square roots so that nothing turns negative."""
     speed = bend = 0.0
@@ -136,23 +136,44 @@ def _extrapolate(first: np.ndarray, second: np.ndarray, reach: float, x: np.ndar
 
 def _settle(problem: Problem, x: np.ndarray) -> Point:
     """Make a proposal feasible in place, and let one EM step repair what the jump disturbed."""
-    masses = x[problem.simplex]
-    if problem.n_simplices == 1:
-        masses /= np.add.reduce(masses)
-    else:
-        masses = masses.reshape(problem.n_simplices, -1)
-        masses /= masses.sum(axis=1, keepdims=True)
-    np.minimum(np.maximum(x, problem.lower, out=x), problem.upper, out=x)
+    _make_feasible(problem.simplex.start, problem.n_simplices, problem.lower, problem.upper, x)
     return problem.follow(x, 2)[0]
+
+
+@kernel(**QUICK_TO_COMPILE)
+def _make_feasible(
+    first: int, n_simplices: int, lower: np.ndarray, upper: np.ndarray, x: np.ndarray
+) -> None:
+    size, total = (len(x) - first) // n_simplices, 1.0
+    for i in range(len(x)):
+        if i >= first and (i - first) % size == 0:
+            total = 0.0
+            for j in range(i, i + size):
+                total += x[j]
+        value = x[i] / total
+        x[i] = lower[i] if value < lower[i] else upper[i] if value > upper[i] else value
 
 
 def _moving(problem: Problem, point: Point, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which parameters do not press against a bound, and the bound that each is heading for."""
-    ahead = np.where(gradient > 0, problem.upper, problem.lower)
-    if np.count_nonzero(gradient) < len(gradient):
-        resting = (gradient == 0) & (problem.upper - point.x < NEAR_BOUND)
-        ahead[resting] = point.x[resting]
-    return abs(ahead - point.x) >= NEAR_BOUND, ahead
+    found = np.empty(len(gradient), bool), np.empty(len(gradient))
+    _fill_moving(problem.lower, problem.upper, point.x, gradient, *found)
+    return found
+
+
+@kernel(**QUICK_TO_COMPILE)
+def _fill_moving(
+    lower: np.ndarray,
+    upper: np.ndarray,
+    x: np.ndarray,
+    gradient: np.ndarray,
+    is_moving: np.ndarray,
+    ahead: np.ndarray,
+) -> None:
+    for i in range(len(x)):
+        is_resting = gradient[i] == 0 and upper[i] - x[i] < NEAR_BOUND
+        ahead[i] = x[i] if is_resting else upper[i] if gradient[i] > 0 else lower[i]
+        is_moving[i] = abs(ahead[i] - x[i]) >= NEAR_BOUND
 
 
 def _cycles_per_newton_step(problem: Problem, point: Point) -> float:
@@ -243,7 +264,7 @@ def _box_step(
     return step
 
 
-@kernel
+@kernel(**QUICK_TO_COMPILE)
 def _pin(
     curvature: np.ndarray,
     added: np.ndarray,

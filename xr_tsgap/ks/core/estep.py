@@ -7,8 +7,6 @@ stretches of answers, so the partial products are tabulated once, as the nodes o
 - node `2 Q` is the prior;
 - every later node is an earlier one, its `parent`, times the node of one answer, its `leaf`.
 
-The table of the nodes ends with a further line of ones.
-
 A row then multiplies one node for each group of items, and adds its posterior to the counts of
 those nodes. Counts flow back down the tree to the single answers. A missing cell has no factor,
 and no table has a line for each row.
@@ -19,15 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_tsgap._jit import inner, kernel
+from xr_tsgap._jit import QUICK_TO_COMPILE, inner, kernel
+from xr_tsgap.ks.core.lanes import LANES, all_of, load, store, sum_of
 from xr_tsgap.ks.core.likelihood import m_step
 
 VECTORIZE = {"reassoc", "contract"}  # Sums may be reordered; infinities keep their meaning.
-QUICK_TO_COMPILE = {"_nrt": False, "forceinline": False}
-"""For the kernels of a first fit, which allocate nothing and which only Python calls."""
 CACHED_CELLS, MOST_TABLE_CELLS = 2**19, 2**21
 UNDERFLOW = 1e-200
-LANES = 8
 
 
 class Tree(NamedTuple):
@@ -38,21 +34,6 @@ class Tree(NamedTuple):
     starts: np.ndarray
     factors: np.ndarray
     n_answers: int
-
-
-def padded_zeros(n_rows: int, n_states: int) -> np.ndarray:
-    """Rows that start on a cache line and fill whole vectors, which saves 15 to 45% of a pass."""
-    return padded_zeros_and_more(n_rows, n_states, 0)[0]
-
-
-def padded_zeros_and_more(n_rows: int, n_states: int, n_more: int) -> tuple[np.ndarray, np.ndarray]:
-    """The same, and further zeros from the same allocation."""
-    width = -(-n_states // LANES) * LANES
-    cells = np.zeros(n_rows * width + LANES + n_more)
-    # For short rows, asking for the address would take longer than it saves.
-    first = -cells.ctypes.data % (8 * LANES) // 8 if width >= 8 * LANES else 0
-    end = first + n_rows * width
-    return cells[first:end].reshape(n_rows, width), cells[end : end + n_more]
 
 
 def grow_tree(answers: np.ndarray, n_states: int) -> Tree:
@@ -128,25 +109,26 @@ def _grow(
 def tabulate(
     parent: np.ndarray,
     leaf: np.ndarray,
-    mastered: np.ndarray,
+    applies: np.ndarray,
     slots: np.ndarray,
     x: np.ndarray,
     prior: np.ndarray,
     table: np.ndarray,
 ) -> None:
     """Fill `table[node, state]`. `x[slots]` is every beta, then every eta. Padding stays 0."""
-    n_items, n_states = mastered.shape
+    n_items, width = len(applies) // 2, table.shape[1]
     for q in range(n_items):
         beta, eta = x[slots[q]], x[slots[n_items + q]]
-        for k in range(n_states):
-            table[2 * q, k] = beta if mastered[q, k] else 1 - eta
-            table[2 * q + 1, k] = 1 - beta if mastered[q, k] else eta
-    for k in range(n_states):
+        for k in range(0, width, LANES):
+            known, unknown = load(applies, q, k), load(applies, n_items + q, k)
+            store(table, 2 * q, k, known * all_of(beta) + unknown * all_of(1 - eta))
+            store(table, 2 * q + 1, k, known * all_of(1 - beta) + unknown * all_of(eta))
+    for k in range(len(prior)):
         table[2 * n_items, k] = prior[k]
     for node in range(2 * n_items + 1, len(parent)):
         left, right = parent[node], leaf[node]
-        for k in range(table.shape[1]):
-            table[node, k] = table[left, k] * table[right, k]
+        for k in range(0, width, LANES):
+            store(table, node, k, load(table, left, k) * load(table, right, k))
 
 
 @kernel(fastmath=VECTORIZE)
@@ -203,24 +185,19 @@ def _weigh(
     A row that underflows needs the `answers` and the logs of the table's first nodes. Without them
     it ends the call with NaN. numba compiles nothing for an argument that is None.
     """
-    ones, n_states = np.uint32(table.shape[0] - 1), table.shape[1]
+    n_states = table.shape[1]
     joint, distance = scratch[0], scratch[1]
     log_likelihood, of_singles = 0.0, 1.0
     for r in range(len(weights)):
         first, last = starts[r], starts[r + 1]
-        # Two factors at a time, and the sum with them, since stores limit the speed.
-        node, other = factors[first], factors[last - 1] if last - first > 1 else ones
-        total = shift = 0.0
-        for k in range(n_states):
-            product = table[node, k] * table[other, k]
-            joint[k] = product
-            total += product
-        for f in range(first + 1, last - 1, 2):
-            node, other, total = factors[f], factors[f + 1] if f + 2 < last else ones, 0.0
-            for k in range(n_states):
-                product = joint[k] * table[node, k] * table[other, k]
-                joint[k] = product
-                total += product
+        totals = all_of(0.0)
+        for k in range(0, n_states, LANES):
+            product = load(table, factors[np.uintp(first)], k)
+            for f in range(np.uintp(first + 1), np.uintp(last)):
+                product *= load(table, factors[f], k)
+            store(scratch, 0, k, product)
+            totals += product
+        total, shift = sum_of(totals), 0.0
 
         nearest = math.inf
         if distances is not None:
@@ -276,11 +253,11 @@ def _weigh(
                     distance[k] = own / table[prior_node, k] if joint[k] > 0 else 0.0
                 _without_own_share(joint, distance)
                 total = 1.0
-            scale = weights[r] / total
-            for f in range(first, last):
+            scales = all_of(weights[r] / total)
+            for f in range(np.uintp(first), np.uintp(last)):
                 node = factors[f]
-                for k in range(n_states):
-                    counts[node, k] += scale * joint[k]
+                for k in range(0, n_states, LANES):
+                    store(counts, node, k, load(counts, node, k) + scales * load(scratch, 0, k))
     return log_likelihood + math.log(of_singles)
 
 
@@ -288,7 +265,7 @@ def _weigh(
 def tally(
     parent: np.ndarray,
     leaf: np.ndarray,
-    mastered: np.ndarray,
+    applies: np.ndarray,
     slots: np.ndarray,
     counts: np.ndarray,
     statistics: np.ndarray,
@@ -298,28 +275,31 @@ def tally(
 
     `in_state` takes the people in each state. The counts are left at zero for the next step.
     """
-    n_items, n_states = mastered.shape
+    n_items, width, zero = len(applies) // 2, counts.shape[1], all_of(0.0)
     for node in range(len(parent) - 1, 2 * n_items, -1):
         left, right = parent[node], leaf[node]
-        for k in range(counts.shape[1]):
-            count, counts[node, k] = counts[node, k], 0.0
-            counts[left, k] += count
-            counts[right, k] += count
-    for k in range(n_states):
+        for k in range(0, width, LANES):
+            count = load(counts, node, k)
+            store(counts, node, k, zero)
+            store(counts, left, k, load(counts, left, k) + count)
+            store(counts, right, k, load(counts, right, k) + count)
+    for k in range(len(in_state)):
         in_state[k], counts[2 * n_items, k] = counts[2 * n_items, k], 0.0
     for q in range(n_items):
-        slips = guesses = masters = others = 0.0
-        for k in range(n_states):
-            wrong, correct, known = counts[2 * q, k], counts[2 * q + 1, k], mastered[q, k]
-            counts[2 * q, k] = counts[2 * q + 1, k] = 0.0
+        slips = guesses = masters = others = zero
+        for k in range(0, width, LANES):
+            wrong, correct = load(counts, 2 * q, k), load(counts, 2 * q + 1, k)
+            known, unknown = load(applies, q, k), load(applies, n_items + q, k)
+            store(counts, 2 * q, k, zero)
+            store(counts, 2 * q + 1, k, zero)
             slips += known * wrong
             masters += known * (wrong + correct)
-            guesses += (1 - known) * correct
-            others += (1 - known) * (wrong + correct)
-        statistics[0, slots[q]] += slips
-        statistics[1, slots[q]] += masters
-        statistics[0, slots[n_items + q]] += guesses
-        statistics[1, slots[n_items + q]] += others
+            guesses += unknown * correct
+            others += unknown * (wrong + correct)
+        statistics[0, slots[q]] += sum_of(slips)
+        statistics[1, slots[q]] += sum_of(masters)
+        statistics[0, slots[n_items + q]] += sum_of(guesses)
+        statistics[1, slots[n_items + q]] += sum_of(others)
 
 
 weigh = kernel(_weigh, fastmath=VECTORIZE)
@@ -330,7 +310,7 @@ weigh = kernel(_weigh, fastmath=VECTORIZE)
 def iterate(
     parent: np.ndarray,
     leaf: np.ndarray,
-    mastered: np.ndarray,
+    applies: np.ndarray,
     slots: np.ndarray,
     starts: np.ndarray,
     factors: np.ndarray,
@@ -339,6 +319,7 @@ def iterate(
     table: np.ndarray,
     distances: np.ndarray | None,
     scratch: np.ndarray,
+    n_rates: int,
     total: float,
     lower: np.ndarray,
     upper: np.ndarray,
@@ -358,19 +339,18 @@ def iterate(
     and returns 0 and the log likelihood. So a small fit compiles the stages just once.
     """
     x, successor, statistics = work[0], work[1], work[2:]
-    n_rates = len(x) - mastered.shape[1]
     n_steps, residual = 0, math.inf
     while n_steps < len(logs) and residual > tol:
         for i in range(len(x)):
             work[0, i], work[2, i], work[3, i] = work[1, i], 0.0, 0.0 if i < n_rates else total
-        tabulate(parent, leaf, mastered, slots, x, x[n_rates:], table)
+        tabulate(parent, leaf, applies, slots, x, x[n_rates:], table)
         value = _weigh(
             starts, factors, weights, prior_node, table, distances, scratch,
             counts, posterior, logs, None, None, None,
         )  # fmt: skip
         if value != value or len(posterior):
             return 0, value
-        tally(parent, leaf, mastered, slots, counts, statistics, statistics[0, n_rates:])
+        tally(parent, leaf, applies, slots, counts, statistics, statistics[0, n_rates:])
         logs[n_steps], residual = value, m_step(statistics, total, lower, upper, successor)
         n_steps += 1
     return n_steps, residual

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from xr_tsgap._jit import kernel
+from xr_tsgap._jit import QUICK_TO_COMPILE, kernel
 from xr_tsgap.ks.core.driver import Point, Problem
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
@@ -41,13 +41,10 @@ class Likelihood(Problem):
 
     def gradient(self, point: Point) -> np.ndarray:
         """Of `log L - N * sum(pi)`, whose maximum needs no constraint on the sum."""
-        hits, trials = point.statistics
-        spread = 1 - point.x
-        spread[self.simplex] = 1
-        spread *= point.x
-        excess = hits - trials * point.x
-        spread[self.spec.fixed] = np.inf
-        return excess / spread
+        gradient = np.empty(len(point.x))
+        box = self.simplex.start, self.lower, self.upper
+        _fill_gradient(point.statistics, point.x, *box, gradient)
+        return gradient
 
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Minus the Hessian for the `chosen` parameters, and their sums of squared scores."""
@@ -84,6 +81,21 @@ class Likelihood(Problem):
     def gain_from_less_smoothing(self, x: np.ndarray, pseudo_count: float, less: float) -> float:
         """How much better the rows are predicted from each other with the pseudo-count `less`."""
         raise NotImplementedError
+
+
+@kernel(**QUICK_TO_COMPILE)
+def _fill_gradient(
+    statistics: np.ndarray,
+    x: np.ndarray,
+    first_mass: int,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    for i in range(len(x)):
+        spread = x[i] * (1 - x[i]) if i < first_mass else x[i]
+        excess = statistics[0, i] - statistics[1, i] * x[i]
+        gradient[i] = excess / spread if lower[i] < upper[i] else 0.0
 
 
 @kernel(inline="always")

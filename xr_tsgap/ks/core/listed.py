@@ -11,6 +11,7 @@ from xr_tsgap._threads import thread_map
 from xr_tsgap.ks.core import estep
 from xr_tsgap.ks.core.derivatives import observed_information, row_scores
 from xr_tsgap.ks.core.driver import MOST_NEWTON_PARAMETERS, Point
+from xr_tsgap.ks.core.lanes import padded_zeros
 from xr_tsgap.ks.core.likelihood import Likelihood, m_step
 from xr_tsgap.ks.core.patterns import BLOCK_CELLS, Patterns, row_blocks, sum_of_parts
 from xr_tsgap.ks.core.specification import Specification
@@ -49,9 +50,8 @@ class ListedLikelihood(Likelihood):
         super().__init__(spec, patterns)
         self.n_items, self.n_states = spec.mastered.shape
         self.tree = estep.grow_tree(patterns.answers, self.n_states)
-        self.nodes = self.tree.parent, self.tree.leaf, spec.mastered, spec.slots
-        self.table = estep.padded_zeros(len(self.tree.parent) + 1, self.n_states)
-        self.table[-1] = 1
+        self.nodes = self.tree.parent, self.tree.leaf, spec.applies, spec.slots
+        self.table = padded_zeros(len(self.tree.parent), self.n_states)
         self.distances = self._distances() if nearest_only else None
         self._spare_counts: list[np.ndarray] = []
         self._tasks = self._split()
@@ -74,7 +74,7 @@ class ListedLikelihood(Likelihood):
         self, x: np.ndarray, counts: np.ndarray, posterior: np.ndarray, logs: np.ndarray, tol: float
     ) -> tuple[np.ndarray, int, float] | None:
         """Call the kernel of small problems. If a row underflows, it is given up for good."""
-        work, box = np.empty((4, len(x))), (self.total, self.lower, self.upper)
+        work, box = np.empty((4, len(x))), (self.spec.n_rates, self.total, self.lower, self.upper)
         work[1] = x
         n_steps, residual = estep.iterate(
             *self.nodes, *self._tasks[0][0], *box, counts, posterior, logs, tol, work
@@ -179,7 +179,7 @@ class ListedLikelihood(Likelihood):
     def _rows(self, rows: slice) -> Rows:
         """What the kernel needs to weigh these rows."""
         (answers, weights, _), starts = self.patterns, self.tree.starts[rows.start : rows.stop + 1]
-        shared = self.table, self.distances, estep.padded_zeros(2, self.n_states)
+        shared = self.table, self.distances, padded_zeros(2, self.n_states)
         return (starts, self.tree.factors, weights[rows], 2 * self.n_items, *shared), answers[rows]
 
     def _counts(self) -> np.ndarray:
@@ -187,7 +187,7 @@ class ListedLikelihood(Likelihood):
         try:
             return self._spare_counts.pop()
         except IndexError:
-            return estep.padded_zeros(*self.table.shape)
+            return padded_zeros(*self.table.shape)
 
     def _count(self, own: float | None, rows: Rows) -> list[Any]:
         """The log likelihood of some rows, their statistics, and their people in each state."""

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from xr_tsgap.ks.core.lanes import padded_zeros
 from xr_tsgap.ks.core.patterns import Patterns
 
 ERROR_BOUND = 1e-6
@@ -162,8 +163,14 @@ class Specification:
 
     @cached_property
     def applies(self) -> np.ndarray:
-        """Each beta and then each eta by state, 1.0 where it is the chance of an error."""
-        return np.concatenate([self.mastered, 1 - self.mastered])
+        """Each beta and then each eta by state, 1.0 where it is the chance of an error; padded."""
+        n_items, n_states = self.mastered.shape
+        applies = padded_zeros(2 * n_items, n_states)
+        applies[:n_items, :n_states], applies[n_items:, :n_states] = (
+            self.mastered,
+            1 - self.mastered,
+        )
+        return applies
 
     @cached_property
     def n_rates(self) -> int:
@@ -194,11 +201,6 @@ class Specification:
     @cached_property
     def free(self) -> np.ndarray:
         return self.lower < self.upper
-
-    @cached_property
-    def fixed(self) -> np.ndarray:
-        """The slots that are not free."""
-        return (~self.free).nonzero()[0]
 
     @cached_property
     def has_free_masses(self) -> bool:

@@ -141,9 +141,8 @@ def _as_numbers(table: pd.DataFrame) -> np.ndarray | None:
         values = table.to_numpy()
     if values.dtype.kind == "f":
         return values
-    # pandas casts the blanks of a categorical column to its neighbours' integers.
-    is_plain = all(issubclass(own, np.dtype) for own in set(map(type, table.dtypes.values)))
-    return values if is_plain and values.dtype.kind in "biu" else None
+    # Again, for pandas casts the blanks of a categorical column to its neighbours' integers.
+    return table.to_numpy(float) if values.dtype.kind in "biu" else None
 
 
 def _decode_numbers(values: np.ndarray, blanks: set[Any]) -> np.ndarray:
