@@ -22,13 +22,18 @@ _NONE_SCORED = (-1, 0, 0.0, 0.0)
 """In place of where the last driver began, its steps, its centre and its scale."""
 
 
+@inner
+def _any_nan(values: np.ndarray, at: np.uint64, count: int) -> bool:
+    found = False
+    for i in range(np.uint64(count)):
+        found |= values[at + i] != values[at + i]
+    return found
+
+
 @kernel
 def has_nan(values: np.ndarray) -> bool:
     for begin in range(0, values.size, STRIP):
-        found = False
-        for cell in range(np.uint64(begin), np.uint64(min(begin + STRIP, values.size))):
-            found |= values[cell] != values[cell]
-        if found:
+        if _any_nan(values, np.uint64(begin), min(STRIP, values.size - begin)):
             return True
     return False
 
@@ -78,9 +83,13 @@ def _read(
             copy_strided(flat, np.int64(at), stride, gathered, 0, 1, size)
             source, at = gathered, np.uint64(0)
         if standard is None:
+            if not found_nan:  # Up to the first NaN, nothing needs to be written.
+                if not _any_nan(source, at, size):
+                    continue
+                found_nan = True
+                _fill(levels, 0, t * width, FLAT)
             for i in range(np.uint64(size)):
                 levels[to + i] = FLAT if source[at + i] == source[at + i] else INELIGIBLE
-                found_nan |= source[at + i] != source[at + i]
             continue
         # A loop of its own for float64, which would halve the vector lanes of the rest.
         for i in range(np.uint64(size)):
