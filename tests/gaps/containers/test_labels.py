@@ -130,3 +130,38 @@ def test_fill_values_of_undecoded_data_are_old_gaps(dtype, fill, suffix, tmp_pat
     assert sim.injected.values.tolist() == [False, False, False, True, True]
     saved = reopened(sim.to_dataset(), tmp_path / f"out{suffix}")
     np.testing.assert_array_equal(saved.t, [1, np.nan, 3, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("name", ["channel", "Channel", "Parameter", "VARIABLE"])
+def test_units_do_not_matter_under_the_usual_names_of_features(name):
+    named = ar1(6, 80, 3).assign_coords(feature=[0, 1, 2])
+    wanted = named.tsgap.simulate("mnar", 0.3, pattern="monotone", seed=0)
+    da = (named * xr.DataArray([1, 64, 4096], dims="feature")).rename(feature=name)
+    sim = da.tsgap.simulate("mnar", 0.3, pattern="monotone", seed=0)
+    assert np.array_equal(sim.mask, wanted.mask)
+    errors = sim.score(sim.data.fillna(0)).mae
+    assert errors.dims == (name,)
+    assert np.allclose(errors / [1, 64, 4096], wanted.score(wanted.data.fillna(0)).mae)
+
+    table = da.to_series().tsgap.simulate("mcar", 0.3, seed=0)
+    assert table.score(table.data.fillna(0)).sizes == {name: 3}
+    for pooled in da, xr.DataTree(da.to_dataset(name="x")):
+        sim = pooled.tsgap.simulate("mcar", 0.3, seed=0, feature=False)
+        assert name not in sim.score(pooled).dims
+
+
+def test_a_column_called_channel_does_not_split_a_wide_table():
+    frame = ar1(1, 40, 2)[0].to_pandas()
+    noted = frame.assign(channel=["web", "shop"] * 20)
+    one, other = (
+        own.tsgap.simulate("mcar", 0.3, pattern="block", seed=0).mask for own in (frame, noted)
+    )
+    assert one.equals(other[frame.columns])
+
+
+def test_numbered_channels_of_a_gap_table_are_imitated_apart():
+    da = ar1(4, 600, 2).rename(feature="channel").assign_coords(channel=[1, 2])
+    steps = xr.DataArray(np.arange(600) % 40, dims="time")
+    gaps = da.where((steps < 9) | (steps > xr.DataArray([9, 16], dims="channel"))).tsgap.gaps()
+    found = da.tsgap.simulate("mcar", 0.1, pattern="empirical", like=gaps, seed=0).data.tsgap.gaps()
+    assert found.groupby("channel").length.median().tolist() == [1, 8]

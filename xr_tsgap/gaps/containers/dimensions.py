@@ -1,6 +1,6 @@
 """Find the time and feature dimensions of an xarray object."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from xr_tsgap.gaps.containers.times.parsing import (
     read_times,
 )
 from xr_tsgap.gaps.containers.times.rulers import clock_of
+
+_FEATURE_NAMES = ("feature", "variable", "parameter", "channel")
 
 
 class NoTimeError(ValueError):
@@ -84,12 +86,16 @@ def _usual_time(obj: xr.DataArray | xr.Dataset) -> Hashable:
     )
 
 
+def usual_feature(keys: Iterable[Hashable]) -> Hashable:
+    """The dimension or key whose name says that its labels are different quantities, if any."""
+    spelled = {str(key).lower(): key for key in keys}
+    return next((spelled[name] for name in _FEATURE_NAMES if name in spelled), None)
+
+
 def feature_dimension(obj: xr.DataArray | xr.Dataset, name: Hashable, time: Hashable) -> Hashable:
-    if name is None:
-        return next(
-            (dim for dim in ("feature", "variable") if dim in obj.dims and dim != time), None
-        )
     others = [dim for dim in obj.dims if dim != time]
+    if name is None or name is False:
+        return usual_feature(others) if name is None else None
     if name not in others:
         raise ValueError(unknown("feature dimension", name, others))
     return name

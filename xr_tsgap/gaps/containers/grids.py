@@ -212,7 +212,7 @@ class DataArrayContainer(GridContainer):
         )
         if self.feature is None and target is not None and not everything:
             raise ValueError(
-                "target names features, and there is no dimension 'feature' or 'variable'. Name "
+                "target names features, and no dimension is taken for features. Name "
                 f"one of {listing(variable.keys) or 'its dimensions'} with feature=, or use where=."
             )
         if self.feature is None or (target is None and not drivers):

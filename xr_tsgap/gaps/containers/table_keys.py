@@ -12,7 +12,7 @@ import pandas as pd
 from xr_tsgap._messages import listing, unknown
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.containers.base import Reading, sorted_codes
-from xr_tsgap.gaps.containers.table_layout import usual_feature, usual_time
+from xr_tsgap.gaps.containers.table_layout import usual_feature_key, usual_time
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.containers.times.parsing import (
     advice_on_repeats,
@@ -73,7 +73,9 @@ class TableKeys:
             levels = frame.index.names if frame.index.nlevels > 1 else []
             stacked = self.time_names[0] in levels
             sample = [name for name in levels if stacked and name not in self.time_names]
-        self.feature = usual_feature(frame, sample) if reading.feature is None else reading.feature
+        self.feature = (
+            usual_feature_key(frame, sample) if reading.feature is None else reading.feature
+        )
         self.feature = None if self.feature is False else self.feature
         keys = {*sample} if self.feature is None else {*sample, self.feature}
         if keys and time is None and frame.index.dtype.kind in "iu" and reading.time is None:

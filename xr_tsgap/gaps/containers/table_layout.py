@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from xr_tsgap._messages import listing
+from xr_tsgap.gaps.containers.dimensions import usual_feature
 from xr_tsgap.gaps.containers.measurements import LARGEST_PARTS, is_time_name, is_unix_time
 from xr_tsgap.gaps.containers.times.parsing import (
     calendar_part,
@@ -18,8 +19,6 @@ from xr_tsgap.gaps.containers.times.parsing import (
     plain_name,
     read_times,
 )
-
-_FEATURE_NAMES = ("feature", "variable", "parameter")
 
 
 def usual_time(frame: pd.DataFrame) -> Any:
@@ -103,7 +102,10 @@ def _all_dated(column: pd.Series) -> bool:
     return is_dated_number(column, 8) and is_dated(read_times(pd.Index(column.iloc[:1000])))
 
 
-def usual_feature(frame: pd.DataFrame, sample: Sequence[Hashable]) -> Hashable:
-    """A key, or a column of text, that is called feature, variable or parameter."""
-    texts = (name for name, dtype in frame.dtypes.items() if dtype.kind in "OU")
-    return next((name for name in (*sample, *texts) if str(name).lower() in _FEATURE_NAMES), None)
+def usual_feature_key(frame: pd.DataFrame, sample: Sequence[Hashable]) -> Hashable:
+    """A key, or else a column of text, that is named like a dimension of features."""
+    # In a wide table, a column `channel` is as likely to be a note on each row.
+    texts = (
+        n for n, dtype in frame.dtypes.items() if dtype.kind in "OU" and plain_name(n) != "channel"
+    )
+    return usual_feature(sample) or usual_feature(texts)

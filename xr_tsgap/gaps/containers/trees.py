@@ -34,7 +34,7 @@ class _Node(DatasetContainer):
         if isinstance(codes, Mapping):
             held = {label: name for name in obj for label in (name, f"{path}/{name}")}
             codes = {held[name]: own for name, own in codes.items() if name in held}
-        feature = reading.feature if reading.feature in obj.dims else None
+        feature = reading.feature if reading.feature in (*obj.dims, False) else None
         super().__init__(obj, reading._replace(feature=feature, na_values=codes))
 
     def find(self, label: Hashable, role: str) -> xr.DataArray:
@@ -68,7 +68,7 @@ class TreeContainer(LabelledContainer):
         if not self.nodes:
             raise ValueError("No node of the tree has a time dimension. Name it with time=.")
         dims = {dim for node in self.nodes.values() for dim in node.obj.dims}
-        if reading.feature is not None and reading.feature not in dims:
+        if reading.feature not in (None, False, *dims):
             raise ValueError(unknown("feature dimension", reading.feature, dims))
         self.time = next(iter(self.nodes.values())).time
         self.feature_name = free_name(

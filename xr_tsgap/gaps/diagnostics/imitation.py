@@ -10,6 +10,7 @@ import pandas as pd
 
 from xr_tsgap._messages import listing
 from xr_tsgap.gaps.containers import Container, Labelled, Variable, dtypes
+from xr_tsgap.gaps.containers.dimensions import usual_feature
 from xr_tsgap.gaps.diagnostics.lengths import converted, gaps_by_feature, lengths_by_feature
 from xr_tsgap.gaps.diagnostics.likes import GAP_COLUMNS, is_gap_table, is_list_of_lengths, open_like
 from xr_tsgap.gaps.engine.backend import Cells
@@ -75,7 +76,7 @@ class Example:
             steps = pd.to_timedelta(table["duration"]) / table["length"]
             self.step = steps.quantile(0.25).to_timedelta64()
         named = [name for name in table.columns if name not in GAP_COLUMNS]
-        keys = [n for n in named if table[n].dtype.kind in "OU" or n in ("feature", "variable")]
+        keys = [n for n in named if table[n].dtype.kind in "OU" or usual_feature([n])]
         self.by_name = bool({"feature", "variable"} & set(keys))
         if not keys or not len(table):
             return [_listed((), table["length"])]
