@@ -22,7 +22,7 @@ from xr_tsgap.gaps.containers.times.parsing import (
     read_times,
 )
 from xr_tsgap.gaps.containers.times.rulers import clock_of
-from xr_tsgap.gaps.kernels.ordering import first_stall, put, sort_rows, take
+from xr_tsgap.gaps.kernels.ordering import first_stall, places_in, put, sort_rows, take
 
 _MOST_TYPED_LABELS = 10_000
 """More keys than this are made by a program, and may well differ in case alone."""
@@ -105,8 +105,7 @@ class TableKeys:
         kept = np.delete(np.arange(len(frame)), self.strays) if lacking else None
         self.rows, self.bounds, labels = self._sort(kept)
         if self.rows is not None:  # Moving columns by each row's cell halves the cache misses.
-            self._cell_of_row = np.full(len(frame), self.rows.size)  # Strays go past the last.
-            put(np.arange(self.rows.size), self.rows, self._cell_of_row)
+            self._cell_of_row = places_in(self.rows, len(frame))
         self.time = TimeAxis(self.time_name or "index", labels, self.bounds, reading.freq)
         self._merged: dict[tuple[Hashable, ...], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 

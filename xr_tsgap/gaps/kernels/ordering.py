@@ -118,6 +118,19 @@ def sort_rows(
 
 
 @kernel
+def _invert(order: np.ndarray, places: np.ndarray) -> None:
+    for place in range(order.size):
+        places[np.uint64(order[place])] = place
+
+
+def places_in(order: np.ndarray, n_rows: int) -> np.ndarray:
+    """Where each row comes in `order`, or its length if it does not. Narrow ones read faster."""
+    places = np.full(n_rows, order.size, np.uint32 if n_rows < 2**32 else np.int64)
+    _invert(order, places)
+    return places
+
+
+@kernel
 def _take(values: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     for cell in range(rows.size):
         out[cell] = values[np.uint64(rows[cell])]

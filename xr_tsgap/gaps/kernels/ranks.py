@@ -6,11 +6,13 @@ import numpy as np
 
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.streams import Key, bits, uniform
-from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, N_LEVELS, cells_at
+from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, N_LEVELS, cells_at, count_code
 
 TAKEN = 1
 """The rank of a cell that an earlier selection removed."""
 UNRANKED = N_LEVELS - 1
+_LEAP = 256
+"""So many cells are searched for a tie at once."""
 
 
 class Counted(NamedTuple):
@@ -83,6 +85,10 @@ def take_last_ties(
                     break
                 cell = cell + 1 if cell + 1 < end else start
         while needed > 0:
+            while cell % _LEAP == 0 and cell - _LEAP >= start:
+                if count_code(ranks, None, cell - _LEAP, cell, tied):
+                    break
+                cell -= _LEAP
             cell = cell - 1 if cell > start else end - 1
             if ranks[np.uint64(cell)] == tied:
                 taken[cell] = needed >= rounding * cells_at(members, cell)
