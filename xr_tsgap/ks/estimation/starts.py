@@ -60,7 +60,11 @@ def reversed_starts(likelihood: Likelihood, start: np.ndarray) -> list[np.ndarra
     if len(weights) > _MOST_ROWS:
         rows, weights = _some_people(weights)
         answers = answers[rows]
-    z = _associations(dense(answers)[:, : len(beta)], weights)
+    centred = _centred(dense(answers)[:, : len(beta)], weights)
+    if (covariances := (centred.T * weights).dot(centred)).min() >= 0:
+        return []
+    squares = centred * centred
+    z = covariances / np.sqrt((squares.T * weights).dot(squares) + 1e-300)
     clear = -ndtri(_CHANCE / max(len(z) * (len(z) - 1) / 2, 1))
     if not z.min() < -clear:
         return []
@@ -87,8 +91,8 @@ def _some_people(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows, (taken * weights / people)[rows]
 
 
-def _associations(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Item by item, the z-score of their covariance among those who answered both."""
+def _centred(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Blanks become 0, so that products count only those who answered both items."""
     centred = answers.astype(float)
     if is_complete(answers):
         centred -= weights.dot(centred) / weights.sum()
@@ -96,8 +100,7 @@ def _associations(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
         answered = answers >= 0
         centred -= weights @ (answers > 0) / np.maximum(weights @ answered, 1e-300)
         centred *= answered
-    squares = centred * centred
-    return (centred.T * weights) @ centred / np.sqrt((squares.T * weights) @ squares + 1e-300)
+    return centred
 
 
 def _two_camps(z: np.ndarray, clear: float) -> tuple[np.ndarray, np.ndarray]:
