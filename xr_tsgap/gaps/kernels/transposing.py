@@ -64,14 +64,15 @@ def transpose(
     n_columns: int,
 ) -> None:
     """Copy `source[start + row * pitch + column]` to `out[at + column * out_pitch + row]`."""
-    if pitch == n_columns == 1:
-        copy_strided(source, start, 1, out, at, 1, n_rows)
-    elif n_columns < _SIDE <= n_rows:
-        for column in range(n_columns):
-            copy_strided(source, start + column, pitch, out, at + column * out_pitch, 1, n_rows)
-    elif n_rows < _SIDE:
-        for row in range(n_rows):
-            copy_strided(source, start + row * pitch, 1, out, at + row, out_pitch, n_columns)
+    if n_rows < _SIDE or n_columns < _SIDE:
+        n_lines, apart, stride, out_apart, step = n_rows, pitch, 1, 1, out_pitch
+        if n_columns < n_rows:  # The inner loop takes the longer side.
+            n_lines, apart, stride, out_apart, step = n_columns, 1, pitch, out_pitch, 1
+        count = n_rows + n_columns - n_lines
+        for line in range(n_lines):
+            copy_strided(
+                source, start + line * apart, stride, out, at + line * out_apart, step, count
+            )
     else:
         for left in range(0, n_columns, _SIDE):
             column = min(left, n_columns - _SIDE)  # The last square overlaps the one before it.
