@@ -39,9 +39,10 @@ def test_a_saved_dataset_gives_its_cells_on_data_that_was_misread():
     assert frame.tsgap.replay(recipe, na_values=-9999).injected.sum().tolist() == [0, 6]
 
 
-def test_channels_were_samples():
+@pytest.mark.parametrize("name", ["channel", "Feature"])
+def test_only_two_names_held_features(name):
     values = np.sin(np.arange(720.0)).reshape(4, 60, 3)
-    da = xr.DataArray(values * [1, 10, 100], dims=["sample", "time", "channel"]).where(values < 0.9)
+    da = xr.DataArray(values * [1, 10, 100], dims=["sample", "time", name]).where(values < 0.9)
     recipe = {"format_version": 1, "streams_version": 1, "mechanism": "mnar", "missing_rate": 0.2}
     options = {"strength": 2.0, "standardize": "pooled", "mnar_mode": "extreme"}
     sim = da.tsgap.replay(recipe | {"pattern": "monotone", "seed": 1, "options": options})

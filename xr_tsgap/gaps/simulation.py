@@ -82,7 +82,8 @@ def simulate[Data: Labelled](
         Adds a `repeat` dimension of independent draws.
     time, feature, sample
         The time dimension or column, or the columns of a date's parts; the dimension or key that
-        says what is measured; and a table's other key columns.
+        says what is measured; and a table's other key columns. By default `feature` is the one
+        called feature, variable, parameter or channel; False says that there is none.
     freq
         When readings were due: an offset such as "B", all the times, or False if only NaN counts
         as missing. By default it is found from the times.

@@ -165,3 +165,39 @@ def test_numbered_channels_of_a_gap_table_are_imitated_apart():
     gaps = da.where((steps < 9) | (steps > xr.DataArray([9, 16], dims="channel"))).tsgap.gaps()
     found = da.tsgap.simulate("mcar", 0.1, pattern="empirical", like=gaps, seed=0).data.tsgap.gaps()
     assert found.groupby("channel").length.median().tolist() == [1, 8]
+
+
+def with_old_gaps(name, labels="abc"):
+    da = ar1(2, 400, 3).assign_coords(feature=list(labels))
+    lengths = xr.DataArray([1, 4, 9], dims="feature")
+    return da.where(xr.DataArray(np.arange(400) % 40, dims="time") >= lengths).rename(feature=name)
+
+
+@pytest.mark.parametrize("pattern", ["empirical", "transplant"])
+def test_feature_false_holds_for_like_too(pattern):
+    masks = []
+    for name, feature in ("channel", False), ("cell", None):
+        like = with_old_gaps(name).to_dataset()
+        sim = like.fillna(0).tsgap.simulate(
+            "mcar", 0.05, pattern=pattern, like=like, feature=feature, seed=0
+        )
+        masks.append(sim.mask.x.values)
+    assert np.array_equal(*masks)
+
+
+@pytest.mark.parametrize("name", ["feature", "channel", "Variable"])
+def test_a_gap_table_of_other_features_is_refused(name):
+    gaps = with_old_gaps(name, "pqr").tsgap.gaps()
+    with pytest.raises(ValueError, match="like has no 'a', 'b', 'c'"):
+        with_old_gaps(name).tsgap.simulate("mcar", 0.1, pattern="empirical", like=gaps)
+
+
+@pytest.mark.parametrize("other", ["channel", "Parameter"])
+def test_of_two_usual_names_the_first_holds_the_features(other):
+    da = with_old_gaps("parameter").rename(sample=other)
+    long = da.to_dataframe().reset_index()
+    for data, keys in (da, {}), (da.T, {}), (long, {"sample": other}):
+        sim = data.tsgap.simulate("mcar", 0.1, seed=0, **keys)
+        dims = sim.score(data).dims
+        assert "parameter" in dims
+        assert other not in dims

@@ -88,7 +88,8 @@ def _usual_time(obj: xr.DataArray | xr.Dataset) -> Hashable:
 
 def usual_feature(keys: Iterable[Hashable]) -> Hashable:
     """The dimension or key whose name says that its labels are different quantities, if any."""
-    spelled = {str(key).lower(): key for key in keys}
+    # Of two spellings the one in lower case comes last, and wins whatever their order.
+    spelled = {key.lower(): key for key in sorted(key for key in keys if isinstance(key, str))}
     return next((spelled[name] for name in _FEATURE_NAMES if name in spelled), None)
 
 

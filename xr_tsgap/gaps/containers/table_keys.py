@@ -184,8 +184,8 @@ class TableKeys:
         key = ", ".join(f"{name}={self.labels[name][self.codes[name][row]]}" for name in self.names)
         advice = advice_on_repeats(
             repeated,
-            "If the table stacks several series, name their key columns with sample=. Otherwise "
-            "merge the duplicates first, with groupby(...).mean() or drop_duplicates.",
+            "If the table stacks several series, name their keys with sample= or feature=. "
+            "Otherwise merge the duplicates first, with groupby(...).mean() or drop_duplicates.",
         )
         raise RepeatedTimeError(
             f"The time {self.times[row]} occurs more than once{' for ' + key if key else ''}. "

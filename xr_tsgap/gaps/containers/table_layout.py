@@ -108,4 +108,4 @@ def usual_feature_key(frame: pd.DataFrame, sample: Sequence[Hashable]) -> Hashab
     texts = (
         n for n, dtype in frame.dtypes.items() if dtype.kind in "OU" and plain_name(n) != "channel"
     )
-    return usual_feature(sample) or usual_feature(texts)
+    return usual_feature([*sample, *texts])

@@ -157,9 +157,8 @@ def describe(
         np.arange(len(variable.features)) if features is None else np.flatnonzero(features)
         for variable, features in chosen
     ]
-    limits.check_at_most(
-        "features", sum(map(len, wanted)), limits.MOST_DESCRIBED, "Choose some with target=."
-    )
+    remedy = "Choose some with target=, or pass feature=False if they are samples of one quantity."
+    limits.check_at_most("features", sum(map(len, wanted)), limits.MOST_DESCRIBED, remedy)
     found = chosen[0][0].backend.compute(*(one for own in chosen for one in _survey(*own)))
 
     lengths, observed, names, steps = [], [], [], []

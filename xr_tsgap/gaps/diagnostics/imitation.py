@@ -42,7 +42,7 @@ class Example:
         elif isinstance(like, Mapping) and not isinstance(like, Labelled):
             self.entries = [_listed((name,), lengths) for name, lengths in like.items()]
         elif is_gap_table(like):
-            self.entries = self._of_table(like)
+            self.entries = self._of_table(like, target.reading.feature)
         elif is_list_of_lengths(like):
             self.entries = [_listed((), like)]
         else:
@@ -71,20 +71,23 @@ class Example:
                 entries.append(_Entry(tuple(labels), source, place))
         return entries
 
-    def _of_table(self, table: pd.DataFrame) -> list[_Entry]:
+    def _of_table(self, table: pd.DataFrame, feature: Hashable) -> list[_Entry]:
         if "duration" in table and table["duration"].dtype.kind in "mOU" and len(table):
             steps = pd.to_timedelta(table["duration"]) / table["length"]
             self.step = steps.quantile(0.25).to_timedelta64()
         named = [name for name in table.columns if name not in GAP_COLUMNS]
-        keys = [n for n in named if table[n].dtype.kind in "OU" or usual_feature([n])]
-        self.by_name = bool({"feature", "variable"} & set(keys))
+        features = [
+            name
+            for name in named
+            if name in ("feature", "variable", feature)
+            or (feature is None and usual_feature([name]))
+        ]
+        keys = [name for name in named if table[name].dtype.kind in "OU" or name in features]
+        self.by_name = bool(features)
         if not keys or not len(table):
             return [_listed((), table["length"])]
         groups = table.groupby(keys, sort=False, observed=True, dropna=False)["length"]
-        self.is_one = (
-            len(table.drop_duplicates([k for k in keys if k in ("feature", "variable")] or keys))
-            == 1
-        )
+        self.is_one = len(table.drop_duplicates(features or keys)) == 1
         return [_listed(labels, lengths) for labels, lengths in groups]
 
     def matches(self, name: Hashable, label: Hashable) -> list[_Entry]:

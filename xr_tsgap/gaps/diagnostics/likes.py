@@ -59,7 +59,7 @@ def open_like(like: Any, reading: Reading) -> Container:
         na_values = {name: codes for name, codes in na_values.items() if name in names}
     own = Reading(
         time[0] if len(time) == 1 else time or None,
-        False if reading.feature is False and is_table else next(iter(feature), None),
+        False if reading.feature is False else next(iter(feature), None),
         (sample or None) if is_table else None,
         False if reading.freq is False else None,
         na_values,

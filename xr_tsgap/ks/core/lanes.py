@@ -111,7 +111,7 @@ def sum_of(_: Any, lanes: Any) -> Any:
 
     def build(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
         total = arguments[0]
-        for half in 4, 2, 1:
+        for half in (LANES >> level for level in range(1, LANES.bit_length())):
             others = _PLACES([lane ^ half for lane in range(LANES)])
             total = builder.fadd(total, builder.shuffle_vector(total, total, others))
         return builder.extract_element(total, _PLACES.element(0))

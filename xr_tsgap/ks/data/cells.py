@@ -141,7 +141,7 @@ def _as_numbers(table: pd.DataFrame) -> np.ndarray | None:
         values = table.to_numpy()
     if values.dtype.kind == "f":
         return values
-    # Again, for pandas casts the blanks of a categorical column to its neighbours' integers.
+    # Beside integer columns, a categorical column's blanks were cast to integers. Floats keep them.
     return table.to_numpy(float) if values.dtype.kind in "biu" else None
 
 
