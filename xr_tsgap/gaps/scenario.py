@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import chain
+from itertools import batched, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,10 +103,15 @@ class Scenario[Held: Variable]:
             outcomes = self._in_parts(group[0], seed) if self.parts else self._whole(group, seed)
             return list(zip(group, map(finish, group, outcomes, strict=True), strict=True))
 
+        def draw_batch(batch: Sequence[list[Held]]) -> list[tuple[Held, Result]]:
+            return [pair for group in batch for pair in draw_group(group)]
+
         threads = _threads_for_groups(groups)
+        # Neighbours share the pages of their results, which two threads would both have to clear.
+        batches = list(batched(groups, max(len(groups) // (4 * threads), 1), strict=False))
         in_passes = threads == 1 and threads_for(groups[0][0].raw.size) > 1
         with same_threads() if in_passes else nullcontext():
-            done = dict(chain.from_iterable(thread_map(draw_group, groups, threads)))
+            done = dict(chain.from_iterable(thread_map(draw_batch, batches, threads)))
         for target in self.targets.values():
             if target.drivers:
                 target.drivers.of_complete.clear()

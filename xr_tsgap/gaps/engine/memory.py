@@ -155,10 +155,11 @@ class MemoryBackend:
         are_read = own is not None or (driver and np.may_share_memory(driver.flat, values))
         complete = not are_read and self.is_complete(values)
         fill = partial(fill_levels, cells, complete, wanted, own, driver, drivers, two_sided)
+        all_flat = complete and signal is None and allowed is None
 
         def level(tile: Tile) -> Tile:
             levels = np.empty(tile.bounds[-1], np.uint16)
-            if complete and signal is None and allowed is None:
+            if all_flat:
                 levels.fill(FLAT)
             else:
                 scratch = Scratch.to_read(cells), driver and Scratch.to_read(driver)
@@ -169,6 +170,7 @@ class MemoryBackend:
                 levels,
                 None if ticks is None else self.ticks_of(ticks, tile),
                 None if members is None else self.part(members, tile),
+                all_flat=all_flat and members is None,
             )
 
         return MemoryTiles(self.split(), signal is None).map(level)

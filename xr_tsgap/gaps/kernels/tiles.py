@@ -41,6 +41,8 @@ class Tile(NamedTuple):
     """The histogram of `ranks`, if the pattern came by it on the way."""
     stakes: Any = None
     """The `Stakes` of its rows, if a pattern needs them more than once."""
+    all_flat: bool = False
+    """Every level is known to be `FLAT`, so none needs counting."""
 
     def steps(self) -> np.ndarray:
         """Each cell's position in its series."""
@@ -170,7 +172,7 @@ def _count_flat(levels: np.ndarray) -> int:
 
 def count_levels(tile: Tile, flat: bool) -> np.ndarray:
     if flat and tile.members is None:
-        return np.array([0, 0, _count_flat(tile.levels)])
+        return np.array([0, 0, tile.levels.size if tile.all_flat else _count_flat(tile.levels)])
     return count_codes(tile.levels, tile.bounds, tile.members)
 
 

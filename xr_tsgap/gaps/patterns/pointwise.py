@@ -69,6 +69,8 @@ def _fill_tosses(
 
 
 def _count_eligible(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    if tile.all_flat:
+        return tile.ids, tile.bounds[1:] - tile.bounds[:-1]
     return count_by_series(tile, tile.levels, FLAT)
 
 
