@@ -1,7 +1,7 @@
 """Turn interleaved series into rows, and back.
 
 LLVM does not vectorize a transposition, so its squares are spelled out as vector operations. They
-move a cell in a fifth of the time of a plain loop.
+move a cell in a third of the time of a plain loop.
 """
 
 from typing import Any
