@@ -36,7 +36,7 @@ class Point(NamedTuple):
 
 
 class Problem(Protocol):
-    """An objective with an EM step, on a box in which the `simplex` parts sum to one."""
+    """An objective with an EM step, on a box whose last, `simplex` parts each sum to one."""
 
     lower: np.ndarray
     upper: np.ndarray

@@ -109,18 +109,22 @@ def _grow(
 def tabulate(
     parent: np.ndarray,
     leaf: np.ndarray,
-    applies: np.ndarray,
+    mastered: np.ndarray,
     slots: np.ndarray,
     x: np.ndarray,
     prior: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """Fill `table[node, state]`. `x[slots]` is every beta, then every eta. Padding stays 0."""
-    n_items, width = len(applies) // 2, table.shape[1]
+    """Fill `table[node, state]`. `x[slots]` is every beta, then every eta.
+
+    The prior's padding stays 0, and every row has the prior as a factor.
+    """
+    n_items, width = mastered.shape
     for q in range(n_items):
         beta, eta = x[slots[q]], x[slots[n_items + q]]
         for k in range(0, width, LANES):
-            known, unknown = load(applies, q, k), load(applies, n_items + q, k)
+            known = load(mastered, q, k)
+            unknown = all_of(1.0) - known
             store(table, 2 * q, k, known * all_of(beta) + unknown * all_of(1 - eta))
             store(table, 2 * q + 1, k, known * all_of(1 - beta) + unknown * all_of(eta))
     for k in range(len(prior)):
@@ -265,7 +269,7 @@ def _weigh(
 def tally(
     parent: np.ndarray,
     leaf: np.ndarray,
-    applies: np.ndarray,
+    mastered: np.ndarray,
     slots: np.ndarray,
     counts: np.ndarray,
     statistics: np.ndarray,
@@ -275,7 +279,8 @@ def tally(
 
     `in_state` takes the people in each state. The counts are left at zero for the next step.
     """
-    n_items, width, zero = len(applies) // 2, counts.shape[1], all_of(0.0)
+    n_items, width = mastered.shape
+    zero = all_of(0.0)
     for node in range(len(parent) - 1, 2 * n_items, -1):
         left, right = parent[node], leaf[node]
         for k in range(0, width, LANES):
@@ -289,7 +294,8 @@ def tally(
         slips = guesses = masters = others = zero
         for k in range(0, width, LANES):
             wrong, correct = load(counts, 2 * q, k), load(counts, 2 * q + 1, k)
-            known, unknown = load(applies, q, k), load(applies, n_items + q, k)
+            known = load(mastered, q, k)
+            unknown = all_of(1.0) - known
             store(counts, 2 * q, k, zero)
             store(counts, 2 * q + 1, k, zero)
             slips += known * wrong
@@ -310,7 +316,7 @@ weigh = kernel(_weigh, fastmath=VECTORIZE)
 def iterate(
     parent: np.ndarray,
     leaf: np.ndarray,
-    applies: np.ndarray,
+    mastered: np.ndarray,
     slots: np.ndarray,
     starts: np.ndarray,
     factors: np.ndarray,
@@ -343,14 +349,14 @@ def iterate(
     while n_steps < len(logs) and residual > tol:
         for i in range(len(x)):
             work[0, i], work[2, i], work[3, i] = work[1, i], 0.0, 0.0 if i < n_rates else total
-        tabulate(parent, leaf, applies, slots, x, x[n_rates:], table)
+        tabulate(parent, leaf, mastered, slots, x, x[n_rates:], table)
         value = _weigh(
             starts, factors, weights, prior_node, table, distances, scratch,
             counts, posterior, logs, None, None, None,
         )  # fmt: skip
         if value != value or len(posterior):
             return 0, value
-        tally(parent, leaf, applies, slots, counts, statistics, statistics[0, n_rates:])
+        tally(parent, leaf, mastered, slots, counts, statistics, statistics[0, n_rates:])
         logs[n_steps], residual = value, m_step(statistics, total, lower, upper, successor)
         n_steps += 1
     return n_steps, residual

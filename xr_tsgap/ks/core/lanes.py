@@ -32,7 +32,7 @@ def padded_zeros_and_more(n_rows: int, n_states: int, n_more: int) -> tuple[np.n
 
 
 class Lanes(types.Type):
-    """Their type in numba. They can be added and multiplied, lane by lane."""
+    """Their type in numba. They can be added, subtracted and multiplied, lane by lane."""
 
     def __init__(self) -> None:
         super().__init__("Lanes")
@@ -59,6 +59,7 @@ def _teach(operation: Any, instruction: str) -> None:
 
 for _operation in operator.add, operator.iadd:
     _teach(_operation, "fadd")
+_teach(operator.sub, "fsub")
 for _operation in operator.mul, operator.imul:
     _teach(_operation, "fmul")
 

@@ -50,7 +50,7 @@ class ListedLikelihood(Likelihood):
         super().__init__(spec, patterns)
         self.n_items, self.n_states = spec.mastered.shape
         self.tree = estep.grow_tree(patterns.answers, self.n_states)
-        self.nodes = self.tree.parent, self.tree.leaf, spec.applies, spec.slots
+        self.nodes = self.tree.parent, self.tree.leaf, spec.padded_mastered, spec.slots
         self.table = padded_zeros(len(self.tree.parent), self.n_states)
         self.distances = self._distances() if nearest_only else None
         self._spare_counts: list[np.ndarray] = []

@@ -156,21 +156,22 @@ class Specification:
         return np.append(np.arange(self.n_rates), self.n_rates + group * size + np.arange(size))
 
     @cached_property
+    def padded_mastered(self) -> np.ndarray:
+        """`mastered`, in rows of whole `Lanes`."""
+        (n_states, n_items), n_copies = self.prior.states.shape, len(self.treatment.rates)
+        padded = padded_zeros(n_copies * n_items, n_states)
+        padded.reshape(n_copies, n_items, -1)[..., :n_states] = self.prior.states.T
+        return padded
+
+    @cached_property
     def mastered(self) -> np.ndarray:
         """Column by state, as 0.0 and 1.0."""
-        mastered, n_copies = self.prior.states.T.astype(float, "C"), len(self.treatment.rates)
-        return mastered if n_copies == 1 else np.tile(mastered, (n_copies, 1))
+        return self.padded_mastered[:, : len(self.prior.states)]
 
     @cached_property
     def applies(self) -> np.ndarray:
-        """Each beta and then each eta by state, 1.0 where it is the chance of an error; padded."""
-        n_items, n_states = self.mastered.shape
-        applies = padded_zeros(2 * n_items, n_states)
-        applies[:n_items, :n_states], applies[n_items:, :n_states] = (
-            self.mastered,
-            1 - self.mastered,
-        )
-        return applies
+        """Each beta and then each eta by state, 1.0 where it is the chance of an error."""
+        return np.concatenate([self.mastered, 1 - self.mastered])
 
     @cached_property
     def n_rates(self) -> int:
