@@ -99,12 +99,12 @@ class Scenario[Held: Variable]:
             by_group.setdefault(variable.time if as_one else variable, []).append(variable)
         groups = list(by_group.values())
 
-        def draw_group(group: list[Held]) -> list[tuple[Held, Result]]:
-            outcomes = self._in_parts(group[0], seed) if self.parts else self._whole(group, seed)
-            return list(zip(group, map(finish, group, outcomes, strict=True), strict=True))
-
         def draw_batch(batch: Sequence[list[Held]]) -> list[tuple[Held, Result]]:
-            return [pair for group in batch for pair in draw_group(group)]
+            done: list[tuple[Held, Result]] = []
+            for group in batch:
+                drawn = self._in_parts(group[0], seed) if self.parts else self._whole(group, seed)
+                done += zip(group, map(finish, group, drawn, strict=True), strict=True)
+            return done
 
         threads = _threads_for_groups(groups)
         # Neighbours share the pages of their results, which two threads would both have to clear.

@@ -88,15 +88,19 @@ def _usual_time(obj: xr.DataArray | xr.Dataset) -> Hashable:
 
 def usual_feature(keys: Iterable[Hashable]) -> Hashable:
     """The dimension or key whose name says that its labels are different quantities, if any."""
-    # Of two spellings the one in lower case comes last, and wins whatever their order.
-    spelled = {key.lower(): key for key in sorted(key for key in keys if isinstance(key, str))}
-    return next((spelled[name] for name in _FEATURE_NAMES if name in spelled), None)
+    texts = [key for key in keys if isinstance(key, str)]
+    for name in _FEATURE_NAMES:
+        if spellings := [key for key in texts if key.lower() == name]:
+            return max(spellings)  # Lower case wins, whatever their order.
+    return None
 
 
 def feature_dimension(obj: xr.DataArray | xr.Dataset, name: Hashable, time: Hashable) -> Hashable:
+    if name is False:
+        return None
     others = [dim for dim in obj.dims if dim != time]
-    if name is None or name is False:
-        return usual_feature(others) if name is None else None
+    if name is None:
+        return usual_feature(others)
     if name not in others:
         raise ValueError(unknown("feature dimension", name, others))
     return name

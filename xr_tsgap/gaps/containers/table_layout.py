@@ -103,7 +103,7 @@ def _all_dated(column: pd.Series) -> bool:
 
 
 def usual_feature_key(frame: pd.DataFrame, sample: Sequence[Hashable]) -> Hashable:
-    """A key, or else a column of text, that is named like a dimension of features."""
+    """The key or column of text that is named like a dimension of features."""
     # In a wide table, a column `channel` is as likely to be a note on each row.
     texts = (
         n for n, dtype in frame.dtypes.items() if dtype.kind in "OU" and plain_name(n) != "channel"

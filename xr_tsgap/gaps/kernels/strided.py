@@ -97,7 +97,7 @@ def scatter(cells: np.ndarray, ids: np.ndarray, bounds: np.ndarray, out: Strided
     while first < ids.size:
         width = band_width(out, ids, first, _WIDEST_WRITTEN)
         start, n_steps = bounds[first], bounds[first + 1] - bounds[first]
-        if stride <= 1:
+        if stride <= 1:  # `transpose` would take three times as long over short series.
             copy_strided(cells, start, 1, flat, starts[ids[first]], 1, n_steps)
         else:
             for t in range(0, n_steps, STRIP):
