@@ -11,7 +11,12 @@ from xr_tsgap.gaps.containers import Labelled, Reading, open_container
 from xr_tsgap.gaps.diagnostics.imitation import Example
 from xr_tsgap.gaps.diagnostics.likes import is_gap_table, is_list_of_lengths, open_like
 
-_DEFAULTS_OF_FORMAT_1 = {"edges": "inside", "spread": "even", "scale_drivers": False}
+_DEFAULTS_OF_FORMAT_1 = {
+    "edges": "inside",
+    "spread": "even",
+    "scale_drivers": False,
+    "overrun": "kept",
+}
 
 
 def from_format_1(obj: Labelled, arguments: dict[str, Any]) -> dict[str, Any]:

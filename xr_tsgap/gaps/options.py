@@ -64,6 +64,7 @@ class Settings(TypedDict, total=False):
     decay_center: float
     persist: float | None
     burst_len: Length | None
+    overrun: Literal["balanced", "kept"]
     bad_loss: float
     good_loss: float
     patch_size: Mapping[Any, Length] | None

@@ -123,6 +123,9 @@ def simulate[Data: Labelled](
     persist, burst_len
         Markov and Gilbert-Elliott: the chance that a burst goes on (0.8 by default), or its mean
         length in steps or as a duration.
+    overrun
+        Markov and Gilbert-Elliott: where the mechanism forces longer bursts, they are "balanced" by
+        shorter ones elsewhere in the series, or "kept" as an excess.
     bad_loss, good_loss
         Gilbert-Elliott: the share of cells lost during a burst, and outside one.
     patch_size, patch_gain

@@ -131,6 +131,18 @@ def test_markov_mean_gap(mechanism, persist):
     assert run_lengths(sim.injected).mean() == pytest.approx(1 / (1 - persist), rel=0.06)
 
 
+@pytest.mark.parametrize(("rate", "burst_len"), [(0.2, 2), (0.4, 2), (0.6, 5), (0.75, 5)])
+def test_markov_keeps_length_rate_and_mechanism_where_the_risk_stays_high(rate, burst_len):
+    data = ar1(100, 5000, 1)
+    options = {"pattern": "markov", "burst_len": burst_len, "mnar_mode": "high", "seed": 0}
+    gone = data.tsgap.simulate("mnar", rate, **options).injected
+    longer = data.tsgap.simulate("mnar", rate, overrun="kept", **options).injected
+    assert run_lengths(gone).mean() == pytest.approx(burst_len, rel=0.03)
+    assert run_lengths(longer).mean() > 1.1 * burst_len
+    assert float(gone.mean()) == pytest.approx(rate, abs=0.004)
+    assert float(data.where(gone).mean()) == pytest.approx(float(data.where(longer).mean()), 0.02)
+
+
 def test_markov_gap_lengths_are_geometric():
     sim = ar1(10, 40000, 1).tsgap.simulate("mcar", 0.3, pattern="markov", burst_len=4, seed=0)
     counts = np.bincount(run_lengths(sim.injected).clip(max=15))[1:]

@@ -3,12 +3,15 @@
 The chain's chance of being off at step `t` is `m_t = persist * m_(t-1) + (1 - persist) * p_t`,
 started so that it wraps round. The mean of `m` is then the mean of the mechanism's `p`, and the
 rate holds with no further calibration.
+
+Where `m` is too high for gaps of the asked length, they must be longer. The series' other gaps are
+then made shorter, so that the mean length holds too.
 """
 
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -21,6 +24,10 @@ from xr_tsgap.gaps.patterns.base import Draw, Duration, Placed, Plan
 _FORGOTTEN = 1e-9
 _STRIP = 512
 """Short, to leave the nearest cache to the table of chances."""
+_OVERRUN = 0.03
+"""A series is drawn again if its gaps are expected to be longer than asked by more than this."""
+_FIXED_POINT = 2.0**21
+"""Integers add up in vectors, and alike on every processor. A strip's sum fits in 32 bits."""
 
 
 @dataclass
@@ -31,9 +38,11 @@ class Markov(Placed):
 
     persist: float | None = None
     burst_len: float | Duration | None = None
+    overrun: Literal["balanced", "kept"] = "balanced"
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.overrun = checks.choice("overrun", self.overrun, ("balanced", "kept"))
         if self.burst_len is None:
             given = 0.8 if self.persist is None else self.persist
             self.persist = self.stay = checks.number("persist", given, 0, 1, "[)")
@@ -65,11 +74,11 @@ class Markov(Placed):
         return off
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
-        chain = partial(_run, stay=self.stay, losses=self.losses, flat=run.flat)
-        return tiles.map(chain, run.plan)
+        return tiles.map(partial(_run, self, flat=run.flat), run.plan)
 
 
-def _run(tile: Tile, plan: Plan, stay: float, losses: tuple[float, float], flat: bool) -> Tile:
+def _run(pattern: Markov, tile: Tile, plan: Plan, flat: bool) -> Tile:
+    stay, losses = pattern.stay, pattern.losses
     taken, moves = np.empty(tile.levels.size, np.bool_), np.zeros(_STRIP, np.uint8)
     cells, out = (tile.levels, tile.bounds, tile.ids), (moves, moves.view("<u8"), taken)
     if flat:
@@ -77,9 +86,8 @@ def _run(tile: Tile, plan: Plan, stay: float, losses: tuple[float, float], flat:
     else:
         pushes = plan.chances * ((1 - stay) / UNIT)
         scratch = np.empty(_STRIP + 1), np.empty(_STRIP, np.int32)
-        _fill_states(
-            *cells, tile.members, pushes, np.array([1, stay], float), plan.key, *scratch, *out
-        )
+        kept, least = np.array([1, stay], float), stay if pattern.overrun == "kept" else 0.0
+        _fill_states(*cells, tile.members, pushes, kept, least, plan.key, *scratch, *out)
     if losses != (0, 1):
         good, bad = (np.int32(round(loss * UNIT) - 1) for loss in losses)
         _leak(*cells, good, bad, ~plan.key, taken)
@@ -214,6 +222,28 @@ def _wrapped(
     return tail[1] / (1 - tail[0]) if tail[0] < 1 else 0.0
 
 
+@inner
+def _choose_moves(
+    marginals: np.ndarray,
+    rolls: np.ndarray,
+    n_steps: int,
+    staying: float,
+    asked: float,
+    moves: np.ndarray,
+) -> tuple[float, float]:
+    """Returns how many more stays are expected than were asked for, and its slope in `staying`."""
+    excess, slope, scale = np.int32(0), np.int32(0), _FIXED_POINT / (1 - staying)
+    for t in range(n_steps):
+        before, now, v = marginals[t], marginals[t + 1], rolls[t] * (1 / UNIT)
+        # The chance of being off at both steps. An onset above 1 spills into it.
+        forced = before + now - 1
+        both = max(staying * before, forced)
+        moves[t] = _moves(v * (1 - before) < now - both, v * before < both)
+        excess = np.add(excess, np.int32((both - asked * before) * scale))
+        slope = np.add(slope, np.int32(before * _FIXED_POINT if both > forced else 0.0))
+    return excess / scale, slope / _FIXED_POINT
+
+
 @kernel
 def _fill_states(
     levels: np.ndarray,
@@ -222,6 +252,7 @@ def _fill_states(
     members: np.ndarray | None,
     pushes: np.ndarray,
     kept: np.ndarray,
+    least: float,
     key: Key,
     marginals: np.ndarray,
     rolls: np.ndarray,
@@ -231,7 +262,8 @@ def _fill_states(
 ) -> None:
     """The same where `m` follows the mechanism.
 
-    `pushes` is `(1 - persist) * p` by level, and `kept` is 1 and `persist`.
+    `pushes` is `(1 - persist) * p` by level, and `kept` is 1 and `persist`. The chance of staying
+    off may be lowered as far as `least`, by Newton's steps, until its mean is `persist`.
     """
     stay = kept[1]
     for row in range(ids.size):
@@ -241,21 +273,24 @@ def _fill_states(
             for cell in range(start, end):
                 most = max(most, members[cell])
         chain = pushes, kept, most
-        marginals[0] = _wrapped(levels, members, start, end, chain)
-
-        off = uniform(stream, 0) < marginals[0]
-        for begin in range(start, end, _STRIP):
-            strip = levels[begin : min(begin + _STRIP, end)]
-            _follow(levels, members, begin, begin + strip.size, chain, marginals)
-            for t in range(strip.size):
-                rolls[t] = roll(stream, begin - start + t)
-            for t in range(strip.size):
-                before, now, v = marginals[t], marginals[t + 1], rolls[t] * (1 / UNIT)
-                # The chance of being off at both steps. An onset above 1 spills into it.
-                both = max(stay * before, before + now - 1)
-                moves[t] = _moves(v * (1 - before) < now - both, v * before < both)
-            marginals[0] = marginals[strip.size]
-            off = _walk(strip, moves, words, off, taken[begin:])
+        first, staying = _wrapped(levels, members, start, end, chain), stay
+        while True:
+            marginals[0], off, excess, slope = first, uniform(stream, 0) < first, 0.0, 0.0
+            for begin in range(start, end, _STRIP):
+                strip = levels[begin : min(begin + _STRIP, end)]
+                _follow(levels, members, begin, begin + strip.size, chain, marginals)
+                for t in range(strip.size):
+                    rolls[t] = roll(stream, begin - start + t)
+                sums = _choose_moves(marginals, rolls, strip.size, staying, stay, moves)
+                marginals[0], excess, slope = (
+                    marginals[strip.size],
+                    excess + sums[0],
+                    slope + sums[1],
+                )
+                off = _walk(strip, moves, words, off, taken[begin:])
+            if staying <= least or excess <= _OVERRUN * (1 - stay) * slope:
+                break
+            staying = max(staying - excess / slope, least)
 
 
 @kernel
