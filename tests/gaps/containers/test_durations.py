@@ -67,10 +67,24 @@ def test_by_default_a_block_opens_at_any_time_between_two_readings():
     assert (times[after] - times[first - 1] < six_hours).sum() <= 1  # One block is cut short.
 
 
-def test_absent_rows_use_up_a_block():
-    da = ar1(200, N, 1).isel(time=np.arange(N) % 10 < 7)
-    sim = da.tsgap.simulate("mcar", 0.05, pattern="block", block_len="5h", seed=0)
-    assert {3, 4, 5} <= set(run_lengths(sim.injected)) <= {1, 2, 3, 4, 5}
+def test_blocks_keep_apart_in_time_where_rows_are_absent():
+    whole = ar1(200, N, 1)
+    da = whole.isel(time=np.arange(N) % 10 < 7)
+    gone = da.tsgap.simulate("mcar", 0.05, pattern="block", block_len="5h", seed=0).injected
+    assert set(run_lengths(gone.reindex_like(whole, fill_value=False))) == {1, 2, 3, 4, 5}
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.3])
+def test_absent_rows_use_up_a_block_as_rows_of_nan_do(rate):
+    present, whole = np.arange(97) % 10 < 7, ar1(8000, 97, 1)
+    options = {"pattern": "block", "block_len": "5h", "seed": 0}
+    absent = whole.isel(time=present).tsgap.simulate("mcar", rate, **options).injected
+    blank = whole.where(present[:, None]).tsgap.simulate("mcar", rate, **options).injected
+    shares = [
+        np.bincount(lengths.clip(max=11), minlength=12) / lengths.size
+        for lengths in (run_lengths(absent), run_lengths(blank.isel(time=present)))
+    ]
+    np.testing.assert_allclose(*shares, atol=0.02)
 
 
 @pytest.mark.parametrize(

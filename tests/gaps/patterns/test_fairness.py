@@ -156,3 +156,23 @@ def test_blocks_favour_no_reading_of_an_irregular_axis():
     da = xr.DataArray(np.ones((20_000, 300)), {"series": range(20_000), "time": times})
     sim = da.tsgap.simulate("mcar", 0.1, pattern="block", block_len="6h", seed=0)
     np.testing.assert_allclose(sim.injected.mean("series"), 0.1, rtol=0.12)
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.5, 0.7])
+@pytest.mark.parametrize("kind", ["old gap", "pause", "empirical"])
+def test_blocks_favour_no_reading_beside_an_old_gap_or_a_pause(kind, rate):
+    present = np.arange(220) % 60 < 40
+    times = pd.date_range("2020", periods=220, freq="h")
+    da = xr.DataArray(np.ones((20_000, 220)), {"series": range(20_000), "time": times})
+    da = da.isel(time=present) if kind == "pause" else da.where(present)
+    options = {"pattern": "block", "block_len": "10h"}
+    options = {"pattern": "empirical", "like": [10]} if kind == "empirical" else options
+    risk = da.tsgap.simulate("mcar", rate, seed=0, **options).injected.mean("series")
+    np.testing.assert_allclose(risk.sel(time=times[present]), rate, rtol=0.04)
+
+
+def test_a_strong_mechanism_does_not_spare_series_with_old_gaps():
+    da = ar1(2000, 600, 1)
+    da[::2, np.arange(600) % 60 >= 25] = np.nan
+    sim = da.tsgap.simulate("mnar", 0.2, pattern="block", strength=6, mnar_mode="high", seed=0)
+    assert float(sim.injected[::2].sum() / da[::2].count()) == pytest.approx(0.2, rel=0.05)

@@ -11,6 +11,7 @@ import numpy as np
 
 from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.ranks import TAKEN, UNRANKED, Counted, rank_of
+from xr_tsgap.gaps.kernels.slots import count_slots, room_for_slots, start_slots
 from xr_tsgap.gaps.kernels.stakes import Stakes, stakes_of
 from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, to_exponential, uniform
 from xr_tsgap.gaps.kernels.tiles import (
@@ -27,6 +28,7 @@ from xr_tsgap.gaps.kernels.windows import (
     PATIENCE,
     Search,
     Series,
+    period_of,
     place_inside,
     place_on_circle,
 )
@@ -49,6 +51,8 @@ class Blocks(NamedTuple):
     """The series' losses differ by chance."""
     relative: bool = False
     avoid_old: bool = False
+    regular: bool = False
+    """With `Tile.ticks`, the axis has a step, so that a longer interval is a pause."""
 
 
 def rank_blocks(
@@ -74,12 +78,12 @@ def rank_blocks(
         ((kind.lengths**2).sum() / kind.lengths.sum() / kind.share for kind in used), default=0
     )
     cells = tile.levels, tile.bounds, tile.ids, tile.ticks, tile.members, tile.taken
-    stakes = stakes_of(tile, table)
+    stakes, out = stakes_of(tile, table), (room_for_slots(tile), ranks, counts)
     for blocks, rows in zip(kinds, by_kind, strict=True):
         sizes = blocks.lengths.sum() / max(blocks.lengths.size, 1), lumpiness / max(count, 1)
         # With None, numba leaves the other kind of search uncompiled.
         inside = None if blocks.crossing else True
-        _place_all(*cells, stakes, rows, table, blocks, inside, *sizes, key, ranks, counts)
+        _place_all(*cells, stakes, rows, table, blocks, inside, *sizes, key, *out)
     return Counted(ranks, counts)
 
 
@@ -156,7 +160,7 @@ def _pace(
 ) -> _Pace:
     scale, longest = float(series.n_steps) if blocks.relative else 1.0, float(series.n_steps)
     if ticks is not None:
-        longest = ticks[series.origin + series.n_steps - 1] - ticks[series.origin] + 1
+        longest = period_of(ticks, series.origin, series.n_steps)
     typical = min(max(mean_length * scale, 1.0) if blocks.relative else mean_length, longest)
     if blocks.by_chance:
         in_cells = lumpiness * scale * max(eligible / longest, 1.0)
@@ -198,6 +202,7 @@ def _place_all(
     mean_length: float,
     lumpiness: float,
     key: Key,
+    slots: np.ndarray,
     ranks: np.ndarray,
     counts: np.ndarray,
 ) -> None:
@@ -210,10 +215,14 @@ def _place_all(
         if not (eligible and blocks.lengths.size):
             continue
         usual_misses = ceiling / UNIT * max(eligible, end - start) / expected
+        origin, n_slots = first_tick(ticks, bounds, row), end - start
+        if ticks is not None and blocks.regular:
+            n_slots = count_slots(period_of(ticks, origin, end - start), end - start)
         series = Series(
             start,
             end - start,
-            first_tick(ticks, bounds, row),
+            n_slots,
+            origin,
             bits(key, ids[row]),
             PATIENCE * usual_misses,
             expected / eligible * UNIT,
@@ -221,7 +230,9 @@ def _place_all(
         )
         pace = _pace(blocks, series, ticks, mean_length, lumpiness, expected, eligible, gone)
         search = Search(0, ceiling, MOST_TRIES, 0)
-        cells = levels, table, ranks, counts
+        if inside is None:
+            start_slots(slots, n_slots, taken, start)
+        cells = levels, table, slots, ranks, counts
         _place_in_series(cells, ticks, members, blocks, inside, series, pace, search, gone)
 
 
@@ -237,7 +248,7 @@ def _place_in_series(
     search: Search,
     gone: int,
 ) -> None:
-    levels, table, ranks, counts = cells
+    levels, table, slots, ranks, counts = cells
     start, n_steps, eligible = series.start, series.n_steps, pace.eligible
     is_plain, by_window = members is None and eligible == n_steps, pace.by_window
     progress, spent, number = 0.0, 0.0, 1
@@ -251,7 +262,7 @@ def _place_in_series(
         if min(progress, spent) + least * wait > pace.horizon:
             break
         if inside is None:
-            found = place_on_circle(levels, ranks, ticks, table, series, length, search)
+            found = place_on_circle(levels, ranks, slots, ticks, table, series, length, search)
         else:
             found = place_inside(levels, ranks, ticks, table, series, length, search)
         begin, end, spare, clear, search = found

@@ -1,5 +1,6 @@
 """The search for the place of one block in one series."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from xr_tsgap._jit import inner
 from xr_tsgap.gaps.kernels.dealing import count_ones
 from xr_tsgap.gaps.kernels.prefetching import prefetch
 from xr_tsgap.gaps.kernels.ranks import UNRANKED
+from xr_tsgap.gaps.kernels.slots import is_claimed, visit
 from xr_tsgap.gaps.kernels.streams import Key, bits, uniform_pair
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE
 
@@ -34,6 +36,8 @@ class Series(NamedTuple):
 
     start: int
     n_steps: int
+    n_slots: int
+    """More than `n_steps` if the slots stand for steps of time, some of which have no cell."""
     origin: int
     """Where its times start in `ticks`."""
     stream: Key
@@ -112,7 +116,7 @@ def place_inside(
     An anchor drawn by its probability, and a window drawn over it, weight each start by the mean
     probability under its window.
     """
-    start, n_steps, origin, stream, patience, _, avoid_old = series
+    start, n_steps, _, origin, stream, patience, _, avoid_old = series
     counter, ceiling, allowance, _ = search
     flat, tries, misses = table.size == FLAT + 1, 0, 0
     while True:
@@ -149,9 +153,15 @@ def _next_allowance(allowance: int, found_room: bool) -> int:
 
 
 @inner
+def period_of(ticks: np.ndarray, origin: int, n_steps: int) -> float:
+    """The length of a series' circle, which closes one step after its last time."""
+    return ticks[origin + n_steps - 1] - ticks[origin] + 1
+
+
+@inner
 def _cells_before(ticks: np.ndarray, origin: int, n_steps: int, time: float) -> int:
-    """How many cells lie before `time`, on a circle that closes one step after the last."""
-    period = ticks[origin + n_steps - 1] - ticks[origin] + 1
+    """How many cells lie before `time`, with whole turns of the circle counted."""
+    period = period_of(ticks, origin, n_steps)
     turns = np.floor((time - ticks[origin]) / period)
     time, low, high = time - turns * period, 0, n_steps
     while low < high:
@@ -166,7 +176,7 @@ def _window_in_time(
 ) -> tuple[int, int]:
     """The first step and the number of steps of a window that opens at a uniform time."""
     n_steps, origin = series.n_steps, series.origin
-    period, reach = ticks[origin + n_steps - 1] - ticks[origin] + 1, length * (1 - _TICK_ROUNDING)
+    period, reach = period_of(ticks, origin, n_steps), length * (1 - _TICK_ROUNDING)
     opens = ticks[origin] + where * period
     if reach * n_steps * _SPARSEST < period:
         opens = ticks[origin + int(where * n_steps)]
@@ -202,6 +212,7 @@ def _screen(
 def place_on_circle(
     levels: np.ndarray,
     ranks: np.ndarray,
+    slots: np.ndarray,
     ticks: np.ndarray | None,
     table: np.ndarray,
     series: Series,
@@ -213,10 +224,10 @@ def place_on_circle(
     Every window is as likely to be proposed, and one of its eligible cells accepts it or not. So
     neither the ends of the series, nor old gaps, nor sparse times hide a cell from the proposals.
     """
-    n_steps, patience = series.n_steps, series.patience
+    n_steps, n_slots, patience = series.n_steps, series.n_slots, series.patience
     counter, ceiling, allowance, hopeful = search
-    screens = ticks is None and table.size > FLAT + 1
-    tries, waiting_since, turn_is_open = 0, counter, True
+    weighted = table.size > FLAT + 1
+    tries, waiting_since, needs_cell = 0, counter, False
     while True:
         while hopeful == 0:
             counter += _BATCH
@@ -225,33 +236,47 @@ def place_on_circle(
             if n_steps > _CACHED_STEPS and counter % _LOOK_AHEAD == 0:
                 _read_ahead(levels, ranks, series, counter)
             hopeful = (1 << _BATCH) - 1
-            if screens:
+            if ticks is None and weighted:
                 hopeful = _screen(levels, table, series, counter, ceiling)
         number = counter + count_ones(np.uint64((hopeful & -hopeful) - 1))
         hopeful &= hopeful - 1
         where, u = _proposal(series.stream, number)
         share, spare = _proposal(~series.stream, number)
         if ticks is None:
-            steps = min(int(length), n_steps)
+            anchor, steps = where * n_steps >> 32, min(int(length), n_steps)
             offset = share * steps >> 32
-            begin = (where * n_steps >> 32) - offset
+            begin = anchor - offset
             begin += n_steps & (begin >> 63)
+            first, span = begin, steps
         else:
-            begin, steps = _window_in_time(ticks, series, where * 2.0**-32, length)
+            first, span = begin, steps = _window_in_time(ticks, series, where * 2.0**-32, length)
             offset = share * steps >> 32
+            if n_slots > n_steps:
+                first = ((where * n_slots >> 32) + 1) % n_slots
+                span = math.ceil(min(length * (1 - _TICK_ROUNDING), n_slots))
+            anchor = (first + (share * span >> 32)) % n_slots
         at, bar = _next_eligible(levels, series, begin, steps, offset), u * int(ceiling) >> 32
-        if at < 0:  # A window without a cell takes its turn like any other, unless one has had it.
-            steps, clear, waiting_since = 0, True, waiting_since + 1
-            if turn_is_open and bar <= series.mean_chance:
+        if at < 0:
+            if needs_cell or bar > series.mean_chance:
+                continue
+            if weighted:  # It takes its turn wherever it falls, as a window with cells would.
+                clear = True
                 break
-        elif bar <= table[levels[np.uint64(at)]]:
-            turn_is_open = False
-            if ranks[np.uint64(at)] == UNRANKED:
-                tries, waiting_since = tries + 1, counter
-                clear = _is_clear_on_circle(ranks, series, begin, steps)
-                if clear or tries >= allowance:
-                    allowance = _next_allowance(allowance, clear)
-                    break
+        elif bar > table[levels[np.uint64(at)]]:
+            continue
+        else:
+            # The places that a mechanism likes fill up first. Their turns must not go to old gaps.
+            needs_cell = weighted
+        is_left = not is_claimed(slots, anchor)
+        if ticks is not None:  # A cell off the grid can be left when every slot is claimed.
+            is_left |= at >= 0 and ranks[np.uint64(at)] == UNRANKED
+        if is_left:
+            tries, waiting_since = tries + 1, counter
+            clear = visit(slots, n_slots, first - 1 if first else n_slots - 1, span + 2, False)
+            if clear or tries >= allowance:
+                allowance = _next_allowance(allowance, clear)
+                break
+    visit(slots, n_slots, first, span, True)
     search = Search(counter, ceiling, allowance, hopeful)
     return begin, begin + steps, spare * 2.0**-32, clear, search
 
@@ -266,13 +291,3 @@ def _next_eligible(levels: np.ndarray, series: Series, begin: int, steps: int, o
             return at
         offset = offset + 1 if offset + 1 < steps else 0
     return -1
-
-
-@inner
-def _is_clear_on_circle(ranks: np.ndarray, series: Series, begin: int, steps: int) -> bool:
-    start, n_steps = series.start, series.n_steps
-    before = begin - 1 if begin else n_steps - 1
-    after = before + min(steps + 2, n_steps)
-    if not _is_clear(ranks, start + before, start + min(after, n_steps), False):
-        return False
-    return after <= n_steps or _is_clear(ranks, start, start + after - n_steps, False)

@@ -43,8 +43,12 @@ class Block(Windowed):
             self.lengths = _evenly("block_frac", low, high, _MOST_CHOICES)
 
     @property
+    def _shortest(self) -> Any:
+        return checks.span("block_len", self.block_len)[0]
+
+    @property
     def follows_time(self) -> bool:  # type: ignore[override]
-        return isinstance(checks.span("block_len", self.block_len)[0], Duration)
+        return isinstance(self._shortest, Duration)
 
     @property
     def needs_common_steps(self) -> bool:  # type: ignore[override]
@@ -60,6 +64,7 @@ class Block(Windowed):
                 crossing=self.edges == "cross",
                 by_chance=self.spread == "random",
                 relative=self.block_frac is not None,
+                regular=self.follows_time and self._shortest.regular and bool(self.lengths[0] >= 1),
             )
             ranker = partial(_rank, blocks=blocks)
             tiles = take_first(
