@@ -65,6 +65,17 @@ def gain_is_covered(structure, n: int, forgetting: bool, rng) -> bool:
     return lower <= (moves @ sizes - sizes).mean() <= upper
 
 
+def growth_is_covered(structure, n: int, learners: float, forgetting: bool, rng) -> bool:
+    """Nobody forgets, so most pairs of states are empty. A learner adds a random state to theirs."""
+    table = structure.table
+    before, added = table[rng.choice(len(table), (2, n))]
+    after = before | added & (rng.random((n, 1)) < learners)
+    pre, post = (pd.DataFrame(own ^ (rng.random(own.shape) < 0.1)) for own in (before, after))
+    lower, upper = ks.fit_change(structure, pre, post, forgetting=forgetting).gain_interval()
+    return lower <= learners * (~table[:, None] & table).sum(axis=2).mean() <= upper
+
+
+SPACE = ks.space_from_prerequisites(range(5), [(0, 2), (1, 2), (1, 3), (2, 4)])
 CHAIN = ks.space_from_prerequisites(range(6), [(i, i + 1) for i in range(5)])
 STUDIES = {
     "Alike groups differ: 8 states, 300 people": (groups_differ, 3, 300, 0.5, "plain"),
@@ -76,6 +87,15 @@ STUDIES = {
     "Gain covered: 8 states, 400 people": (gain_is_covered, structure_of(3), 400, True),
     "The same without forgetting": (gain_is_covered, structure_of(3), 400, False),
     "The same on a chain, not identified": (gain_is_covered, CHAIN, 400, True),
+    "Gain covered, nobody forgets: not identified, 300 people": (
+        growth_is_covered,
+        SPACE,
+        300,
+        1,
+        True,
+    ),
+    "Gain covered, nobody forgets: 5,000 people": (growth_is_covered, SPACE, 5000, 1, True),
+    "Gain of zero covered, without forgetting": (growth_is_covered, structure_of(4), 500, 0, False),
 }
 
 

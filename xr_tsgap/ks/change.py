@@ -1,6 +1,7 @@
 """A pretest and a posttest in one model, whose states are the pairs of a state before and after."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
@@ -16,7 +17,7 @@ from xr_tsgap.ks.data.labels import item_index, locate, per_item
 from xr_tsgap.ks.data.pairing import OCCASIONS, paired, paired_items
 from xr_tsgap.ks.data.reading import ReadingOptions
 from xr_tsgap.ks.data.treatments import Missing
-from xr_tsgap.ks.diagnostics.profiles import profile_interval
+from xr_tsgap.ks.diagnostics.profiles import highest_mean
 from xr_tsgap.ks.fitting import fit_blim
 from xr_tsgap.ks.models.constraints import BLIMConstraints, specify
 from xr_tsgap.ks.models.skills import Skills
@@ -101,29 +102,36 @@ class Change:
     @property
     def gain(self) -> float:
         """The mean number of items mastered after, minus that before."""
-        return float(self.gain_by_item.sum())
+        return float(self.joint.spec.masses(self.joint.vector) @ self._gains)
 
-    @property
-    def gain_by_item(self) -> pd.Series:
-        """By item, the rise in the share of people who master it."""
-        return self._by_item(self._shift @ self.structure.table, "gain")
+    @cached_property
+    def gain_by_item(self) -> pd.DataFrame:
+        """By item, the `gain` in the share of people who master it.
 
-    @property
-    def gain_by_skill(self) -> pd.DataFrame:
-        """By skill, the `gain` in the share of people whose state shows that they have it.
-
-        Where a state leaves a skill open, the true rise lies between `least` and `most`.
+        `lower` and `upper` hold its 95% interval, found as in `gain_interval`.
         """
-        skills, (before, after) = Skills.of(self.structure), self._pairs
-        certain, possible = skills.certain, skills.possible
-        least = (certain[after] - possible[before]).clip(-1 if self.forgetting else 0)
-        moves = {
-            "gain": certain[after] - certain[before],
-            "least": least,
-            "most": possible[after] - certain[before],
-        }
-        masses = self.joint.spec.masses(self.joint.vector)
-        return pd.DataFrame({name: masses @ own for name, own in moves.items()}, skills.labels)
+        mastered = self.structure.table.astype(float)
+        return self._gain_table(mastered, mastered, item_index(self.structure.items))
+
+    @cached_property
+    def gain_by_skill(self) -> pd.DataFrame:
+        """The same by skill, for the share of people whose state shows that they have it.
+
+        Where a state leaves a skill open, the interval covers all that it could hide.
+        """
+        skills = Skills.of(self.structure)
+        return self._gain_table(skills.certain, skills.possible, skills.labels)
+
+    def _gain_table(
+        self, certain: np.ndarray, possible: np.ndarray, labels: pd.Index
+    ) -> pd.DataFrame:
+        (before, after), masses = self._pairs, self.joint.spec.masses(self.joint.vector)
+        rows = []
+        for shown, held in zip(certain.T, possible.T, strict=True):
+            least = (shown[after] - held[before]).clip(-1 if self.forgetting else 0)
+            interval = self._interval(least, held[after] - shown[before], 0.95, None)
+            rows.append((masses @ (shown[after] - shown[before]), *interval))
+        return pd.DataFrame(rows, labels, ["gain", "lower", "upper"])
 
     @property
     def gain_by_group(self) -> pd.Series:
@@ -156,33 +164,36 @@ class Change:
         >>> ks.fit_change(structure, pre, post).gain_interval()[0] > 0
         True
         """
-        fit, gains = self.joint, self._gains
+        return self._interval(self._gains, self._gains, level, group)
+
+    def _interval(
+        self, least: np.ndarray, most: np.ndarray, level: float, group: Any
+    ) -> tuple[float, float]:
+        """For a mean over the pairs of states, each of which has a value between these two."""
+        fit = self.joint
         fit.require_people("An interval")
         shares, inside = np.array(fit.spec.group_shares), np.ones(len(fit.patterns.weights))
         if group is not None:
             (number,) = locate([group], fit.reading.group_index, "group")
             shares, inside = np.eye(len(shares))[number], inside * (fit.patterns.groups == number)
-        expected = np.concatenate(
-            list(
-                fit.likelihood(fit.patterns).map_posteriors(fit.vector, lambda _, p, __: p @ gains)
-            )
-        )
-        mean = shares @ fit.spec.masses_by_group(fit.vector) @ gains
-        z = (
-            fit.critical_value(level, shares)
-            * max(fit.sample.design_effect_of((expected - mean) * inside), 1) ** 0.5
-        )
+        critical = fit.critical_value(level, shares)
         likelihood = fit.likelihood(fit.patterns.informative())
-        return profile_interval(likelihood, fit.vector, np.outer(shares, gains), z)
+
+        def highest(values: np.ndarray) -> float:
+            by_row = fit.likelihood(fit.patterns).map_posteriors(
+                fit.vector, lambda _, p, __: p @ values
+            )
+            mean = shares @ fit.spec.masses_by_group(fit.vector) @ values
+            effect = fit.sample.design_effect_of((np.concatenate(list(by_row)) - mean) * inside)
+            z = critical * max(effect, 1) ** 0.5
+            return highest_mean(likelihood, fit.vector, np.outer(shares, values), level, z)
+
+        return 0.0 - highest(-least), highest(most)
 
     @property
     def _gains(self) -> np.ndarray:
         (before, after), sizes = self._pairs, self.structure.table.sum(axis=1, dtype=float)
         return sizes[after] - sizes[before]
-
-    @property
-    def _shift(self) -> np.ndarray:
-        return (self.pi_after - self.pi_before).to_numpy()
 
     def _by_item(self, values: np.ndarray, name: str) -> pd.Series:
         return pd.Series(

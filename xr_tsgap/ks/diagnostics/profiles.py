@@ -2,17 +2,25 @@
 
 Unlike a standard error, they hold where masses are zero or not identified. The likelihood is
 tilted towards large or small values of the mean, until its maximum has lost as much as is allowed.
+
+A parameter that the tilt drives to a bound had been fitting noise, and its loss says little of the
+mean. So each of them adds a degree of freedom to what is allowed (Susko, 2013).
 """
 
 import math
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri, ndtri
 
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.driver import maximize
 from xr_tsgap.ks.core.likelihood import Likelihood
 
-_TOL, _MOST_ITERATIONS, _MOST_TILTS = 1e-6, 500, 25
+_TOL, _AT_THE_END, _MOST_ITERATIONS, _MOST_TILTS = 1e-6, 1e-6, 500, 25
+_NOBODY = 0.01
+"""A parameter within so many people of a bound is on it."""
 
 
 class _Tilted(Likelihood):
@@ -36,44 +44,64 @@ class _Tilted(Likelihood):
         return self.inner.costs(n_chosen)
 
 
+class _End(NamedTuple):
+    """A tilt, the mean that it led to, and the root of the share of the allowed loss it cost."""
+
+    tilt: float
+    mean: float
+    cost: float
+
+
 @serial_blas
-def profile_interval(
-    likelihood: Likelihood, x: np.ndarray, slopes: np.ndarray, z: float
-) -> tuple[float, float]:
-    """For the sum of `slopes`, which are group by state, times the masses."""
-    return -_highest(likelihood, x, -slopes, z), _highest(likelihood, x, slopes, z)
+def highest_mean(
+    likelihood: Likelihood, x: np.ndarray, slopes: np.ndarray, level: float, z: float
+) -> float:
+    """The upper limit for the sum of `slopes`, which are group by state, times the masses.
 
-
-def _highest(likelihood: Likelihood, x: np.ndarray, slopes: np.ndarray, z: float) -> float:
+    `z` is the critical value of a plain mean at this two-sided `level`, under the sample's design.
+    """
     masses, top = likelihood.simplex, likelihood.expect(x)[0]
     rewards, most = slopes - slopes.min(axis=1, keepdims=True), slopes.max(axis=1).sum()
-    # Each end is a tilt, the mean that it led to, and the root of twice the loss.
-    inside, outside = (0.0, slopes.ravel() @ x[masses], 0.0), None
-    tilt = 4 * z * math.sqrt(likelihood.total) / max(rewards.max(), 1e-300)
-    for _ in range(_MOST_TILTS):
-        if most - inside[1] < 1e-6:
-            break
-        start = x.copy()  # An empty state must be able to fill.
-        start[masses] = 0.99 * x[masses] + 0.01 / slopes.shape[1]
+    was_free, design_effect = ~_on_a_bound(likelihood, x), (z / ndtri((1 + level) / 2)) ** 2
+
+    def tilt_from(start: np.ndarray, tilt: float) -> tuple[np.ndarray, _End]:
+        start = start.copy()  # An empty state must be able to fill.
+        start[masses] = 0.99 * start[masses] + 0.01 / slopes.shape[1]
         tilted = _Tilted(likelihood, tilt * rewards)
         found = maximize(tilted, tilted.evaluate(start), _TOL, _MOST_ITERATIONS).x
-        loss = math.sqrt(2 * max(top - likelihood.expect(found)[0], 0))
-        reached = tilt, slopes.ravel() @ found[masses], loss
-        if loss <= z:
-            inside, x = max(inside, reached, key=lambda end: end[1]), found
+        freedom = 1 + np.count_nonzero(was_free & _on_a_bound(likelihood, found))
+        allowed = design_effect * chdtri(freedom, 1 - level) / 2
+        cost = math.sqrt(max(top - likelihood.expect(found)[0], 0) / allowed)
+        return found, _End(tilt, float(slopes.ravel() @ found[masses]), cost)
+
+    inside, outside = _End(0.0, float(slopes.ravel() @ x[masses]), 0.0), None
+    estimate, tilt = inside.mean, 4 * z * math.sqrt(likelihood.total) / max(rewards.max(), 1e-300)
+    for _ in range(_MOST_TILTS):
+        if most - inside.mean < _AT_THE_END:
+            return float(most)
+        found, reached = tilt_from(x, tilt)
+        if reached.cost <= 1:
+            inside, x = max(inside, reached, key=attrgetter("mean")), found
         else:
             outside = reached
         if outside is None:
-            tilt *= min(1.05 * z / max(loss, 1e-9), 4)
+            tilt *= min(max(1.05 / max(reached.cost, 1e-9), 1.2), 4)
             continue
-        part = (z - inside[2]) / (outside[2] - inside[2])
-        if (
-            outside[2] - inside[2] < 0.2 * z
-            or abs(loss - z) < 0.02 * z
-            or outside[0] < 1.02 * inside[0]
-        ):
+        step = outside.cost - inside.cost
+        if step < 0.2 or abs(reached.cost - 1) < 0.02 or outside.tilt < 1.02 * inside.tilt:
             break
-        tilt = inside[0] + min(max(part, 0.2), 0.8) * (outside[0] - inside[0])
+        tilt = inside.tilt + min(max((1 - inside.cost) / step, 0.2), 0.8) * (
+            outside.tilt - inside.tilt
+        )
     if outside is None:
-        return float(inside[1])
-    return float(inside[1] + (z - inside[2]) / (outside[2] - inside[2]) * (outside[1] - inside[1]))
+        return inside.mean
+    # At the very end many states empty at once, so it can fit where a point before it does not.
+    if most - outside.mean < outside.mean - estimate:
+        end = tilt_from(x, 100 * outside.tilt)[1]
+        if end.cost <= 1 and most - end.mean < _AT_THE_END:
+            return float(most)
+    return float(np.interp(1, [inside.cost, outside.cost], [inside.mean, outside.mean]))
+
+
+def _on_a_bound(likelihood: Likelihood, x: np.ndarray) -> np.ndarray:
+    return np.minimum(x - likelihood.lower, likelihood.upper - x) * likelihood.total < _NOBODY
