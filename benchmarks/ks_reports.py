@@ -66,7 +66,7 @@ def gain_is_covered(structure, n: int, forgetting: bool, rng) -> bool:
 
 
 def growth_is_covered(structure, n: int, learners: float, forgetting: bool, rng) -> bool:
-    """Nobody forgets, so most pairs of states are empty. A learner adds a random state to theirs."""
+    """Nobody forgets, so most pairs of states are empty. A learner adds a random state."""
     table = structure.table
     before, added = table[rng.choice(len(table), (2, n))]
     after = before | added & (rng.random((n, 1)) < learners)

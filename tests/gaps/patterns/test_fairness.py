@@ -176,3 +176,33 @@ def test_a_strong_mechanism_does_not_spare_series_with_old_gaps():
     da[::2, np.arange(600) % 60 >= 25] = np.nan
     sim = da.tsgap.simulate("mnar", 0.2, pattern="block", strength=6, mnar_mode="high", seed=0)
     assert float(sim.injected[::2].sum() / da[::2].count()) == pytest.approx(0.2, rel=0.05)
+
+
+def campaigns(n_series, n_hours, apart):
+    hours = pd.date_range("2020-01-06", periods=n_hours, freq="h")
+    times = hours.append(hours + pd.Timedelta(hours=apart))
+    return xr.DataArray(np.ones((n_series, times.size)), {"series": range(n_series), "time": times})
+
+
+@pytest.mark.parametrize("days", [30, 400, 800])
+def test_blocks_keep_their_length_and_risk_in_campaigns_far_apart(days):
+    da = campaigns(2000, 100, 24 * days)
+    gone = da.tsgap.simulate("mcar", 0.2, pattern="block", block_len="10h", seed=0).injected
+    assert gone.mean("time").max() < 0.8
+    assert 8.5 < run_lengths(gone).mean() < 10
+    np.testing.assert_allclose(gone.mean("series"), 0.2, atol=0.04)
+
+
+@pytest.mark.parametrize("apart", [4063, 4064, 4065])
+def test_the_count_is_exact_where_slots_of_time_give_way_to_cells(apart):
+    sim = campaigns(200, 32, apart).tsgap.simulate(
+        "mcar", 0.5, pattern="block", block_len="1h", seed=0
+    )
+    assert sim.rate == 0.5
+
+
+def test_short_blocks_reach_every_reading_of_a_sparse_series():
+    minutes = pd.to_timedelta([0, 67, 251, 340, 601, 777], "min")
+    series = pd.Series(1.0, pd.Timestamp("2020") + minutes)
+    sim = series.tsgap.simulate("mcar", 0.5, pattern="block", block_len="10min", repeats=50, seed=5)
+    assert (sim.rate == 0.5).all()

@@ -143,6 +143,14 @@ def test_markov_keeps_length_rate_and_mechanism_where_the_risk_stays_high(rate, 
     assert float(data.where(gone).mean()) == pytest.approx(float(data.where(longer).mean()), 0.02)
 
 
+def test_markov_gaps_do_not_pay_for_what_an_old_gap_hides():
+    data = ar1(400, 3000, 1)
+    data[:, 950:1000] = 12
+    data[:, 1000:] = np.nan
+    sim = data.tsgap.simulate("mnar", 0.4, pattern="markov", mnar_mode="high", seed=0)
+    assert run_lengths(sim.injected).mean() == pytest.approx(5, rel=0.03)
+
+
 def test_markov_gap_lengths_are_geometric():
     sim = ar1(10, 40000, 1).tsgap.simulate("mcar", 0.3, pattern="markov", burst_len=4, seed=0)
     counts = np.bincount(run_lengths(sim.injected).clip(max=15))[1:]

@@ -52,7 +52,7 @@ class Blocks(NamedTuple):
     relative: bool = False
     avoid_old: bool = False
     regular: bool = False
-    """With `Tile.ticks`, the axis has a step, so that a longer interval is a pause."""
+    """With `Tile.ticks`, the axis has a step and no block is shorter. Each step is a slot."""
 
 
 def rank_blocks(
@@ -250,7 +250,7 @@ def _place_in_series(
 ) -> None:
     levels, table, slots, ranks, counts = cells
     start, n_steps, eligible = series.start, series.n_steps, pace.eligible
-    is_plain, by_window = members is None and eligible == n_steps, pace.by_window
+    is_plain, by_window = members is None and eligible == n_steps == series.n_slots, pace.by_window
     progress, spent, number = 0.0, 0.0, 1
     coming = _next_block(blocks, series, number, uniform(series.stream, 0))
     while gone < pace.goal and min(progress, spent) <= pace.horizon:

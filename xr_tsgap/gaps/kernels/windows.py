@@ -178,7 +178,7 @@ def _window_in_time(
     n_steps, origin = series.n_steps, series.origin
     period, reach = period_of(ticks, origin, n_steps), length * (1 - _TICK_ROUNDING)
     opens = ticks[origin] + where * period
-    if reach * n_steps * _SPARSEST < period:
+    if series.n_slots == n_steps and reach * n_steps * _SPARSEST < period:
         opens = ticks[origin + int(where * n_steps)]
     begin = _cells_before(ticks, origin, n_steps, opens)
     end = _cells_before(ticks, origin, n_steps, opens + reach)
@@ -227,6 +227,9 @@ def place_on_circle(
     n_steps, n_slots, patience = series.n_steps, series.n_slots, series.patience
     counter, ceiling, allowance, hopeful = search
     weighted = table.size > FLAT + 1
+    # Windows without a cell compete for room only if they have slots, and fill them at the same
+    # pace. Otherwise the first window that the mechanism accepts says which kind gets the turn.
+    in_turns = weighted or (ticks is not None and n_slots == n_steps)
     tries, waiting_since, needs_cell = 0, counter, False
     while True:
         while hopeful == 0:
@@ -247,10 +250,11 @@ def place_on_circle(
             offset = share * steps >> 32
             begin = anchor - offset
             begin += n_steps & (begin >> 63)
-            first, span = begin, steps
+            first, span = begin, steps  # The same in slots.
         else:
-            first, span = begin, steps = _window_in_time(ticks, series, where * 2.0**-32, length)
+            begin, steps = _window_in_time(ticks, series, where * 2.0**-32, length)
             offset = share * steps >> 32
+            first, span = begin, steps
             if n_slots > n_steps:
                 first = ((where * n_slots >> 32) + 1) % n_slots
                 span = math.ceil(min(length * (1 - _TICK_ROUNDING), n_slots))
@@ -259,24 +263,25 @@ def place_on_circle(
         if at < 0:
             if needs_cell or bar > series.mean_chance:
                 continue
-            if weighted:  # It takes its turn wherever it falls, as a window with cells would.
+            if in_turns:
                 clear = True
                 break
         elif bar > table[levels[np.uint64(at)]]:
             continue
         else:
-            # The places that a mechanism likes fill up first. Their turns must not go to old gaps.
-            needs_cell = weighted
+            needs_cell = in_turns
         is_left = not is_claimed(slots, anchor)
         if ticks is not None:  # A cell off the grid can be left when every slot is claimed.
             is_left |= at >= 0 and ranks[np.uint64(at)] == UNRANKED
         if is_left:
             tries, waiting_since = tries + 1, counter
-            clear = visit(slots, n_slots, first - 1 if first else n_slots - 1, span + 2, False)
+            clear = visit(
+                slots, n_slots, first - 1 if first else n_slots - 1, span + 2, claim=False
+            )
             if clear or tries >= allowance:
                 allowance = _next_allowance(allowance, clear)
                 break
-    visit(slots, n_slots, first, span, True)
+    visit(slots, n_slots, first, span, claim=True)
     search = Search(counter, ceiling, allowance, hopeful)
     return begin, begin + steps, spare * 2.0**-32, clear, search
 

@@ -86,8 +86,11 @@ def _run(pattern: Markov, tile: Tile, plan: Plan, flat: bool) -> Tile:
     else:
         pushes = plan.chances * ((1 - stay) / UNIT)
         scratch = np.empty(_STRIP + 1), np.empty(_STRIP, np.int32)
-        kept, least = np.array([1, stay], float), stay if pattern.overrun == "kept" else 0.0
-        _fill_states(*cells, tile.members, pushes, kept, least, plan.key, *scratch, *out)
+        carried, least_staying = (
+            np.array([1, stay], float),
+            stay if pattern.overrun == "kept" else 0.0,
+        )
+        _fill_states(*cells, tile.members, pushes, carried, least_staying, plan.key, *scratch, *out)
     if losses != (0, 1):
         good, bad = (np.int32(round(loss * UNIT) - 1) for loss in losses)
         _leak(*cells, good, bad, ~plan.key, taken)
@@ -159,12 +162,12 @@ def _step(levels: np.ndarray, members: np.ndarray | None, cell: int, chain: Any)
 
     Otherwise they would bias the rate.
     """
-    pushes, kept, most = chain
+    pushes, carried, most = chain
     level = levels[np.uint64(cell)]
     if members is None:
         # A look-up, because a branch would be unpredictable among scattered NaN.
-        return kept[np.uint32(level != INELIGIBLE)], pushes[level]
-    share, stay = members[cell] / most, kept[1]
+        return carried[np.uint32(level != INELIGIBLE)], pushes[level]
+    share, stay = members[cell] / most, carried[1]
     whole = stay + (1 - stay) * share
     return (stay / whole, share / whole * pushes[level]) if share else (1.0, 0.0)
 
@@ -226,21 +229,26 @@ def _wrapped(
 def _choose_moves(
     marginals: np.ndarray,
     rolls: np.ndarray,
-    n_steps: int,
+    levels: np.ndarray,
     staying: float,
-    asked: float,
+    persist: float,
     moves: np.ndarray,
 ) -> tuple[float, float]:
-    """Returns how many more stays are expected than were asked for, and its slope in `staying`."""
+    """Returns how many more stays are expected than `persist` gives, and its slope in `staying`."""
     excess, slope, scale = np.int32(0), np.int32(0), _FIXED_POINT / (1 - staying)
-    for t in range(n_steps):
+    for t in range(levels.size):
         before, now, v = marginals[t], marginals[t + 1], rolls[t] * (1 / UNIT)
         # The chance of being off at both steps. An onset above 1 spills into it.
         forced = before + now - 1
         both = max(staying * before, forced)
         moves[t] = _moves(v * (1 - before) < now - both, v * before < both)
-        excess = np.add(excess, np.int32((both - asked * before) * scale))
-        slope = np.add(slope, np.int32(before * _FIXED_POINT if both > forced else 0.0))
+        over = np.int32((both - persist * before) * scale)
+        free = np.int32(before * _FIXED_POINT if both > forced else 0.0)
+        seen = np.int32(levels[t] != INELIGIBLE)  # Nobody sees how long the others are off.
+        excess, slope = (
+            np.add(excess, np.multiply(over, seen)),
+            np.add(slope, np.multiply(free, seen)),
+        )
     return excess / scale, slope / _FIXED_POINT
 
 
@@ -251,8 +259,8 @@ def _fill_states(
     ids: np.ndarray,
     members: np.ndarray | None,
     pushes: np.ndarray,
-    kept: np.ndarray,
-    least: float,
+    carried: np.ndarray,
+    least_staying: float,
     key: Key,
     marginals: np.ndarray,
     rolls: np.ndarray,
@@ -262,17 +270,17 @@ def _fill_states(
 ) -> None:
     """The same where `m` follows the mechanism.
 
-    `pushes` is `(1 - persist) * p` by level, and `kept` is 1 and `persist`. The chance of staying
-    off may be lowered as far as `least`, by Newton's steps, until its mean is `persist`.
+    `pushes` is `(1 - persist) * p` by level, and `carried` is 1 and `persist`. Newton's steps lower
+    the chance of staying off, at most to `least_staying`, until its mean is `persist`.
     """
-    stay = kept[1]
+    stay = carried[1]
     for row in range(ids.size):
         stream, start, end = bits(key, ids[row]), bounds[row], bounds[row + 1]
         most = 1
         if members is not None:
             for cell in range(start, end):
                 most = max(most, members[cell])
-        chain = pushes, kept, most
+        chain = pushes, carried, most
         first, staying = _wrapped(levels, members, start, end, chain), stay
         while True:
             marginals[0], off, excess, slope = first, uniform(stream, 0) < first, 0.0, 0.0
@@ -281,16 +289,16 @@ def _fill_states(
                 _follow(levels, members, begin, begin + strip.size, chain, marginals)
                 for t in range(strip.size):
                     rolls[t] = roll(stream, begin - start + t)
-                sums = _choose_moves(marginals, rolls, strip.size, staying, stay, moves)
+                sums = _choose_moves(marginals, rolls, strip, staying, stay, moves)
                 marginals[0], excess, slope = (
                     marginals[strip.size],
                     excess + sums[0],
                     slope + sums[1],
                 )
                 off = _walk(strip, moves, words, off, taken[begin:])
-            if staying <= least or excess <= _OVERRUN * (1 - stay) * slope:
+            if staying <= least_staying or excess <= _OVERRUN * (1 - stay) * slope:
                 break
-            staying = max(staying - excess / slope, least)
+            staying = max(staying - excess / slope, least_staying)
 
 
 @kernel
