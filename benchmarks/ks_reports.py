@@ -45,11 +45,18 @@ def groups_differ(n_skills: int, n: int, share: float, design: str, rng) -> bool
     )
 
 
-def item_misfits(n_skills: int, n: int, rng) -> bool:
+def item_misfits(n_skills: int, n: int, blanks: str, rng) -> bool:
     structure = structure_of(n_skills)
     table = answers_of(structure, rng.choice(len(structure), n), rng)
-    table = table.astype(float).where(rng.random(table.shape) > 0.2)
-    return table.ks.fit_blim(structure).item_fit()["p_adjusted"].min() <= 0.05
+    is_easy = np.arange(table.shape[1]) % 2 == 0
+    shown = {
+        "random": rng.random(table.shape) > 0.2,
+        "stop": (~table).cumsum(axis=1).shift(axis=1, fill_value=0) < 3,
+        "routing": (table.columns < 3)
+        | (is_easy == (table.values[:, :3].sum(1, keepdims=True) < 2)),
+    }
+    fit = table.astype(float).where(shown[blanks]).ks.fit_blim(structure)
+    return fit.item_fit()["p_adjusted"].min() <= 0.05
 
 
 def gain_is_covered(structure, n: int, forgetting: bool, rng) -> bool:
@@ -83,7 +90,10 @@ STUDIES = {
     "The same: a booklet for each group": (groups_differ, 3, 300, 0.5, "booklets"),
     "The same: weights, 30 schools": (groups_differ, 3, 450, 0.5, "schools"),
     "A quarter of one group knows all": (groups_differ, 3, 300, 0.5, "different"),
-    "Some sound item misfits: 8 states, 300 people": (item_misfits, 3, 300),
+    "Some sound item misfits: 8 states, 300 people": (item_misfits, 3, 300, "random"),
+    "The same: 60 people": (item_misfits, 3, 60, "random"),
+    "The same: 1,000 people stop at their third error": (item_misfits, 3, 1000, "stop"),
+    "The same: three answers decide the other items": (item_misfits, 3, 1000, "routing"),
     "Gain covered: 8 states, 400 people": (gain_is_covered, structure_of(3), 400, True),
     "The same without forgetting": (gain_is_covered, structure_of(3), 400, False),
     "The same on a chain, not identified": (gain_is_covered, CHAIN, 400, True),

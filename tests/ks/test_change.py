@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import brentq
+from scipy.stats import binom, chi2
 
 from benchmarks import ks_reports
 from tests.ks import oracles
@@ -73,8 +75,9 @@ def test_without_errors_the_interval_is_that_of_a_mean():
     assert_allclose(np.ptp(change.gain_interval(group=1)), 2 * 1.96 * gains[1::2].sem(), 0.02)
 
 
-def test_the_interval_covers():
-    assert ks_reports.share_of("Gain covered: 8 states, 400 people", 30) >= 0.86
+@pytest.mark.parametrize("name", [name for name in ks_reports.STUDIES if "Gain" in name])
+def test_the_interval_covers(name):
+    assert ks_reports.share_of(name, 30) >= 0.86
 
 
 @pytest.mark.parametrize(
@@ -130,7 +133,29 @@ def test_a_skill_that_a_state_leaves_open_is_not_lost():
         forgetting=False,
         constraints=ks.BLIMConstraints(0, 0),
     )
-    assert_allclose(change.gain_by_skill, [[0.25, 0.25, 0.25], [0, 0, 0.25]], atol=1e-9)
+
+    def beyond(p):  # One of four learned, so the limits are those of that binomial.
+        return 2 * (binom.logpmf(1, 4, 0.25) - binom.logpmf(1, 4, p)) - chi2.ppf(0.95, 1)
+
+    lower, upper = brentq(beyond, 1e-9, 0.25), brentq(beyond, 0.25, 1 - 1e-9)
+    assert_allclose(change.gain_by_skill["gain"], [0.25, 0], atol=1e-9)
+    assert_allclose(
+        change.gain_by_skill[["lower", "upper"]], [[lower, upper], [0, upper]], atol=0.005
+    )
+    assert_allclose(change.gain_by_item.loc["a"], change.gain_by_skill.loc["add"])
+
+
+def test_a_skill_that_the_pretest_lacks_has_no_known_gain():
+    structure, rng = ks_reports.structure_of(3), np.random.default_rng(0)
+    holds = structure.table[:, 2]
+    pre, post = (
+        ks_reports.answers_of(structure, rng.choice(8, 2000, p=pi / pi.sum()), rng)
+        for pi in (np.where(holds, 0.05, 0.95), np.where(holds, 0.45, 0.55))
+    )
+    pre = pre.astype(float).mask(np.tile(structure.table[~holds].sum(axis=0) == 0, (2000, 1)))
+    table = ks.fit_change(structure, pre, post).gain_by_skill
+    assert table.loc[2, "lower"] < -0.4 < 0.4 < table.loc[2, "upper"]
+    assert table.loc[0, "lower"] < 0 < table.loc[0, "upper"] < 0.06
 
 
 def test_blank_tests_that_were_presented_count_as_omissions():

@@ -15,6 +15,7 @@ from xr_tsgap.ks.core.specification import Specification
 _LANES, _MOST_TABLE_CELLS = 64, 2**23
 _TASK_WORK = 2**23
 """Operations in one task: enough to be worth a thread, and soon interrupted."""
+_LEAN = 1e-7
 
 
 class UnlistedLikelihood(Likelihood):
@@ -31,6 +32,10 @@ class UnlistedLikelihood(Likelihood):
         beta, eta = x[self.spec.slots].reshape(2, -1)
         return np.array([1 - eta, beta, eta, 1 - beta]).T.reshape(-1, 2, 2)
 
+    def chances(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Level by leaf, its factor in a state's probability; and the shares of the levels."""
+        return self.prior.leaf_chances(x[self.spec.n_rates :])
+
     def tasks(self, row_cells: int = 1) -> list[slice]:
         """The split depends on the data alone, so that no sum depends on the thread count."""
         work = len(self.circuit.operations) * self.prior.n_levels
@@ -45,7 +50,7 @@ class UnlistedLikelihood(Likelihood):
     ) -> np.ndarray:
         """The log probabilities. `use` gets rows, a level, its leaves' posteriors and its own."""
         circuit, cells, n_rows = self.circuit, self.answers[rows].cells, rows.stop - rows.start
-        chances, shares = self.prior.leaf_chances(x[self.spec.n_rates :])
+        chances, shares = self.chances(x)
         factors = self.factors(x)
         scales = np.maximum(np.maximum(factors[..., :1], factors[..., 1:]), 1e-300)
         factors, log_shares = (
@@ -118,13 +123,28 @@ class UnlistedLikelihood(Likelihood):
         self, x: np.ndarray, kind: int, function: Callable[[slice, np.ndarray], Result]
     ) -> Iterator[Result]:
         """Yield `function(rows, chances)` that each item is `MASTERED`, `READY` or `BLOCKED`."""
+        tasks = self.tasks(len(self.unit_of))
+        return thread_map(lambda rows: function(rows, self.of_items(x, kind, rows)), tasks)
+
+    def of_items(self, x: np.ndarray, kind: int, rows: slice) -> np.ndarray:
         leaves = (self.circuit.leaves(kind).start + self.unit_of).astype(np.uint32)
+        (chances,) = self._leaves(x, rows, leaves, mixed=True)
+        return np.minimum(chances, 1, out=chances)
+
+    def map_covariances[Result](
+        self,
+        x: np.ndarray,
+        worth: np.ndarray,
+        function: Callable[[slice, np.ndarray, np.ndarray], Result],
+    ) -> Iterator[Result]:
+        """As `Beliefs.each_covariance`. It is the mastery's slope as that worth is favoured."""
+        leaning = _Leaning(self.spec, self.patterns, _LEAN * worth)
 
         def weigh(rows: slice) -> Result:
-            (chances,) = self._leaves(x, rows, leaves, mixed=True)
-            return function(rows, np.minimum(chances, 1, out=chances))
+            plain, leant = (own.of_items(x, propagation.MASTERED, rows) for own in (self, leaning))
+            return function(rows, plain, (leant - plain) / _LEAN)
 
-        return thread_map(weigh, self.tasks(len(leaves)))
+        return thread_map(weigh, self.tasks(len(worth)))
 
     def log_probabilities(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate(
@@ -163,3 +183,22 @@ class UnlistedLikelihood(Likelihood):
             return function(rows, scores if chosen.all() else scores[:, chosen])
 
         return thread_map(score, self.tasks(circuit.n_leaves * self.prior.n_levels))
+
+
+class _Leaning(UnlistedLikelihood):
+    """A state weighs `exp(lean)` times more for each of its items that the row leaves blank."""
+
+    def __init__(self, spec: Specification, patterns: Patterns, lean: np.ndarray) -> None:
+        super().__init__(spec, patterns)
+        self.lean = lean
+
+    def chances(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chances, shares = super().chances(x)
+        by_unit = np.bincount(self.unit_of, self.lean)
+        chances[:, self.circuit.leaves(propagation.MASTERED)] *= np.exp(by_unit)
+        return chances, shares
+
+    def factors(self, x: np.ndarray) -> np.ndarray:
+        factors = super().factors(x)
+        factors[: len(self.lean), :, 1] *= np.exp(-self.lean)[:, None]
+        return factors

@@ -14,40 +14,53 @@ _CACHED_CELLS = 2**15
 
 
 def item_fit(fit: Parameters, patterns: Patterns, design_effect: float) -> pd.DataFrame:
-    """`z` is a score test of whether the rest of the test matters beyond the item's mastery."""
+    """`z` is a score test of whether the rest of the test matters beyond the item's mastery.
+
+    That rest includes what the blank items would have shown. With the given answers alone, a stop
+    rule or an adaptive test would make sound items misfit.
+    """
     spec, x, n_items = fit.spec, fit.vector.copy(), len(fit.items)
     # An exact zero would make an answer decide the mastery, so that it could not be taken out.
     x[: spec.n_rates] = x[: spec.n_rates].clip(ERROR_BOUND, 1 - ERROR_BOUND)
     beta, eta = x[spec.places["beta"]], x[spec.places["eta"]]
-    answers, weights, _ = patterns
+    discrimination, (answers, weights, _) = 1 - beta - eta, patterns
     n, right = totals = np.zeros((2, n_items))
     for rows in row_blocks(*answers.shape):
         totals += weights[rows] @ (dense(answers[rows])[:, :n_items] >= [[[0]], [[1]]])
     observed = right / np.where(n > 0, n, np.inf)
 
-    def sums(rows: slice, mastery: np.ndarray) -> np.ndarray:
+    def sums(rows: slice, mastery: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         cells = dense(answers[rows])[:, :n_items]
         seen, correct = cells >= 0, cells > 0
-        known = mastery / np.where(correct, 1 - beta, beta)
-        known /= known + (1 - mastery) / np.where(correct, eta, 1 - eta)
-        expected = eta + known * (1 - beta - eta)
-        spread, above = expected * (1 - expected), seen * (correct - observed)
+        # These take the item's own answer out of the posterior.
+        if_known, if_not = (
+            1 / np.where(correct, 1 - beta, beta),
+            1 / np.where(correct, eta, 1 - eta),
+        )
+        total = mastery * if_known + (1 - mastery) * if_not
+        known = mastery * if_known / total
+        expected = eta + known * discrimination
+        spread = expected * (1 - expected)
+        above = np.where(seen, correct, eta + mastery * discrimination) - observed
         rest = above.sum(axis=1, keepdims=True) - above
-        rest /= np.sqrt(np.maximum(seen.sum(axis=1, keepdims=True) - 1, 1))
+        with_rest = beta * (1 - beta) * if_known * (mastery * rest + covariance)
+        with_rest += eta * (1 - eta) * if_not * ((1 - mastery) * rest - covariance)
         # The first two are the directions in which the item's own rates can follow its answers.
-        terms = np.array([known / spread, (1 - known) / spread, rest])
+        terms = np.array([known, 1 - known, with_rest / total]) / spread
         weighed = terms * (weights[rows, None] * seen)
         products = np.einsum("arq,brq->qab", weighed * spread, terms).reshape(n_items, 9)
         scores = np.einsum("arq,rq->qa", weighed, correct - expected)
         return np.column_stack([products, scores, weights[rows] @ (seen * expected)])
 
-    def in_small_blocks(rows: slice, mastery: np.ndarray) -> np.ndarray:
+    def in_small_blocks(rows: slice, mastery: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         total = np.zeros((n_items, 13))
         for part in row_blocks(len(mastery), n_items, max(_CACHED_CELLS, 32 * n_items)):
-            total += sums(slice(rows.start + part.start, rows.start + part.stop), mastery[part])
+            own = slice(rows.start + part.start, rows.start + part.stop)
+            total += sums(own, mastery[part], covariance[part])
         return total
 
-    totals = beliefs_of(Parameters(fit.structure, spec, x), patterns).each_mastery(in_small_blocks)
+    beliefs = beliefs_of(Parameters(fit.structure, spec, x), patterns)
+    totals = beliefs.each_covariance(discrimination, in_small_blocks)
     products, scores = totals[:, :9].reshape(-1, 3, 3), totals[:, 9:12]
     slopes = (np.linalg.pinv(products[:, :2, :2], 1e-10) @ products[:, :2, 2:])[..., 0]
     variance = products[:, 2, 2] - (slopes * products[:, :2, 2]).sum(axis=1)
@@ -58,7 +71,7 @@ def item_fit(fit: Parameters, patterns: Patterns, design_effect: float) -> pd.Da
         "n": n,
         "observed": right / answered,
         "expected": totals[:, 12] / answered,
-        "discrimination": np.where(n > 0, 1 - beta - eta, np.nan),
+        "discrimination": np.where(n > 0, discrimination, np.nan),
         "z": z,
         "p_adjusted": np.minimum(2 * ndtr(-abs(z)) * np.isfinite(z).sum(), 1),
     }

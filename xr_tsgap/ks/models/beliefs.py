@@ -52,6 +52,20 @@ class Beliefs:
     def each_mastery(self, receive: Receiver) -> Any:
         return self.each_mean(self.model.spec.mastered[: self.structure.n_items].T, receive)
 
+    def each_covariance(
+        self, worth: np.ndarray, receive: Callable[[slice, np.ndarray, np.ndarray], Any]
+    ) -> Any:
+        """Each item's mastery, and its covariance with the `worth` of the blank items mastered."""
+        mastered = self.model.spec.mastered[: len(worth)]
+
+        def covariances(rows: slice, posterior: np.ndarray, _: np.ndarray) -> Any:
+            totals = ((self.patterns.answers[rows, : len(worth)] < 0) * worth) @ mastered
+            totals -= np.vecdot(posterior, totals)[:, None]
+            mastery = np.minimum(posterior @ mastered.T, 1)
+            return receive(rows, mastery, (posterior * totals) @ mastered.T)
+
+        return self.each_posterior(covariances)
+
     def each_readiness(self, receive: Receiver) -> Any:
         """The chance that each item is among the smallest steps up from the state."""
         return self.each_mean(self._steps_up.astype(float), receive)

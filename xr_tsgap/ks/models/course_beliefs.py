@@ -13,6 +13,7 @@ from xr_tsgap.ks.core.grouped import parts_of
 from xr_tsgap.ks.core.likeliest import likeliest_states
 from xr_tsgap.ks.core.patterns import distinct_bytes
 from xr_tsgap.ks.core.propagation import MASTERED, READY
+from xr_tsgap.ks.core.unlisted import UnlistedLikelihood
 from xr_tsgap.ks.models.beliefs import Beliefs, Likeliest, Receiver
 
 
@@ -28,22 +29,28 @@ class CourseBeliefs(Beliefs):
     def _parts(self) -> list[Any]:
         return parts_of(self.model.likelihood(self.patterns))
 
-    def _each(self, kind: int, receive: Receiver) -> Any:
+    def _each(self, method: Callable[..., Iterator[Any]], what: Any, receive: Any) -> Any:
         def results() -> Iterator[Any]:
             for part in self._parts:
-                yield from part.likelihood.map_items(
+                yield from method(
+                    part.likelihood,
                     self.model.vector[part.slots],
-                    kind,
-                    lambda rows, own, part=part: receive(part.shifted(rows), own),
+                    what,
+                    lambda rows, *own, part=part: receive(part.shifted(rows), *own),
                 )
 
         return sum(result for result in results() if result is not None)
 
     def each_mastery(self, receive: Receiver) -> Any:
-        return self._each(MASTERED, receive)
+        return self._each(UnlistedLikelihood.map_items, MASTERED, receive)
+
+    def each_covariance(
+        self, worth: np.ndarray, receive: Callable[[slice, np.ndarray, np.ndarray], Any]
+    ) -> Any:
+        return self._each(UnlistedLikelihood.map_covariances, worth, receive)
 
     def each_readiness(self, receive: Receiver) -> Any:
-        return self._each(READY, receive)
+        return self._each(UnlistedLikelihood.map_items, READY, receive)
 
     @cached_property
     def log_probability(self) -> np.ndarray:  # type: ignore[override]
