@@ -153,7 +153,8 @@ def test_a_skill_that_the_pretest_lacks_has_no_known_gain():
         for pi in (np.where(holds, 0.05, 0.95), np.where(holds, 0.45, 0.55))
     )
     pre = pre.astype(float).mask(np.tile(structure.table[~holds].sum(axis=0) == 0, (2000, 1)))
-    table = ks.fit_change(structure, pre, post).gain_by_skill
+    with pytest.warns(UserWarning, match="Nobody answered"):
+        table = ks.fit_change(structure, pre, post).gain_by_skill
     assert table.loc[2, "lower"] < -0.4 < 0.4 < table.loc[2, "upper"]
     assert table.loc[0, "lower"] < 0 < table.loc[0, "upper"] < 0.06
 

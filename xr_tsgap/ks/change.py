@@ -156,6 +156,10 @@ class Change:
         -------
         tuple of float
 
+        References
+        ----------
+        Susko (2013), Biometrika 100.
+
         Examples
         --------
         >>> structure = ks.space_from_prerequisites(["a", "b"], [("a", "b")])

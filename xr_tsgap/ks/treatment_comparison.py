@@ -29,9 +29,10 @@ class TreatmentComparison:
         The fits under `"ignore"`, `"wrong"` and `"model"`.
     statistic, df, p_value
         The likelihood-ratio test that masters and others omit each item equally often, in which
-        case ignoring blanks is right. `df` counts the items whose blanks can tell anything. The
-        p-value comes from a bootstrap. It is NaN if `df` is 0, if a fit has not converged, and
-        with weights, clusters or fractional counts, where there are no people to simulate.
+        case ignoring blanks is right. Items that a rule withheld are no omissions; mark them in
+        `presented`. `df` counts the items whose blanks can tell anything. The p-value comes from a
+        bootstrap. It is NaN if `df` is 0, if a fit has not converged, and with
+        weights, clusters or fractional counts, where there are no people to simulate.
     """
 
     fits: dict[str, BLIMFit]

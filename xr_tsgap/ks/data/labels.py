@@ -149,3 +149,19 @@ def check_table_size(n_rows: int, n_items: int, bytes_per_cell: int = 3) -> None
 def read_only(array: np.ndarray) -> np.ndarray:
     array.flags.writeable = False
     return array
+
+
+def is_blank_label(cell: Any) -> bool:
+    return not cell.strip() if isinstance(cell, str) else pd.isna(cell) is True
+
+
+def numbered(column: Any) -> tuple[np.ndarray, Any]:
+    """Each cell's place among the distinct labels, or -1 if it is missing or empty text."""
+    numbers, labels = pd.factorize(column)
+    if (
+        labels.dtype.kind in "OU"
+        and (blank := np.array([*map(is_blank_label, labels.tolist())], bool)).any()
+    ):
+        places = np.append(np.where(blank, -1, (~blank).cumsum() - 1), -1)
+        numbers, labels = places[numbers], labels[~blank]
+    return numbers.astype(np.int32), labels

@@ -14,6 +14,7 @@ from xr_tsgap.ks.data.cells import as_na_values, decode
 from xr_tsgap.ks.data.labels import (
     as_items,
     locate,
+    numbered,
     refuse_respellings,
     respell,
 )
@@ -79,8 +80,9 @@ def from_long(
     named = (*keys, item, response, order, weights, clusters, groups)
     *keys, item, response, order, weights, clusters, groups = _columns(log, named)
     limits.check_memory(30 * len(log), "Take fewer people at a time.")
-    rows, people = _people(log, keys)
-    columns, seen = _numbered(log[item])
+    by_key = [numbered(log[key]) for key in keys]
+    rows, people = _people(by_key, keys)
+    columns, seen = numbered(log[item])
     listed = () if items is None else as_items(items)
     if listed or len(seen) < _CATALOGUE:
         refuse_respellings(
@@ -95,7 +97,7 @@ def from_long(
     scores = log if read.all() else log[[response]][read]
     answers[read] = decode(scores, (response,), as_na_values(na_values))[:, 0]
     empty = (rows < 0) & no_item & (answers == MISSING)
-    for label, blank in *((key, log[key].isna().to_numpy()) for key in keys), (item, no_item):
+    for label, blank in *zip(keys, (own < 0 for own, _ in by_key), strict=True), (item, no_item):
         _refuse_blanks(log, label, blank & ~empty)
 
     used = columns >= 0
@@ -131,20 +133,17 @@ def _columns(log: pd.DataFrame, named: tuple[Hashable, ...]) -> list[Hashable]:
     return [spelled.get(label) for label in named]
 
 
-def _numbered(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    numbers, labels = pd.factorize(column)
-    return numbers.astype(np.int32), labels
-
-
-def _people(log: pd.DataFrame, keys: list[Hashable]) -> tuple[np.ndarray, pd.Index]:
+def _people(
+    by_key: list[tuple[np.ndarray, pd.Index]], keys: list[Hashable]
+) -> tuple[np.ndarray, pd.Index]:
     """Each row's person, or -1; and the people in order of first appearance."""
-    codes, levels = zip(*(_numbered(log[key]) for key in keys), strict=True)
+    codes, levels = zip(*by_key, strict=True)
     for level in levels:
         _refuse_split_people(level)
     if len(keys) == 1:
         return codes[0], levels[0].rename(keys[0])
     known = np.flatnonzero(np.min(codes, axis=0) >= 0)
-    rows = np.full(len(log), -1, np.int32)
+    rows = np.full(len(codes[0]), -1, np.int32)
     rows[known], people = pd.MultiIndex(levels, [own[known] for own in codes]).factorize()
     return rows, people.set_names(keys)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core.patterns import distinct_rows, has_answer
-from xr_tsgap.ks.data.labels import Items, as_floats, locate, plain, respell
+from xr_tsgap.ks.data.labels import Items, as_floats, locate, numbered, plain, respell
 
 _COUNT_NAME = re.compile(
     r"counts?|cnt|n|n\.r|freq(uency)?|cases|size|proportion|n_?(people|persons|students|pupils|obs)"
@@ -116,12 +116,15 @@ class RowReader(NamedTuple):
             np.fromiter(given, object) if isinstance(given, (list, tuple)) else np.asarray(given)
         )
         self._check_shape(labels, name)
-        if (lacking := pd.isna(labels)).any():
+        lacking = numbered(labels)[0] < 0 if labels.dtype.kind in "OU" else pd.isna(labels)
+        if lacking.any():
             for row in np.flatnonzero(lacking & ~self.is_blank())[:1]:
                 raise ValueError(
                     f"In {name}, {self._row(row)} has no {name.removesuffix('s')}. Fill it in, or "
                     "drop the row."
                 )
+            if labels.dtype.kind in "OU":
+                labels = np.where(lacking, None, labels)  # type: ignore[call-overload]
         return labels
 
     def people(self, weights: Any, clusters: Any, groups: Any) -> People:
@@ -141,7 +144,8 @@ def refuse_forgotten_counts(
     taken = {*items, *used}
     others = [label for label in frame.columns.tolist() if label not in taken]
     # With many rows for so few items, distinct rows cannot be chance, whatever the column's name.
-    crowded = len(items) < 30 and 2 ** len(items) >= len(codes) > math.sqrt(20 * 2 ** len(items))
+    n_possible = 2 ** min(len(items), 62)
+    crowded = n_possible >= len(codes) >= max(min(math.sqrt(20 * n_possible), 0.8 * n_possible), 7)
     suspects = [label for label in others if _COUNT_NAME.fullmatch(plain(str(label)))]
     candidates = suspects or (others if crowded else [])
     if not candidates:

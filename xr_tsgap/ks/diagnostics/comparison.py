@@ -64,7 +64,8 @@ def compare(*fits: Any, held_out: Any = None, **named: Diagnosed) -> pd.DataFram
             )
     for fit in by_name.values():
         fit.require_people("compare")
-    # One effect for all, or a fit would gain by having the smaller one.
+    # BIC takes one effect for all, or its large penalty would favour the fit with the smaller one.
+    # AIC needs each fit's own, since added parameters may be far more clustered than the rest.
     effect = max(by_name.values(), key=lambda fit: fit.npar).design_effect
     index = pd.Index(list(by_name), name="fit", tupleize_cols=False)
     table = pd.DataFrame([_row(fit, effect) for fit in by_name.values()], index)
@@ -80,7 +81,7 @@ def _row(fit: Diagnosed, design_effect: float) -> dict[str, Any]:
     spec, rank = fit.spec, fit.npar
     if spec.size <= MOST_PARAMETERS:
         rank = len(fit.dependence.factor.basis) - spec.has_free_masses * spec.n_groups
-    deviance, penalty = -2 * fit.log_likelihood, rank * design_effect
+    deviance = -2 * fit.log_likelihood
     return {
         "family": fit.family,
         "method": fit.method,
@@ -88,8 +89,8 @@ def _row(fit: Diagnosed, design_effect: float) -> dict[str, Any]:
         "npar": fit.npar,
         "rank": rank,
         "log_likelihood": fit.log_likelihood,
-        "aic": deviance + 2 * penalty,
-        "bic": deviance + math.log(fit.n_informative / design_effect) * penalty,
+        "aic": deviance + 2 * rank * fit.design_effect,
+        "bic": deviance + math.log(fit.n_informative / design_effect) * rank * design_effect,
     }
 
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from xr_tsgap.ks.core.patterns import distinct_rows
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS, Dependence, dependence, trade_off_groups
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.labels import Items
 from xr_tsgap.ks.data.treatments import Missing
+from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.constraints import BLIMConstraints, specify
 from xr_tsgap.ks.models.parameters import labels_of
 from xr_tsgap.ks.structures.states import KnowledgeStructure, Structure, as_structure
@@ -103,6 +105,24 @@ def check_few_parameters(spec: Specification) -> None:
             f"Identifiability and standard errors are limited to {MOST_PARAMETERS:,} "
             f"parameters, and this model has {spec.size:,}. Use fewer states, items or levels."
         )
+
+
+def answers_decide_masks(fit: Fit) -> bool:
+    """Whether likely rows never occur under some mask, as when a test ends at the first error.
+
+    The masks alone would then promise more than the design can tell. If they are independent of the
+    answers, a mask's unseen rows are about as likely as those seen once (Good, 1953).
+    """
+    patterns = fit.patterns.informative()
+    masks = fit.spec.treatment.masks(patterns.answers)
+    if (masks == masks[0]).all():
+        return False
+    groups = 0 if patterns.groups is None else patterns.groups.astype(np.int64)
+    kinds = np.unique(distinct_rows(masks)[1] + groups * len(masks), return_inverse=True)[1]
+    chances = np.exp(fit.likelihood(patterns).log_probabilities(fit.vector))
+    n_people = np.bincount(kinds, patterns.weights)
+    rare = np.bincount(kinds, np.minimum(patterns.weights, 1 / patterns.weights))
+    return bool((1 - np.bincount(kinds, chances) > 0.1 + (2 * rare + 6) / n_people).any())
 
 
 def report(

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from xr_tsgap import _checks as checks
-from xr_tsgap.ks.core.rank import Dependence
+from xr_tsgap.ks.core.rank import Dependence, dependence_in
 from xr_tsgap.ks.diagnostics.covariance import Covariance, covariance_of, on_the_boundary
-from xr_tsgap.ks.diagnostics.identification import check_few_parameters
+from xr_tsgap.ks.diagnostics.identification import answers_decide_masks, check_few_parameters
 from xr_tsgap.ks.diagnostics.ridges import widened
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.parameters import labels_of
@@ -39,7 +39,10 @@ class Diagnosed(Fit):
     @cached_property
     def dependence(self) -> Dependence:
         check_few_parameters(self.spec)
-        return self.spec.prior.dependence(self.spec, self.patterns.informative())
+        patterns = self.patterns.informative()
+        if self.spec.prior.n_listed and answers_decide_masks(self):
+            return dependence_in(self.spec, patterns)
+        return self.spec.prior.dependence(self.spec, patterns)
 
     @cached_property
     def covariance(self) -> tuple[Covariance | None, np.ndarray]:

@@ -1,5 +1,6 @@
 """Prerequisites as people write them: pairs, tables and mappings."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -9,11 +10,14 @@ import pandas as pd
 
 from xr_tsgap._messages import listing, unknown
 from xr_tsgap.ks.core.sets import Clauses
-from xr_tsgap.ks.data.labels import as_items, plain
+from xr_tsgap.ks.data.labels import as_items, is_blank_label, plain
 
 __all__ = ["Clauses", "Prerequisites", "read_prerequisites"]
 
 type Prerequisites = Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataFrame
+
+_NEEDED = re.compile(r"prereq(uisite)?(id|name|item|skill)?|require|need|depend(son|ency|encie)")
+"""Other headers of the prerequisites' column, without separators or a final s."""
 
 
 def read_prerequisites(
@@ -60,10 +64,6 @@ class _Labels:
             ) from None
 
 
-def _is_blank(cell: Any) -> bool:
-    return not cell.strip() if isinstance(cell, str) else pd.isna(cell) is True
-
-
 def _is_collection(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
@@ -88,10 +88,10 @@ def _pairs(prerequisites: Any, labels: _Labels) -> Iterator[Any]:
 def _table_pairs(table: pd.DataFrame, labels: _Labels) -> Iterator[tuple[Any, Any]]:
     columns = [table.iloc[:, column].tolist() for column in _pair_columns(table, labels)]
     for row, needed, item in zip(table.index, *columns, strict=True):
-        if not _is_blank(item):
+        if not is_blank_label(item):
             # A pair of an item with itself asks for nothing, and still checks the label.
-            yield item if _is_blank(needed) else needed, item
-        elif not _is_blank(needed):
+            yield item if is_blank_label(needed) else needed, item
+        elif not is_blank_label(needed):
             raise ValueError(
                 f"Row {row!r} has the prerequisite {needed!r} and no {labels.kind}. Fill it in, or "
                 f"if the columns are the other way round, name them {labels.kind!r} and "
@@ -106,6 +106,9 @@ def _pair_columns(table: pd.DataFrame, labels: _Labels) -> tuple[int, int]:
         [k for k, name in enumerate(names) if name == role]
         for role in ("prerequisite", labels.kind)
     )
+    first = first or [
+        k for k, name in enumerate(names) if _NEEDED.fullmatch(re.sub(r"[\W_]", "", name))
+    ]
     if len(first) == len(second) == 1:
         return first[0], second[0]
     is_matrix = all(name in labels for name in table.columns) and (
@@ -138,7 +141,7 @@ def _alternatives(item: Hashable, needs: Any, labels: _Labels) -> list[set[int]]
         return False
 
     if not is_group(needs):
-        return [set() if needs not in labels and _is_blank(needs) else {labels.find(needs)}]
+        return [set() if needs not in labels and is_blank_label(needs) else {labels.find(needs)}]
     parts = list(needs)
     groups = [is_group(part) for part in parts]
     if any(groups) and not all(groups):
