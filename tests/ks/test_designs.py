@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from benchmarks import ks_reports
@@ -40,34 +39,3 @@ def test_aic_charges_for_groups_that_are_whole_clusters():
     penalty = np.diff(table["aic"] / 2 + table["log_likelihood"]).item()
     # Each of the 7 further masses varies as 200 schools do, not as 6,000 pupils.
     assert 0.6 * 7 * 30 < penalty < 7 * 30
-
-
-@pytest.mark.parametrize("name", ["prereq", "Pre-requisite", "depends_on", "Requires", "needs"])
-def test_the_header_says_which_column_holds_the_prerequisites(name):
-    table = pd.DataFrame({"exercise": ["b"], name: ["a"]})
-    for own in table, table.iloc[:, ::-1]:
-        assert ks.space_from_prerequisites(["a", "b"], own).labels.tolist() == [
-            "{}",
-            "{a}",
-            "{a, b}",
-        ]
-
-
-@pytest.mark.parametrize("n_items", [3, 4])
-def test_the_sizes_of_a_groupby_are_not_forgotten(n_items):
-    items = ITEMS[:n_items]
-    table = ks.simulate_blim(CHAIN, 3000, seed=0).groupby(items).size().reset_index()
-    with pytest.raises(ValueError, match="counts=0"):
-        table.ks.fit_blim(ks.space_from_prerequisites(items, [("a", "b")]))
-
-
-@pytest.mark.parametrize("blank", ["", " "])
-def test_empty_text_names_no_person_or_group(blank):
-    log = pd.DataFrame({"person": ["x", blank, blank], "item": list("aab"), "response": [1, 0, 1]})
-    with pytest.raises(ValueError, match="'person' is blank in row 1"):
-        ks.from_long(log)
-    df = ks.simulate_blim(CHAIN, 300, seed=0).astype(float).assign(sex=["f", "m", blank] * 100)
-    with pytest.raises(ValueError, match="row 2 has no group"):
-        df.ks.fit_blim(CHAIN, groups="sex")
-    df.loc[df["sex"] == blank, ITEMS] = np.nan
-    assert df.ks.fit_blim(CHAIN, groups="sex").pi_by_group.columns.tolist() == ["f", "m"]

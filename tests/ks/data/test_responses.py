@@ -283,3 +283,25 @@ def test_another_column_does_not_change_which_values_are_blank():
         [True],
         [False],
     ]
+
+
+@pytest.mark.parametrize("n_items", [3, 4])
+def test_the_sizes_of_a_groupby_are_not_forgotten(n_items):
+    items = list("abcd"[:n_items])
+    structure = ks.space_from_prerequisites(items, [("a", "b")])
+    table = ks.simulate_blim(structure, 3000, seed=0).groupby(items).size().reset_index()
+    with pytest.raises(ValueError, match="counts=0"):
+        table.ks.fit_blim(structure)
+
+
+@pytest.mark.parametrize("blank", ["", " "])
+def test_empty_text_names_no_person_or_group(blank):
+    log = pd.DataFrame({"person": ["x", blank, blank], "item": list("aab"), "response": [1, 0, 1]})
+    with pytest.raises(ValueError, match="'person' is blank in row 1"):
+        ks.from_long(log)
+    structure = ks.space_from_prerequisites(list("abc"), [("a", "b")])
+    df = ks.simulate_blim(structure, 300, seed=0).astype(float).assign(sex=["f", "m", blank] * 100)
+    with pytest.raises(ValueError, match="row 2 has no group"):
+        df.ks.fit_blim(structure, groups="sex")
+    df.loc[df["sex"] == blank, list("abc")] = np.nan
+    assert df.ks.fit_blim(structure, groups="sex").pi_by_group.columns.tolist() == ["f", "m"]

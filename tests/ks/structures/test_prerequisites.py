@@ -128,3 +128,14 @@ def test_a_real_course_is_read_but_not_listed(read):
     assert found == {(q, p) for q, p in table.dropna().to_numpy() if q != p}
     with pytest.raises(ValueError, match=r"ks\.Course"):
         ks.space_from_prerequisites(items, table)
+
+
+@pytest.mark.parametrize("name", ["prereq", "Pre-requisite", "depends_on", "Requires", "needs"])
+def test_the_header_says_which_column_holds_the_prerequisites(name):
+    table = pd.DataFrame({"exercise": ["b"], name: ["a"]})
+    for own in table, table.iloc[:, ::-1]:
+        assert ks.space_from_prerequisites(["a", "b"], own).labels.tolist() == [
+            "{}",
+            "{a}",
+            "{a, b}",
+        ]
