@@ -97,14 +97,14 @@ STUDIES = {
     "Gain covered: 8 states, 400 people": (gain_is_covered, structure_of(3), 400, True),
     "The same without forgetting": (gain_is_covered, structure_of(3), 400, False),
     "The same on a chain, not identified": (gain_is_covered, CHAIN, 400, True),
-    "Gain covered, nobody forgets: not identified, 300 people": (
+    "Gain covered where nobody forgets: 300 people": (
         growth_is_covered,
         SPACE,
         300,
         1,
         True,
     ),
-    "Gain covered, nobody forgets: 5,000 people": (growth_is_covered, SPACE, 5000, 1, True),
+    "Gain covered: the same, 5,000 people": (growth_is_covered, SPACE, 5000, 1, True),
     "Gain of zero covered, without forgetting": (growth_is_covered, structure_of(4), 500, 0, False),
 }
 

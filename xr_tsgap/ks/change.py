@@ -11,6 +11,7 @@ from xr_tsgap import _checks as checks
 from xr_tsgap import _limits as limits
 from xr_tsgap._files import FilePath
 from xr_tsgap._signatures import spell_out
+from xr_tsgap.ks.core.rank import MOST_PARAMETERS
 from xr_tsgap.ks.core.sets import check_size
 from xr_tsgap.ks.data.documents import Document, write_document
 from xr_tsgap.ks.data.labels import item_index, locate, per_item
@@ -183,6 +184,11 @@ class Change:
         critical = fit.critical_value(level, shares)
         likelihood = fit.likelihood(fit.patterns.informative())
 
+        on_ridge = fit.spec.free.copy()
+        if fit.spec.size <= MOST_PARAMETERS:
+            on_ridge[on_ridge] = np.isin(np.arange(on_ridge.sum()), fit.dependence.factor.entangled)
+        on_ridge = on_ridge[: fit.spec.n_rates]
+
         def highest(values: np.ndarray) -> float:
             by_row = fit.likelihood(fit.patterns).map_posteriors(
                 fit.vector, lambda _, p, __: p @ values
@@ -190,7 +196,9 @@ class Change:
             mean = shares @ fit.spec.masses_by_group(fit.vector) @ values
             effect = fit.sample.design_effect_of((np.concatenate(list(by_row)) - mean) * inside)
             z = critical * max(effect, 1) ** 0.5
-            return highest_mean(likelihood, fit.vector, np.outer(shares, values), level, z)
+            return highest_mean(
+                likelihood, fit.vector, np.outer(shares, values), level, z, on_ridge
+            )
 
         return 0.0 - highest(-least), highest(most)
 

@@ -4,7 +4,8 @@ Unlike a standard error, they hold where masses are zero or not identified. The 
 tilted towards large or small values of the mean, until its maximum has lost as much as is allowed.
 
 A parameter that the tilt drives to a bound had been fitting noise, and its loss says little of the
-mean. So each of them adds a degree of freedom to what is allowed (Susko, 2013).
+mean. So each of them adds a degree of freedom to what is allowed (Susko, 2013). Along a ridge the
+maximum gathers such noise until a rate meets its bound, so such rates set the least number added.
 """
 
 import math
@@ -19,6 +20,8 @@ from xr_tsgap.ks.core.driver import maximize
 from xr_tsgap.ks.core.likelihood import Likelihood
 
 _TOL, _AT_THE_END, _MOST_ITERATIONS, _MOST_TILTS = 1e-6, 1e-6, 500, 25
+_UTMOST = 100
+"""A tilt of so many times the sample leaves nobody outside the states that it favours."""
 _NOBODY = 0.01
 """A parameter within so many people of a bound is on it."""
 
@@ -54,23 +57,30 @@ class _End(NamedTuple):
 
 @serial_blas
 def highest_mean(
-    likelihood: Likelihood, x: np.ndarray, slopes: np.ndarray, level: float, z: float
+    likelihood: Likelihood,
+    x: np.ndarray,
+    slopes: np.ndarray,
+    level: float,
+    z: float,
+    on_ridge: np.ndarray,
 ) -> float:
     """The upper limit for the sum of `slopes`, which are group by state, times the masses.
 
     `z` is the critical value of a plain mean at this two-sided `level`, under the sample's design.
+    `on_ridge` marks the rates that are not identified.
     """
     masses, top = likelihood.simplex, likelihood.expect(x)[0]
     rewards, most = slopes - slopes.min(axis=1, keepdims=True), slopes.max(axis=1).sum()
     was_free, design_effect = ~_on_a_bound(likelihood, x), (z / ndtri((1 + level) / 2)) ** 2
+    n_ridge_ends = np.count_nonzero(on_ridge & ~was_free[: len(on_ridge)])
 
-    def tilt_from(start: np.ndarray, tilt: float) -> tuple[np.ndarray, _End]:
+    def tilt_from(start: np.ndarray, tilt: float, tail: float) -> tuple[np.ndarray, _End]:
         start = start.copy()  # An empty state must be able to fill.
         start[masses] = 0.99 * start[masses] + 0.01 / slopes.shape[1]
         tilted = _Tilted(likelihood, tilt * rewards)
         found = maximize(tilted, tilted.evaluate(start), _TOL, _MOST_ITERATIONS).x
-        freedom = 1 + np.count_nonzero(was_free & _on_a_bound(likelihood, found))
-        allowed = design_effect * chdtri(freedom, 1 - level) / 2
+        freedom = 1 + max(np.count_nonzero(was_free & _on_a_bound(likelihood, found)), n_ridge_ends)
+        allowed = design_effect * chdtri(freedom, tail) / 2
         cost = math.sqrt(max(top - likelihood.expect(found)[0], 0) / allowed)
         return found, _End(tilt, float(slopes.ravel() @ found[masses]), cost)
 
@@ -79,7 +89,7 @@ def highest_mean(
     for _ in range(_MOST_TILTS):
         if most - inside.mean < _AT_THE_END:
             return float(most)
-        found, reached = tilt_from(x, tilt)
+        found, reached = tilt_from(x, tilt, 1 - level)
         if reached.cost <= 1:
             inside, x = max(inside, reached, key=attrgetter("mean")), found
         else:
@@ -90,14 +100,14 @@ def highest_mean(
         step = outside.cost - inside.cost
         if step < 0.2 or abs(reached.cost - 1) < 0.02 or outside.tilt < 1.02 * inside.tilt:
             break
-        tilt = inside.tilt + min(max((1 - inside.cost) / step, 0.2), 0.8) * (
-            outside.tilt - inside.tilt
-        )
+        part = min(max((1 - inside.cost) / step, 0.2), 0.8)
+        tilt = inside.tilt + part * (outside.tilt - inside.tilt)
     if outside is None:
         return inside.mean
     # At the very end many states empty at once, so it can fit where a point before it does not.
-    if most - outside.mean < outside.mean - estimate:
-        end = tilt_from(x, 100 * outside.tilt)[1]
+    # Noise can only lead away from there, so it gets one side's share of the error.
+    if most - outside.mean < 3 * (outside.mean - estimate):
+        end = tilt_from(x, _UTMOST * likelihood.total, (1 - level) / 2)[1]
         if end.cost <= 1 and most - end.mean < _AT_THE_END:
             return float(most)
     return float(np.interp(1, [inside.cost, outside.cost], [inside.mean, outside.mean]))
