@@ -167,3 +167,35 @@ def test_blank_tests_that_were_presented_count_as_omissions():
     known = ks.BLIMConstraints(beta_fixed=0.1, eta_fixed=0.1)
     change = ks.fit_change(chain, pre, post, missing="model", presented=True, constraints=known)
     assert change.gain == pytest.approx(2.25 - 1.5, abs=0.025)
+
+
+@pytest.mark.parametrize("seed", [46, 53])
+@pytest.mark.parametrize("forgetting", [True, False])
+def test_intervals_are_nested_where_nobody_changes(seed, forgetting):
+    structure, rng = ks_reports.structure_of(2), np.random.default_rng(seed)
+    states = rng.choice(16, 300, p=np.eye(4).ravel() / 4) // 4
+    pre, post = (ks_reports.answers_of(structure, states, rng) for _ in range(2))
+    change = ks.fit_change(structure, pre, post, forgetting=forgetting)
+    lower, upper = np.transpose([change.gain_interval(level) for level in (0.5, 0.95, 0.99)])
+    assert (np.diff(lower) <= 0).all()
+    assert (np.diff(upper) >= 0).all()
+    assert upper[1] < 0.2
+
+
+def test_empty_text_is_a_blank_id_or_group():
+    pre, post = pre_and_post(60)
+    with pytest.raises(ValueError, match="blank labels"):
+        ks.fit_change(CHAIN, *(own.rename({post.index[0]: ""}) for own in (pre, post)))
+    sex = pd.Series(["f", "m"] * 30, pre.index)
+    later = pre.assign(sex=sex.mask(sex.index.isin(post.index), ""))
+    found, expected = (
+        ks.fit_change(CHAIN, own, post.assign(sex=sex), groups="sex").gain_by_group
+        for own in (later, pre.assign(sex=sex))
+    )
+    pd.testing.assert_series_equal(found, expected)
+
+
+def test_shares_of_a_sample_give_gains_without_intervals():
+    change = ks.fit_change(CHAIN, *pre_and_post(60), counts=np.full(60, 1 / 60))
+    assert change.gain_by_item["gain"].sum() == pytest.approx(change.gain)
+    assert change.gain_by_item["lower"].isna().all()

@@ -13,7 +13,7 @@ CHAIN = ks.space_from_prerequisites(ITEMS, list(pairwise(ITEMS)))
 SHARED = ks.BLIMConstraints(beta_equal=[ITEMS], eta_equal=[ITEMS])
 
 
-@pytest.mark.parametrize("n", [60, 2000])
+@pytest.mark.parametrize("n", [30, 2000])
 def test_a_stop_at_the_first_error_leaves_six_rows_and_a_rank_of_five(n):
     df = ks.simulate_blim(CHAIN, n, seed=0)
     df = df.where((df == 0).cumsum(axis=1).shift(axis=1, fill_value=0) < 1)
@@ -39,3 +39,23 @@ def test_aic_charges_for_groups_that_are_whole_clusters():
     penalty = np.diff(table["aic"] / 2 + table["log_likelihood"]).item()
     # Each of the 7 further masses varies as 200 schools do, not as 6,000 pupils.
     assert 0.6 * 7 * 30 < penalty < 7 * 30
+
+
+def test_a_model_that_misfits_booklets_keeps_its_rank():
+    structure = ks_reports.structure_of(3)
+    df = ks.simulate_blim(structure, 200, beta=0.005, eta=0.005, seed=1).astype(float)
+    df.iloc[:100, -3:] = np.nan
+    fit = df.ks.fit_blim(structure, constraints=ks.BLIMConstraints(eta_fixed=0.25))
+    assert fit.identifiability().rank == 9 + 7
+
+
+def test_a_fit_without_a_covariance_pays_for_its_clusters_too():
+    structure, rng = ks_reports.structure_of(3), np.random.default_rng(0)
+    school = np.arange(3000) // 30
+    df = ks_reports.answers_of(structure, rng.choice(8, 100)[school], rng)
+    fits = [df.ks.fit_blim(structure, clusters=school, method=own) for own in ("MDML", "ML")]
+    table = ks.compare(fits)
+    for criterion in "aic", "bic":
+        penalties = table[criterion] + 2 * table["log_likelihood"]
+        assert penalties[0] == pytest.approx(penalties[1])
+        assert penalties[0] > 4 * table["rank"][0]

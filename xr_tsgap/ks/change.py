@@ -1,11 +1,11 @@
 """A pretest and a posttest in one model, whose states are the pairs of a state before and after."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from xr_tsgap import _checks as checks
 from xr_tsgap import _limits as limits
@@ -105,16 +105,17 @@ class Change:
         """The mean number of items mastered after, minus that before."""
         return float(self.joint.spec.masses(self.joint.vector) @ self._gains)
 
-    @cached_property
+    @property
     def gain_by_item(self) -> pd.DataFrame:
         """By item, the `gain` in the share of people who master it.
 
-        `lower` and `upper` hold its 95% interval, found as in `gain_interval`.
+        `lower` and `upper` hold its 95% interval, found as in `gain_interval`. They take
+        some fits each, and are NaN with fractional counts.
         """
         mastered = self.structure.table.astype(float)
         return self._gain_table(mastered, mastered, item_index(self.structure.items))
 
-    @cached_property
+    @property
     def gain_by_skill(self) -> pd.DataFrame:
         """The same by skill, for the share of people whose state shows that they have it.
 
@@ -130,7 +131,9 @@ class Change:
         rows = []
         for shown, held in zip(certain.T, possible.T, strict=True):
             least = (shown[after] - held[before]).clip(-1 if self.forgetting else 0)
-            interval = self._interval(least, held[after] - shown[before], 0.95, None)
+            interval = np.nan, np.nan
+            if self.joint.whole_counts:
+                interval = self._interval(least, held[after] - shown[before], 0.95, None)
             rows.append((masses @ (shown[after] - shown[before]), *interval))
         return pd.DataFrame(rows, labels, ["gain", "lower", "upper"])
 
@@ -181,7 +184,7 @@ class Change:
         if group is not None:
             (number,) = locate([group], fit.reading.group_index, "group")
             shares, inside = np.eye(len(shares))[number], inside * (fit.patterns.groups == number)
-        critical = fit.critical_value(level, shares)
+        for_few_clusters = (fit.critical_value(level, shares) / ndtri((1 + level) / 2)) ** 2
         likelihood = fit.likelihood(fit.patterns.informative())
 
         on_ridge = fit.spec.free.copy()
@@ -195,10 +198,8 @@ class Change:
             )
             mean = shares @ fit.spec.masses_by_group(fit.vector) @ values
             effect = fit.sample.design_effect_of((np.concatenate(list(by_row)) - mean) * inside)
-            z = critical * max(effect, 1) ** 0.5
-            return highest_mean(
-                likelihood, fit.vector, np.outer(shares, values), level, z, on_ridge
-            )
+            slopes, effect = np.outer(shares, values), max(effect, 1) * for_few_clusters
+            return highest_mean(likelihood, fit.vector, slopes, level, effect, on_ridge)
 
         return 0.0 - highest(-least), highest(most)
 

@@ -303,5 +303,19 @@ def test_empty_text_names_no_person_or_group(blank):
     df = ks.simulate_blim(structure, 300, seed=0).astype(float).assign(sex=["f", "m", blank] * 100)
     with pytest.raises(ValueError, match="row 2 has no group"):
         df.ks.fit_blim(structure, groups="sex")
+    with pytest.raises(ValueError, match="row 2 has no cluster"):
+        df.ks.fit_blim(structure, clusters=np.array(df["sex"].tolist(), np.dtypes.StringDType()))
+    log = log.assign(person="x", item=list("abc"), sex=["f", blank, "f"])
+    assert ks.from_long(log, groups="sex").people.groups.tolist() == ["f"]
     df.loc[df["sex"] == blank, list("abc")] = np.nan
     assert df.ks.fit_blim(structure, groups="sex").pi_by_group.columns.tolist() == ["f", "m"]
+
+
+def test_a_few_people_with_blanks_are_no_table_of_frequencies():
+    rows = {
+        "a": [1, 1, 1, 0, 1, 0, None],
+        "b": [1, 0, 1, 0, None, None, 0],
+        "c": [1, 1, 0, 0, 1, 0, 0],
+    }
+    df = pd.DataFrame(rows).assign(age=[9, 10, 9, 11, 10, 9, 10])
+    assert df.ks.fit_blim(ks.space_from_prerequisites(list("abc"), [])).n_respondents == 7

@@ -130,7 +130,18 @@ def test_a_real_course_is_read_but_not_listed(read):
         ks.space_from_prerequisites(items, table)
 
 
-@pytest.mark.parametrize("name", ["prereq", "Pre-requisite", "depends_on", "Requires", "needs"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "prereq",
+        "prerequisite_exercise",
+        "required",
+        "Pre-requisite",
+        "depends_on",
+        "Requires",
+        "needs",
+    ],
+)
 def test_the_header_says_which_column_holds_the_prerequisites(name):
     table = pd.DataFrame({"exercise": ["b"], name: ["a"]})
     for own in table, table.iloc[:, ::-1]:

@@ -17,6 +17,8 @@ type PerItem = float | Mapping[Any, float] | pd.Series | Sequence[float] | np.nd
 MOST_ITEMS = 10_000
 MOST_PEOPLE = 10**8
 MOST_CELLS = 2**30
+_TEXT = "OSTU"
+"""The kinds of dtype that can hold text."""
 
 
 def as_items(labels: Iterable[Hashable]) -> Items:
@@ -152,16 +154,19 @@ def read_only(array: np.ndarray) -> np.ndarray:
 
 
 def is_blank_label(cell: Any) -> bool:
-    return not cell.strip() if isinstance(cell, str) else pd.isna(cell) is True
+    return not cell.strip() if isinstance(cell, str | bytes) else pd.isna(cell) is True
 
 
 def numbered(column: Any) -> tuple[np.ndarray, Any]:
     """Each cell's place among the distinct labels, or -1 if it is missing or empty text."""
     numbers, labels = pd.factorize(column)
-    if (
-        labels.dtype.kind in "OU"
-        and (blank := np.array([*map(is_blank_label, labels.tolist())], bool)).any()
-    ):
-        places = np.append(np.where(blank, -1, (~blank).cumsum() - 1), -1)
-        numbers, labels = places[numbers], labels[~blank]
+    if labels.dtype.kind in _TEXT:
+        named = ~np.array([*map(is_blank_label, labels.tolist())], bool)
+        if not named.all():
+            places = np.append(np.where(named, named.cumsum() - 1, -1), -1)
+            numbers, labels = places[numbers], labels[named]
     return numbers.astype(np.int32), labels
+
+
+def blank_labels(column: Any) -> np.ndarray:
+    return numbered(column)[0] < 0 if column.dtype.kind in _TEXT else np.asarray(pd.isna(column))

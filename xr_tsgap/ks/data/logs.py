@@ -13,6 +13,7 @@ from xr_tsgap.ks.core.sparse_rows import BEST, FIRST, LAST, SparseRows
 from xr_tsgap.ks.data.cells import as_na_values, decode
 from xr_tsgap.ks.data.labels import (
     as_items,
+    blank_labels,
     locate,
     numbered,
     refuse_respellings,
@@ -151,7 +152,8 @@ def _people(
 def _by_person(log: pd.DataFrame, label: Hashable, rows: np.ndarray, people: pd.Index) -> Any:
     if label is None:
         return None
-    by_person = log[label][rows >= 0].groupby(rows[rows >= 0])
+    stated = log[label].mask(blank_labels(log[label]))
+    by_person = stated[rows >= 0].groupby(rows[rows >= 0])
     for person in np.flatnonzero(by_person.nunique() > 1)[:1]:
         raise ValueError(
             f"Column {label!r} differs between the rows of person "

@@ -9,7 +9,7 @@ import pandas as pd
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_table
 from xr_tsgap.ks.data.intake import as_responses, check_counted
-from xr_tsgap.ks.data.labels import Items, locate, plain, respell
+from xr_tsgap.ks.data.labels import Items, blank_labels, locate, plain, respell
 from xr_tsgap.ks.data.people import People, RowReader, column_named, is_label
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
 
@@ -32,7 +32,7 @@ def paired(pre: Any, post: Any, items: Items, given: Mapping[str, Any]) -> Incom
         for table, shown in zip(tables, presented, strict=True)
     ]
     # A file's empty lines have neither a label nor an answer.
-    kept = [(test.index.to_flat_index().notna()) | test.observed.any(axis=1) for test in tests]
+    kept = [~blank_labels(test.index.to_flat_index()) | test.observed.any(axis=1) for test in tests]
     before, after = (test.index[own] for test, own in zip(tests, kept, strict=True))
     _check_pairs(before, after)
     _check_no_other_key(tables, items)
@@ -80,6 +80,7 @@ def _about(name: str, given: Any, tables: list[Any], tests: list[Any], kept: lis
         for part, test, own in zip(parts, tests, kept, strict=True)
         if part is not None
     ]
+    known = [own.mask(blank_labels(own)) for own in known]
     if (
         name == "counts"
         and not known[0].combine_first(known[-1])[known[-1].index].eq(known[-1]).all()
@@ -93,7 +94,7 @@ def _about(name: str, given: Any, tables: list[Any], tests: list[Any], kept: lis
 
 def _check_pairs(before: pd.Index, after: pd.Index) -> None:
     for name, index in ("pretest", before), ("posttest", after):
-        if not index.is_unique or index.to_flat_index().hasnans:
+        if not index.is_unique or blank_labels(index.to_flat_index()).any():
             raise ValueError(
                 f"The index of the {name} has repeated or blank labels. The tests are paired by "
                 "it, so give each person one row with an id of their own."

@@ -10,7 +10,7 @@ import pandas as pd
 
 from xr_tsgap._messages import listing
 from xr_tsgap.ks.core.patterns import distinct_rows, has_answer
-from xr_tsgap.ks.data.labels import Items, as_floats, locate, numbered, plain, respell
+from xr_tsgap.ks.data.labels import Items, as_floats, blank_labels, locate, plain, respell
 
 _COUNT_NAME = re.compile(
     r"counts?|cnt|n|n\.r|freq(uency)?|cases|size|proportion|n_?(people|persons|students|pupils|obs)"
@@ -116,15 +116,13 @@ class RowReader(NamedTuple):
             np.fromiter(given, object) if isinstance(given, (list, tuple)) else np.asarray(given)
         )
         self._check_shape(labels, name)
-        lacking = numbered(labels)[0] < 0 if labels.dtype.kind in "OU" else pd.isna(labels)
-        if lacking.any():
+        if (lacking := blank_labels(labels)).any():
             for row in np.flatnonzero(lacking & ~self.is_blank())[:1]:
                 raise ValueError(
                     f"In {name}, {self._row(row)} has no {name.removesuffix('s')}. Fill it in, or "
                     "drop the row."
                 )
-            if labels.dtype.kind in "OU":
-                labels = np.where(lacking, None, labels)  # type: ignore[call-overload]
+            labels = pd.Series(labels).mask(lacking).to_numpy()
         return labels
 
     def people(self, weights: Any, clusters: Any, groups: Any) -> People:
@@ -135,6 +133,16 @@ class RowReader(NamedTuple):
         )
 
 
+def _is_crowded(codes: np.ndarray) -> bool:
+    """With many rows for so few items, distinct rows cannot be chance."""
+    n_rows, n_items = codes.shape
+    if n_items >= 30 or not 7 <= n_rows <= 3**n_items:
+        return False
+    shares = np.array([codes < 0, codes == 0, codes == 1]).mean(axis=1)
+    n_likely = 1 / (shares**2).sum(axis=0).prod()  # Two rows agree once in so many times.
+    return bool(n_rows >= min(math.sqrt(20 * n_likely), 0.8 * n_likely))
+
+
 def refuse_forgotten_counts(
     frame: pd.DataFrame, items: Items, codes: np.ndarray, used: Any
 ) -> None:
@@ -143,11 +151,8 @@ def refuse_forgotten_counts(
         return
     taken = {*items, *used}
     others = [label for label in frame.columns.tolist() if label not in taken]
-    # With many rows for so few items, distinct rows cannot be chance, whatever the column's name.
-    n_possible = 2 ** min(len(items), 62)
-    crowded = n_possible >= len(codes) >= max(min(math.sqrt(20 * n_possible), 0.8 * n_possible), 7)
     suspects = [label for label in others if _COUNT_NAME.fullmatch(plain(str(label)))]
-    candidates = suspects or (others if crowded else [])
+    candidates = suspects or (others if _is_crowded(codes) else [])
     if not candidates:
         return
     answered = has_answer(codes)

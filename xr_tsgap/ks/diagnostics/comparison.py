@@ -66,7 +66,7 @@ def compare(*fits: Any, held_out: Any = None, **named: Diagnosed) -> pd.DataFram
         fit.require_people("compare")
     # BIC takes one effect for all, or its large penalty would favour the fit with the smaller one.
     # AIC needs each fit's own, since added parameters may be far more clustered than the rest.
-    effect = max(by_name.values(), key=lambda fit: fit.npar).design_effect
+    effect = max(by_name.values(), key=lambda fit: (fit.is_maximum, fit.npar)).design_effect
     index = pd.Index(list(by_name), name="fit", tupleize_cols=False)
     table = pd.DataFrame([_row(fit, effect) for fit in by_name.values()], index)
     for criterion in "aic", "bic":
@@ -89,7 +89,7 @@ def _row(fit: Diagnosed, design_effect: float) -> dict[str, Any]:
         "npar": fit.npar,
         "rank": rank,
         "log_likelihood": fit.log_likelihood,
-        "aic": deviance + 2 * rank * fit.design_effect,
+        "aic": deviance + 2 * rank * (fit.design_effect if fit.is_maximum else design_effect),
         "bic": deviance + math.log(fit.n_informative / design_effect) * rank * design_effect,
     }
 

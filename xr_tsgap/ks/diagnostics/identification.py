@@ -1,23 +1,25 @@
 """Which parameters a design can tell apart."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from xr_tsgap.ks.core.patterns import distinct_rows
+from xr_tsgap.ks.core.patterns import Patterns, distinct_rows
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS, Dependence, dependence, trade_off_groups
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.labels import Items
 from xr_tsgap.ks.data.treatments import Missing
-from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.constraints import BLIMConstraints, specify
 from xr_tsgap.ks.models.parameters import labels_of
 from xr_tsgap.ks.structures.states import KnowledgeStructure, Structure, as_structure
 
 Parameter = tuple[str, Hashable]
+_MOST_MASKS, _BEYOND_CHANCE = 6, 1e-4
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,22 +109,31 @@ def check_few_parameters(spec: Specification) -> None:
         )
 
 
-def answers_decide_masks(fit: Fit) -> bool:
-    """Whether likely rows never occur under some mask, as when a test ends at the first error.
+def answers_decide_masks(spec: Specification, patterns: Patterns) -> bool:
+    """Whether people with different masks never agree on the items that both saw, beyond chance.
 
-    The masks alone would then promise more than the design can tell. If they are independent of the
-    answers, a mask's unseen rows are about as likely as those seen once (Good, 1953).
+    That is so under a stop rule or routing. The masks alone would then overstate the rank.
     """
-    patterns = fit.patterns.informative()
-    masks = fit.spec.treatment.masks(patterns.answers)
-    if (masks == masks[0]).all():
-        return False
-    groups = 0 if patterns.groups is None else patterns.groups.astype(np.int64)
-    kinds = np.unique(distinct_rows(masks)[1] + groups * len(masks), return_inverse=True)[1]
-    chances = np.exp(fit.likelihood(patterns).log_probabilities(fit.vector))
-    n_people = np.bincount(kinds, patterns.weights)
-    rare = np.bincount(kinds, np.minimum(patterns.weights, 1 / patterns.weights))
-    return bool((1 - np.bincount(kinds, chances) > 0.1 + (2 * rare + 6) / n_people).any())
+    masks = spec.treatment.masks(patterns.answers)
+    examples, kinds = distinct_rows(masks)
+    commonest = np.argsort(-np.bincount(kinds, patterns.weights), kind="stable")[:_MOST_MASKS]
+    log_chance = 0.0
+    for one, other in combinations(commonest, 2):
+        common = np.flatnonzero(masks[examples[one]] & masks[examples[other]])
+        if not len(common):
+            continue
+        rows = np.flatnonzero((kinds == one) | (kinds == other))
+        alike, weights = (
+            distinct_rows(patterns.answers[np.ix_(rows, common)])[1],
+            patterns.weights[rows],
+        )
+        sides = np.array([np.bincount(alike, weights * (kinds[rows] == k)) for k in (one, other)])
+        if sides.all(axis=0).any():
+            return False
+        # The chance that masks dealt at random keep each set of equal rows on one side.
+        log_shares = np.log(sides.sum(axis=1, keepdims=True) / weights.sum())
+        log_chance += np.logaddexp(*(log_shares * np.maximum(sides.sum(axis=0), 1))).sum()
+    return log_chance < math.log(_BEYOND_CHANCE)
 
 
 def report(

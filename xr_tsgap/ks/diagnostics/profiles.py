@@ -9,11 +9,10 @@ maximum gathers such noise until a rate meets its bound, so such rates set the l
 """
 
 import math
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import chdtri
 
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.driver import maximize
@@ -61,17 +60,16 @@ def highest_mean(
     x: np.ndarray,
     slopes: np.ndarray,
     level: float,
-    z: float,
+    design_effect: float,
     on_ridge: np.ndarray,
 ) -> float:
     """The upper limit for the sum of `slopes`, which are group by state, times the masses.
 
-    `z` is the critical value of a plain mean at this two-sided `level`, under the sample's design.
-    `on_ridge` marks the rates that are not identified.
+    `level` is two-sided, and `on_ridge` marks the rates that are not identified.
     """
     masses, top = likelihood.simplex, likelihood.expect(x)[0]
     rewards, most = slopes - slopes.min(axis=1, keepdims=True), slopes.max(axis=1).sum()
-    was_free, design_effect = ~_on_a_bound(likelihood, x), (z / ndtri((1 + level) / 2)) ** 2
+    was_free = ~_on_a_bound(likelihood, x)
     n_ridge_ends = np.count_nonzero(on_ridge & ~was_free[: len(on_ridge)])
 
     def tilt_from(start: np.ndarray, tilt: float, tail: float) -> tuple[np.ndarray, _End]:
@@ -85,13 +83,14 @@ def highest_mean(
         return found, _End(tilt, float(slopes.ravel() @ found[masses]), cost)
 
     inside, outside = _End(0.0, float(slopes.ravel() @ x[masses]), 0.0), None
-    estimate, tilt = inside.mean, 4 * z * math.sqrt(likelihood.total) / max(rewards.max(), 1e-300)
+    estimate, spread = inside.mean, max(rewards.max(), 1e-300)
+    tilt = 4 * math.sqrt(design_effect * chdtri(1, 1 - level) * likelihood.total) / spread
     for _ in range(_MOST_TILTS):
         if most - inside.mean < _AT_THE_END:
             return float(most)
         found, reached = tilt_from(x, tilt, 1 - level)
         if reached.cost <= 1:
-            inside, x = max(inside, reached, key=attrgetter("mean")), found
+            inside, x = reached._replace(mean=max(inside.mean, reached.mean)), found
         else:
             outside = reached
         if outside is None:

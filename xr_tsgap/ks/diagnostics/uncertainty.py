@@ -40,15 +40,20 @@ class Diagnosed(Fit):
     def dependence(self) -> Dependence:
         check_few_parameters(self.spec)
         patterns = self.patterns.informative()
-        if self.spec.prior.n_listed and answers_decide_masks(self):
+        if self.spec.prior.n_listed and answers_decide_masks(self.spec, patterns):
             return dependence_in(self.spec, patterns)
         return self.spec.prior.dependence(self.spec, patterns)
 
+    @property
+    def is_maximum(self) -> bool:
+        # Only a maximum has a covariance, and so a design effect that allows for clusters.
+        return self.method == "ML" and self.converged
+
     @cached_property
     def covariance(self) -> tuple[Covariance | None, np.ndarray]:
-        # With it, which parameters lie on the boundary. Only a maximum has a covariance.
+        # With it, which parameters lie on the boundary.
         self.require_people("A standard error")
-        if self.method == "ML" and self.converged:
+        if self.is_maximum:
             return covariance_of(self, self.dependence)
         return None, on_the_boundary(self, self.likelihood(self.patterns.informative()), None)
 

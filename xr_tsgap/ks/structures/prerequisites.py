@@ -16,8 +16,8 @@ __all__ = ["Clauses", "Prerequisites", "read_prerequisites"]
 
 type Prerequisites = Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataFrame
 
-_NEEDED = re.compile(r"prereq(uisite)?(id|name|item|skill)?|require|need|depend(son|ency|encie)")
-"""Other headers of the prerequisites' column, without separators or a final s."""
+_NEEDED = re.compile(r"(prereq|require|need|depend(son|enc)).*(?<!by)(?<!for)(?<!of)")
+"""Other headers of the prerequisites' column, without separators. "needed by" is the opposite."""
 
 
 def read_prerequisites(
