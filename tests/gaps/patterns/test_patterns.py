@@ -208,3 +208,9 @@ def test_like_is_matched_by_feature():
         assert set(run_lengths(sim.injected)) == {1}
     with pytest.raises(ValueError, match="like has no 'x', only 'a', 'b'"):
         gappy[..., 0].tsgap.simulate("mcar", 0.05, pattern="empirical", like=gappy.tsgap.gaps())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_vanishing_block_density_scatters_the_cells():
+    _, mask = simulate_missingness(np.ones((40, 2)), "mcar", 0.5, 0, "block", block_density=1e-308)
+    assert (~mask).sum() == 40

@@ -75,7 +75,8 @@ def rank_blocks(
     used = [kind for kind in kinds if kind.lengths.size]
     # The few longest blocks decide how far the total can stray from its expectation.
     lumpiness = max(
-        ((kind.lengths**2).sum() / kind.lengths.sum() / kind.share for kind in used), default=0
+        ((kind.lengths**2).sum() / kind.lengths.sum() / max(kind.share, 1e-12) for kind in used),
+        default=0,
     )
     cells = tile.levels, tile.bounds, tile.ids, tile.ticks, tile.members, tile.taken
     stakes, out = stakes_of(tile, table), (room_for_slots(tile), ranks, counts)
