@@ -59,3 +59,11 @@ def test_a_fit_without_a_covariance_pays_for_its_clusters_too():
         penalties = table[criterion] + 2 * table["log_likelihood"]
         assert penalties[0] == pytest.approx(penalties[1])
         assert penalties[0] > 4 * table["rank"][0]
+
+
+def test_sampling_weights_do_not_pass_for_a_stop_rule():
+    structure, rng = ks_reports.structure_of(7), np.random.default_rng(0)
+    df = ks.simulate_blim(structure, 60, beta=0.2, eta=0.2, seed=0).astype(float)
+    df.iloc[:30, -1] = np.nan
+    fit = df.ks.fit_blim(structure, weights=rng.lognormal(0, 1.5, 60))
+    assert fit.identifiability().rank == ks.identifiability(structure).rank

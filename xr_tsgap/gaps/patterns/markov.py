@@ -86,10 +86,8 @@ def _run(pattern: Markov, tile: Tile, plan: Plan, flat: bool) -> Tile:
     else:
         pushes = plan.chances * ((1 - stay) / UNIT)
         scratch = np.empty(_STRIP + 1), np.empty(_STRIP, np.int32)
-        carried, least_staying = (
-            np.array([1, stay], float),
-            stay if pattern.overrun == "kept" else 0.0,
-        )
+        carried = np.array([1, stay], float)
+        least_staying = stay if pattern.overrun == "kept" else 0.0
         _fill_states(*cells, tile.members, pushes, carried, least_staying, plan.key, *scratch, *out)
     if losses != (0, 1):
         good, bad = (np.int32(round(loss * UNIT) - 1) for loss in losses)
@@ -245,10 +243,8 @@ def _choose_moves(
         over = np.int32((both - persist * before) * scale)
         free = np.int32(before * _FIXED_POINT if both > forced else 0.0)
         seen = np.int32(levels[t] != INELIGIBLE)  # Nobody sees how long the others are off.
-        excess, slope = (
-            np.add(excess, np.multiply(over, seen)),
-            np.add(slope, np.multiply(free, seen)),
-        )
+        excess = np.add(excess, np.multiply(over, seen))
+        slope = np.add(slope, np.multiply(free, seen))
     return excess / scale, slope / _FIXED_POINT
 
 
@@ -290,11 +286,8 @@ def _fill_states(
                 for t in range(strip.size):
                     rolls[t] = roll(stream, begin - start + t)
                 sums = _choose_moves(marginals, rolls, strip, staying, stay, moves)
-                marginals[0], excess, slope = (
-                    marginals[strip.size],
-                    excess + sums[0],
-                    slope + sums[1],
-                )
+                excess, slope = excess + sums[0], slope + sums[1]
+                marginals[0] = marginals[strip.size]
                 off = _walk(strip, moves, words, off, taken[begin:])
             if staying <= least_staying or excess <= _OVERRUN * (1 - stay) * slope:
                 break

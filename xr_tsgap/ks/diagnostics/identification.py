@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from xr_tsgap.ks.core.patterns import Patterns, distinct_rows
+from xr_tsgap.ks.core.patterns import distinct_rows
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS, Dependence, dependence, trade_off_groups
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.labels import Items
+from xr_tsgap.ks.data.samples import Sample
 from xr_tsgap.ks.data.treatments import Missing
 from xr_tsgap.ks.models.constraints import BLIMConstraints, specify
 from xr_tsgap.ks.models.parameters import labels_of
@@ -109,11 +110,17 @@ def check_few_parameters(spec: Specification) -> None:
         )
 
 
-def answers_decide_masks(spec: Specification, patterns: Patterns) -> bool:
+def answers_decide_masks(spec: Specification, sample: Sample) -> bool:
     """Whether people with different masks never agree on the items that both saw, beyond chance.
 
     That is so under a stop rule or routing. The masks alone would then overstate the rank.
     """
+    patterns = sample.patterns
+    if sample.design is not None:  # One person of great weight is no row that many gave.
+        patterns = patterns._replace(
+            weights=patterns.weights**2 / sample.design.squares.clip(1e-300)
+        )
+    patterns = patterns.informative()
     masks = spec.treatment.masks(patterns.answers)
     examples, kinds = distinct_rows(masks)
     commonest = np.argsort(-np.bincount(kinds, patterns.weights), kind="stable")[:_MOST_MASKS]
@@ -123,10 +130,8 @@ def answers_decide_masks(spec: Specification, patterns: Patterns) -> bool:
         if not len(common):
             continue
         rows = np.flatnonzero((kinds == one) | (kinds == other))
-        alike, weights = (
-            distinct_rows(patterns.answers[np.ix_(rows, common)])[1],
-            patterns.weights[rows],
-        )
+        alike = distinct_rows(patterns.answers[np.ix_(rows, common)])[1]
+        weights = patterns.weights[rows]
         sides = np.array([np.bincount(alike, weights * (kinds[rows] == k)) for k in (one, other)])
         if sides.all(axis=0).any():
             return False

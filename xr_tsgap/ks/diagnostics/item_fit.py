@@ -33,10 +33,8 @@ def item_fit(fit: Parameters, patterns: Patterns, design_effect: float) -> pd.Da
         cells = dense(answers[rows])[:, :n_items]
         seen, correct = cells >= 0, cells > 0
         # These take the item's own answer out of the posterior.
-        if_known, if_not = (
-            1 / np.where(correct, 1 - beta, beta),
-            1 / np.where(correct, eta, 1 - eta),
-        )
+        if_known = 1 / np.where(correct, 1 - beta, beta)
+        if_not = 1 / np.where(correct, eta, 1 - eta)
         total = mastery * if_known + (1 - mastery) * if_not
         known = mastery * if_known / total
         expected = eta + known * discrimination

@@ -40,7 +40,7 @@ class Diagnosed(Fit):
     def dependence(self) -> Dependence:
         check_few_parameters(self.spec)
         patterns = self.patterns.informative()
-        if self.spec.prior.n_listed and answers_decide_masks(self.spec, patterns):
+        if self.spec.prior.n_listed and answers_decide_masks(self.spec, self.sample):
             return dependence_in(self.spec, patterns)
         return self.spec.prior.dependence(self.spec, patterns)
 
