@@ -61,6 +61,7 @@ def test_a_fit_without_a_covariance_pays_for_its_clusters_too():
         assert penalties[0] > 4 * table["rank"][0]
 
 
+@pytest.mark.filterwarnings("ignore:beta . eta")
 def test_sampling_weights_do_not_pass_for_a_stop_rule():
     structure, rng = ks_reports.structure_of(7), np.random.default_rng(0)
     df = ks.simulate_blim(structure, 60, beta=0.2, eta=0.2, seed=0).astype(float)
