@@ -186,19 +186,22 @@ class Change:
             shares, inside = np.eye(len(shares))[number], inside * (fit.patterns.groups == number)
         for_few_clusters = (fit.critical_value(level, shares) / ndtri((1 + level) / 2)) ** 2
         likelihood = fit.likelihood(fit.patterns.informative())
+        # Where the rank is too costly, any free rate may be unidentified.
+        has_rank = fit.spec.size <= MOST_PARAMETERS
+        on_ridge = fit.dependence.unidentified(fit.spec) if has_rank else fit.spec.free
 
-        on_ridge = fit.spec.free.copy()
-        if fit.spec.size <= MOST_PARAMETERS:
-            on_ridge[on_ridge] = np.isin(np.arange(on_ridge.sum()), fit.dependence.factor.entangled)
-        on_ridge = on_ridge[: fit.spec.n_rates]
-
-        def highest(values: np.ndarray) -> float:
+        def design_effect(values: np.ndarray) -> float:
+            if fit.sample.design is None:
+                return 1.0
             by_row = fit.likelihood(fit.patterns).map_posteriors(
                 fit.vector, lambda _, p, __: p @ values
             )
             mean = shares @ fit.spec.masses_by_group(fit.vector) @ values
-            effect = fit.sample.design_effect_of((np.concatenate(list(by_row)) - mean) * inside)
-            slopes, effect = np.outer(shares, values), max(effect, 1) * for_few_clusters
+            return fit.sample.design_effect_of((np.concatenate(list(by_row)) - mean) * inside)
+
+        def highest(values: np.ndarray) -> float:
+            slopes = np.outer(shares, values)
+            effect = max(design_effect(values), 1) * for_few_clusters
             return highest_mean(likelihood, fit.vector, slopes, level, effect, on_ridge)
 
         return 0.0 - highest(-least), highest(most)

@@ -52,6 +52,12 @@ class Dependence(NamedTuple):
     products: np.ndarray
     factor: Factor
 
+    def unidentified(self, spec: Specification) -> np.ndarray:
+        """By slot, whether the parameter takes part in a trade-off."""
+        found = np.zeros(len(spec.free), bool)
+        found[np.flatnonzero(spec.free)[self.factor.entangled]] = True
+        return found
+
     def determines(self, spec: Specification, slopes: np.ndarray) -> np.ndarray:
         """Whether no trade-off moves the functions with these slopes, which are given by slot."""
         return self.factor.determines(slopes[:, spec.free])

@@ -16,6 +16,7 @@ _LANES, _MOST_TABLE_CELLS = 64, 2**23
 _TASK_WORK = 2**23
 """Operations in one task: enough to be worth a thread, and soon interrupted."""
 _LEAN = 1e-7
+"""The step of a finite difference, since the circuit gives no second moments."""
 
 
 class UnlistedLikelihood(Likelihood):

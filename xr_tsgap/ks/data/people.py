@@ -152,7 +152,7 @@ def refuse_forgotten_counts(
     taken = {*items, *used}
     others = [label for label in frame.columns.tolist() if label not in taken]
     suspects = [label for label in others if _COUNT_NAME.fullmatch(plain(str(label)))]
-    candidates = suspects or (others if _is_crowded(codes) else [])
+    candidates = suspects or (others if others and _is_crowded(codes) else [])
     if not candidates:
         return
     answered = has_answer(codes)

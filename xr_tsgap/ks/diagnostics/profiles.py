@@ -65,12 +65,12 @@ def highest_mean(
 ) -> float:
     """The upper limit for the sum of `slopes`, which are group by state, times the masses.
 
-    `level` is two-sided, and `on_ridge` marks the rates that are not identified.
+    `level` is two-sided, and `on_ridge` marks the parameters that are not identified.
     """
     masses, top = likelihood.simplex, likelihood.expect(x)[0]
     rewards, most = slopes - slopes.min(axis=1, keepdims=True), slopes.max(axis=1).sum()
     was_free = ~_on_a_bound(likelihood, x)
-    n_ridge_ends = np.count_nonzero(on_ridge & ~was_free[: len(on_ridge)])
+    n_ridge_ends = np.count_nonzero((on_ridge & ~was_free)[: likelihood.spec.n_rates])
 
     def tilt_from(start: np.ndarray, tilt: float, tail: float) -> tuple[np.ndarray, _End]:
         start = start.copy()  # An empty state must be able to fill.

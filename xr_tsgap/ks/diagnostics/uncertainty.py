@@ -95,7 +95,7 @@ def _by_slot(fit: Diagnosed) -> Precision:
         status[spec.free] = np.where(std_error[spec.free] <= FLAT, ESTIMATED, UNIDENTIFIED)
         status[covariance.examined[covariance.factor.entangled]] = UNIDENTIFIED
     status[boundary] = BOUNDARY
-    status[np.flatnonzero(spec.free)[fit.dependence.factor.entangled]] = UNIDENTIFIED
+    status[fit.dependence.unidentified(spec)] = UNIDENTIFIED
     likelihood = fit.likelihood(fit.patterns.informative())
     std_error = np.where(status == ESTIMATED, std_error, np.nan)
     std_error = widened(likelihood, fit.vector, std_error, fit.design_effect)
