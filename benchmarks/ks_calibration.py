@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from benchmarks.ks_reports import with_blanks
 from benchmarks.measure import print_table
 from benchmarks.responses import has_real_data, random_space, real_table
 from xr_tsgap import ks
@@ -92,17 +93,27 @@ def iita_finds_pairs(n_items: int, n: int, n_samples: int) -> float:
     return float(np.mean(found))
 
 
-def misfit_is_found(n_items: int, n_samples: int) -> tuple[float, float]:
-    """How often X2 and the pair residuals reject a chain, for 500 people of a wider space."""
+def pairs_reject(truth: ks.BLIM, structure, blanks: str, n_samples: int) -> float:
+    found = []
+    for rng in np.random.default_rng(0).spawn(n_samples):
+        fit = with_blanks(truth.simulate(500, rng), blanks, rng).ks.fit_blim(structure)
+        found.append(fit.pair_residuals()["p_adjusted"].min() <= 0.05)
+    return float(np.mean(found))
+
+
+def rejections(n_items: int, n_samples: int) -> Iterator[float]:
+    """How often X2 and the pair residuals reject a chain, and the latter the true, wider space."""
     truth = ks.BLIM(random_space(n_items, 3 * n_items, seed=0))
     chain = ks.space_from_prerequisites(truth.items, pairwise(truth.items))
-    by_x2, by_pairs = [], []
+    by_x2 = []
     for seed in range(n_samples):
         fit = truth.simulate(500, seed).ks.fit_blim(chain)
         test = fit.bootstrap(39, mask_model="fixed", statistic="X2", seed=seed, progress=False)
         by_x2.append(test.p_value <= 0.05)
-        by_pairs.append(fit.pair_residuals()["z"].abs().max() > 3.5)
-    return float(np.mean(by_x2)), float(np.mean(by_pairs))
+    yield float(np.mean(by_x2))
+    yield pairs_reject(truth, chain, "none", 5 * n_samples)
+    for blanks in "none", "stop", "routing":
+        yield pairs_reject(truth, truth.structure, blanks, 5 * n_samples)
 
 
 def _real_fit(states: str, responses: str) -> ks.BLIMFit:
@@ -174,8 +185,9 @@ def _print(real: bool, n_samples: int) -> None:
     rows = ((name, f"{share:.1%}") for name, share in _tests(real, n_samples))
     print_table("Tests", ["Event", "Samples"], rows)
     lengths = (8, 12, 16, 24, 40) if n_samples > 1 else (8,)
-    rows = ([n, *map("{:.0%}".format, misfit_is_found(n, -(-n_samples // 5)))] for n in lengths)
-    print_table("Power", ["Items", "X2", "Pair residuals"], rows)
+    rows = ([n, *map("{:.0%}".format, rejections(n, -(-n_samples // 5)))] for n in lengths)
+    header = ["Items", "X2, chain", "Pairs, chain", "Pairs, truth", "With a stop", "With routing"]
+    print_table("Long tests", header, rows)
 
 
 def run(quick: bool) -> None:

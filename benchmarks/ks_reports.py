@@ -45,17 +45,22 @@ def groups_differ(n_skills: int, n: int, share: float, design: str, rng) -> bool
     )
 
 
+def with_blanks(table: pd.DataFrame, blanks: str, rng) -> pd.DataFrame:
+    right = table.to_numpy(bool)
+    places = np.arange(right.shape[1])
+    shown = {
+        "none": np.ones_like(right),
+        "random": rng.random(right.shape) > 0.2,
+        "stop": (~right).cumsum(axis=1) - ~right < 3,
+        "routing": (places < 3) | ((places % 2 == 0) == (right[:, :3].sum(1, keepdims=True) < 2)),
+    }
+    return table.astype(float).where(shown[blanks])
+
+
 def item_misfits(n_skills: int, n: int, blanks: str, rng) -> bool:
     structure = structure_of(n_skills)
     table = answers_of(structure, rng.choice(len(structure), n), rng)
-    is_easy = np.arange(table.shape[1]) % 2 == 0
-    shown = {
-        "random": rng.random(table.shape) > 0.2,
-        "stop": (~table).cumsum(axis=1).shift(axis=1, fill_value=0) < 3,
-        "routing": (table.columns < 3)
-        | (is_easy == (table.values[:, :3].sum(1, keepdims=True) < 2)),
-    }
-    fit = table.astype(float).where(shown[blanks]).ks.fit_blim(structure)
+    fit = with_blanks(table, blanks, rng).ks.fit_blim(structure)
     return fit.item_fit()["p_adjusted"].min() <= 0.05
 
 

@@ -1,13 +1,17 @@
 """Conclusions under stop rules and clusters, which the masks and the counts alone do not show."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from benchmarks import ks_reports
+from benchmarks import ks_calibration, ks_reports
+from benchmarks.responses import random_space
+from tests.ks import oracles
 from xr_tsgap import ks
 
+pytestmark = pytest.mark.filterwarnings("ignore::xr_tsgap.ks.ReversedItemWarning")
 ITEMS = list("abcde")
 CHAIN = ks.space_from_prerequisites(ITEMS, list(pairwise(ITEMS)))
 SHARED = ks.BLIMConstraints(beta_equal=[ITEMS], eta_equal=[ITEMS])
@@ -68,3 +72,54 @@ def test_sampling_weights_do_not_pass_for_a_stop_rule():
     df.iloc[:30, -1] = np.nan
     fit = df.ks.fit_blim(structure, weights=rng.lognormal(0, 1.5, 60))
     assert fit.identifiability().rank == ks.identifiability(structure).rank
+
+
+@pytest.mark.parametrize(("n_items", "blanks"), [(60, "none"), (16, "stop"), (16, "routing")])
+def test_pair_residuals_pass_the_true_structure(n_items, blanks):
+    truth = ks.BLIM(random_space(n_items, 3 * n_items, seed=0), 0.04, 0.04)
+    assert ks_calibration.pairs_reject(truth, truth.structure, blanks, 10) <= 0.1
+
+
+@pytest.mark.parametrize("blanks", ["none", "random", "stop"])
+def test_pair_residuals_find_a_copied_answer_among_blanks(blanks):
+    truth, rng = ks.BLIM(random_space(16, 48, seed=0), 0.05, 0.05), np.random.default_rng(0)
+    df = truth.simulate(4000, rng)
+    df.iloc[::3, 4] = df.iloc[::3, 2]
+    residuals = (
+        ks_reports.with_blanks(df, blanks, rng).ks.fit_blim(truth.structure).pair_residuals()
+    )
+    assert residuals["z"].idxmax() == (df.columns[2], df.columns[4])
+    assert residuals["p_adjusted"].min() < 1e-3
+
+
+def test_pair_residuals_of_new_people_allow_for_the_noise_of_the_fit():
+    truth = ks.BLIM(random_space(12, 36, seed=0))
+    fit, new = truth.simulate(300, 0).ks.fit_blim(truth.structure), truth.simulate(20_000, 1)
+    assert fit.pair_residuals(new)["p_adjusted"].min() > 0.05
+    pd.testing.assert_frame_equal(fit.pair_residuals(truth.simulate(300, 0)), fit.pair_residuals())
+
+
+def test_the_expected_odds_follow_from_listing_every_way_to_fill_the_blanks():
+    rng = np.random.default_rng(0)
+    df = ks_reports.with_blanks(ks.simulate_blim(CHAIN, 400, seed=0), "stop", rng)
+    df = df.where(rng.random(df.shape) > 0.1)
+    fit, full = df.ks.fit_slm(CHAIN), np.array([*product([0, 1], repeat=5)])
+    p = oracles.probabilities(full, fit.states, fit.beta, fit.eta, fit.pi)
+    agrees = ((df.to_numpy()[:, None] == full) | df.isna().to_numpy()[:, None]).all(axis=2) * p
+    excess = (agrees / agrees.sum(axis=1, keepdims=True) - p).sum(axis=0)
+    for (item, other), expected in fit.pair_residuals()["expected"].items():
+        cells = 2 * full[:, ITEMS.index(item)] + full[:, ITEMS.index(other)]
+        counts = np.bincount((2 * df[item] + df[other]).dropna().astype(int), minlength=4)
+        table = (counts - np.bincount(cells, excess)).clip(0) + 0.5
+        assert expected == pytest.approx(np.log(table) @ [1, -1, -1, 1], abs=1e-5)
+
+
+@pytest.mark.parametrize("blanks", ["stop", "routing"])
+def test_what_a_rule_withheld_is_no_omission(blanks):
+    structure, rng = ks_calibration.THREE_SKILLS, np.random.default_rng(0)
+    df = ks_reports.with_blanks(ks.simulate_blim(structure, 2000, seed=0), blanks, rng)
+    result = df.ks.compare_treatments(structure)
+    assert result.df == 0 and np.isnan(result.p_value)
+    assert "ignoring them is right" in repr(result)
+    skipped = df.mask((df == 0) & (rng.random(df.shape) < 0.03))
+    assert skipped.ks.compare_treatments(structure, presented=df.notna()).p_value < 0.05

@@ -164,10 +164,10 @@ class BLIMFit(Reporting):
     def pair_residuals(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> pd.DataFrame:
         """For each pair of items, the association observed and the one that the model expects.
 
-        The columns are `n`, who answered both; the `observed` and `expected` log odds ratios;
-        `z`, their difference in standard errors; and `status`, which is `"not observed"` for a
-        pair that nobody answered. A positive `z` says that the items go together more than the
-        model allows. This assumes that the masks are independent of the responses.
+        The columns are `n`, who answered both; their `observed` and `expected` log odds ratios;
+        the residual `z`, with its p-value adjusted for the number of pairs; and `status`, which is
+        `"not observed"` for a pair that nobody answered. A positive `z` says that the items go
+        together more than the model allows.
 
         Parameters
         ----------
@@ -185,14 +185,12 @@ class BLIMFit(Reporting):
         >>> structure = ks.space_from_prerequisites(["a", "b", "c"], [("a", "b"), ("b", "c")])
         >>> df = ks.simulate_blim(structure, 500, seed=0)
         >>> fit = df.ks.fit_blim(structure)
-        >>> bool(fit.pair_residuals()["z"].abs().max() < 2)
+        >>> bool(fit.pair_residuals()["p_adjusted"].min() > 0.05)
         True
         """
         sample = self.sample_of(data, **reading)
         self.require_people("A residual")
-        patterns = sample.patterns.informative()
-        effect = self.design_effect if data is None else patterns.weights.sum() / sample.n_effective
-        return residuals.pair_residuals(self, patterns, max(effect, 1))
+        return residuals.pair_residuals(self, sample, max(self.design_effect, 1))
 
     @spell_out(Reading.read)
     def log_loss(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> float:

@@ -30,9 +30,10 @@ class TreatmentComparison:
     statistic, df, p_value
         The likelihood-ratio test that masters and others omit each item equally often, in which
         case ignoring blanks is right. Items that a rule withheld are no omissions; mark them in
-        `presented`. `df` counts the items whose blanks can tell anything. The p-value comes from a
-        bootstrap. It is NaN if `df` is 0, if a fit has not converged, and with
-        weights, clusters or fractional counts, where there are no people to simulate.
+        `presented`. `df` counts the items whose blanks can tell anything, and is 0 where the
+        answers decide all blanks, as under a stop rule. The p-value comes from a bootstrap. It is
+        NaN if `df` is 0, if a fit has not converged, and with weights, clusters or fractional
+        counts, where there are no people to simulate.
     """
 
     fits: dict[str, BLIMFit]
@@ -65,6 +66,8 @@ class TreatmentComparison:
         means = pd.DataFrame({"mean beta": self.beta.mean(), "mean eta": self.eta.mean()}).T
         table = pd.concat([likeliest, means]).to_string(float_format="{:.3f}".format)
         test = f"LR = {self.statistic:.2f} on {self.df} items, bootstrap p = {self.p_value:.3g}"
+        if not self.df:
+            return f"{table}\n\nThe blanks add nothing to the answers, so ignoring them is right."
         return f"{table}\n\nEqual omission rates for masters and others: {test}"
 
 
@@ -112,7 +115,7 @@ def compare_treatments(
 
     ignored, modelled = fits["ignore"], fits["model"]
     statistic = likelihood_ratio(ignored.log_likelihood, modelled.log_likelihood, modelled.patterns)
-    df, p_value = informative_items(modelled), math.nan
+    df, p_value = informative_items(ignored, modelled), math.nan
     people = modelled.whole_counts and modelled.sample.design is None
     if df > 0 and people and modelled.converged and ignored.converged:
         seed = 0 if options.get("seed") is None else options["seed"]

@@ -12,6 +12,7 @@ lazy from scipy.special import gammaincc
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.draws import draw_codes_by_group
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, Patterns, aggregate
+from xr_tsgap.ks.diagnostics.identification import answers_decide_masks
 from xr_tsgap.ks.estimation.estimator import best_of
 from xr_tsgap.ks.estimation.fit import Fit
 
@@ -26,7 +27,11 @@ def _tallies(patterns: Patterns) -> np.ndarray:
     return np.array([np.einsum("r,rq->q", patterns.weights, answered == a) for a in (0, 1)])
 
 
-def informative_items(modelled: Fit) -> int:
+def informative_items(ignored: Fit, modelled: Fit) -> int:
+    # Once the items that a rule withheld are marked, the other blanks are omissions.
+    is_marked = not modelled.spec.treatment.masks(modelled.patterns.answers).all()
+    if not is_marked and answers_decide_masks(ignored.spec, ignored.sample):
+        return 0
     table = modelled.structure.table
     return int(
         (_tallies(modelled.patterns).all(axis=0) & table.any(axis=0) & ~table.all(axis=0)).sum()
