@@ -91,3 +91,34 @@ def test_netcdf3_with_unlimited_time_saves_at_several_rates(tmp_path):
     sim = xr.load_dataset(tmp_path / "in.nc").tsgap.simulate("mcar", [0.1, 0.2])
     sim.to_dataset().to_netcdf(tmp_path / "out.nc", format="NETCDF3_CLASSIC")
     assert xr.load_dataset(tmp_path / "out.nc").x.equals(sim.data.x)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("names", [["temp", "wind m/s"], [("hill", "temp"), ("hill", "W/m2")]])
+@pytest.mark.parametrize("engine", ["zarr", "netcdf4"])
+def test_columns_with_slashes_or_levels_are_saved_and_replayed(tmp_path, names, engine):
+    df = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=pd.Index(names))
+    sim, path = df.tsgap.simulate("mcar", 0.2, seed=0), tmp_path / "saved"
+    saved = sim.to_dataset()
+    saved.to_zarr(path) if engine == "zarr" else saved.to_netcdf(path)
+    assert df.tsgap.replay(xr.load_dataset(path, engine=engine)).injected.equals(sim.injected)
+
+
+def test_a_stitched_fill_beyond_the_packed_range_is_saved_whole(tmp_path):
+    attrs = {"scale_factor": 0.001, "add_offset": 280.0, "_FillValue": np.int16(-1)}
+    ds = xr.decode_cf(xr.Dataset({"t": ("time", np.arange(30, dtype="i2"), attrs)}))
+    folds = ds.tsgap.folds(3, seed=0)
+    folds.stitch(folds.data.fillna(320.0)).to_netcdf(tmp_path / "whole.nc")
+    assert (xr.load_dataset(tmp_path / "whole.nc")["t"] == 320).all()
+    assert ds["t"].encoding["dtype"] == folds.data["t"].encoding["dtype"] == np.int16
+
+
+@pytest.mark.parametrize("repeats", [None, 2])
+@pytest.mark.parametrize("kind", ["dataset", "array"])
+def test_nullable_variables_give_the_gaps_of_floats_and_are_saved(tmp_path, repeats, kind):
+    table = pd.DataFrame({"a": np.sin(np.arange(50.0))}).rename_axis("time").shift()
+    for name, own in ("plain", table), ("nullable", table.convert_dtypes()):
+        data = own.to_xarray() if kind == "dataset" else own.to_xarray()["a"]
+        sim = data.tsgap.simulate("mcar", 0.2, repeats=repeats, seed=0)
+        sim.to_dataset().to_netcdf(tmp_path / name)
+    xr.testing.assert_equal(*(xr.load_dataset(tmp_path / name) for name in ("plain", "nullable")))

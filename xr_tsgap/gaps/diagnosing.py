@@ -11,13 +11,17 @@ from xr_tsgap import _limits as limits
 from xr_tsgap._messages import unknown, warn
 from xr_tsgap.gaps.containers import Labelled, LabelledContainer, Reading, open_container
 from xr_tsgap.gaps.diagnostics.dependence import Finding, Signal, auc, examine, holm, score
-from xr_tsgap.gaps.diagnostics.planes import Chosen, Plane, planes_of, size_of
+from xr_tsgap.gaps.diagnostics.planes import Chosen, Cycle, Plane, planes_of, size_of
 from xr_tsgap.gaps.simulation import simulate
 
 _LEVEL, _MOST_STRENGTH, _CLOSE_ENOUGH = 0.05, 64.0, 0.05
 _STRIKING_AUC, _ENOUGH_GAPS = 0.85, 15
 """A few gaps reach such an AUC with some driver by chance."""
 _PAIR_BYTES = 500
+_EXHAUSTED = (
+    "The real gaps have taken the cells most at risk. Choose another driver, or use "
+    'pattern="transplant".'
+)
 
 
 class Diagnosis:
@@ -125,9 +129,13 @@ class Diagnosis:
         arguments |= {"driver": [driver] if isinstance(driver, tuple) else driver, "base_rate": 0.0}
         arguments["direction"] = "positive" if found.auc >= 0.5 else "negative"
         if driver not in self._drivers:
-            arguments["driver"] = _wave(container, plane, str(driver), found.peak)
+            arguments["driver"] = _wave(container, plane, driver, plane.cycles[str(driver)], found)
+        elif period := self._drivers[driver].period:
+            arguments["driver"] = _wave(container, plane, driver, Cycle(driver, period), found)
         among = signal.known & ~np.isnan(plane.values)
         scores = score(signal, found.peak)[among]
+        if not scores.size or scores.min() == scores.max():
+            raise ValueError(f"{driver!r} is constant over the observed cells. {_EXHAUSTED}")
         n_seeds = int(np.clip(10**6 // plane.whole.raw.size, 1, 8))
 
         @cache
@@ -152,8 +160,7 @@ class Diagnosis:
         if abs(excess(strength)) > _CLOSE_ENOUGH:
             raise ValueError(
                 f"No strength gives gaps of the real lengths an AUC of {found.auc:.2f} for "
-                f"{driver!r}; the nearest is {abs(excess(strength)):.2f} off. The real gaps have "
-                'taken the cells most at risk. Choose another driver, or use pattern="transplant".'
+                f"{driver!r}; the nearest is {abs(excess(strength)):.2f} off. {_EXHAUSTED}"
             )
         return arguments | {"strength": float(f"{strength:.3g}")}
 
@@ -180,13 +187,13 @@ def _mention_doubtful(found: pd.DataFrame, missing: np.ndarray) -> None:
         )
 
 
-def _wave(container: Any, plane: Plane, name: str, peak: float) -> Any:
-    """A driver that is highest at the phase `peak` of a cycle."""
-    cycle = plane.cycles[name]
-    parts = plane.variable.container.find(cycle.label, "driver")
+def _wave(container: Any, plane: Plane, name: Hashable, cycle: Cycle, found: Finding) -> Any:
+    """A driver that is highest at the phase of a cycle where gaps are likeliest."""
+    owner = container if name == cycle.label else plane.variable.container
+    parts = owner.find(cycle.label, "driver")
     if isinstance(parts, pd.Index):
         parts = pd.Series(parts, container.obj.index)
-    return np.cos(2 * np.pi * (parts / cycle.length - peak)).rename(name)
+    return np.cos(2 * np.pi * (parts / cycle.length - found.peak)).rename(name)
 
 
 def _check_size(targets: Chosen, drivers: Chosen) -> None:

@@ -9,6 +9,7 @@ import xarray as xr
 
 from xr_tsgap.gaps import recipe
 from xr_tsgap.gaps.containers import Labelled, LabelledContainer, LabelledVariable, Reading
+from xr_tsgap.gaps.containers.table_saving import saved_name
 from xr_tsgap.gaps.containers.trees import paths_of
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.migration import from_format_1
@@ -59,7 +60,7 @@ def replay[Data: Labelled](
     if names and is_old:
         arguments = _as_it_was_read(obj, saved) | arguments
     if names and isinstance(obj, (xr.Dataset, xr.DataTree, pd.DataFrame)):
-        ours = {str(name): name for name in _names_in(obj)}
+        ours = {spell(name): name for spell in (saved_name, str) for name in _names_in(obj)}
         arguments["target"] = [ours.get(name, name) for name in names]
     if is_old:
         arguments = from_format_1(obj, arguments)

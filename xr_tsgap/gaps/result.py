@@ -166,7 +166,7 @@ class Simulation[Data: Labelled](Plotting):
             a group's injected cells at once, so for lazy data they are loaded into one task.
         ensemble
             The dimension or index level along which `filled` holds several fills. Their mean is
-            scored as usual, and `crps` and the `coverage` of their central 90% are added.
+            scored as usual, and `crps` and the `coverage` of their 90% interval are added.
 
         Returns
         -------
@@ -223,7 +223,8 @@ class Simulation[Data: Labelled](Plotting):
             v.for_container(v.backend.array(own), np.nan)
             for v, own in zip(variables, whole, strict=True)
         )
-        return self._container.with_gaps(dict(zip(variables, arrays, strict=True)), Runs())
+        stitched = {v.unpacked(): own for v, own in zip(variables, arrays, strict=True)}
+        return self._container.with_gaps(stitched, Runs())
 
     def _by_run(self, filled: Any, may_be_stitched: bool = True) -> list[Any]:
         """Each run's fill. A stitched one serves every fold."""

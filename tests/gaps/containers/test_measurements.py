@@ -246,3 +246,13 @@ def test_every_usual_code_is_found(code, dtype):
     values[2500] = code
     with pytest.raises(ValueError, match="looks like a code"):
         xr.DataArray(values, dims="time").tsgap.simulate("mcar", 0.2)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_the_range_that_an_anomaly_inherits_is_refused_and_flags_are_not(lazy):
+    rain = xr.DataArray(RNG.gamma(1, 5, 400), dims="time", attrs={"valid_min": 0.0})
+    rain = rain.chunk(100) if lazy else rain
+    with pytest.raises(ValueError, match="anomaly"):
+        (rain - rain.mean()).tsgap.describe()
+    flagged = rain.where(np.arange(400) >= 240, -1 - np.arange(400) % 3)
+    assert flagged.tsgap.describe().n_missing == 240

@@ -125,3 +125,22 @@ def test_one_outage_names_no_cause():
     flow = pd.Series(1.0, pd.date_range("2020", periods=730))
     flow.iloc[300:310] = np.nan
     assert flow.tsgap.diagnose().scenario()["mechanism"] == "mcar"
+
+
+@pytest.mark.parametrize("sector", [0, 90])
+def test_a_sector_of_the_wind_is_found_and_imitated_on_any_side(sector):
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"flux": rng.normal(size=4000), "wind_dir": rng.uniform(0, 360, 4000)})
+    near = np.cos(np.radians(df["wind_dir"] - sector)) > 0.5
+    df["flux"] = df["flux"].mask(rng.random(4000) < 0.05 + 0.2 * near)
+    found = df.tsgap.diagnose()
+    assert found.table.loc[("flux", "wind_dir"), "p_adjusted"] < 1e-4
+    removed = df.tsgap.simulate(**found.scenario(), seed=0).injected["flux"]
+    assert removed[near].mean() > 2 * removed[~near].mean()
+
+
+def test_gaps_that_took_every_rainy_hour_are_not_called_mcar():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"temp": rng.normal(size=2000), "rain": rng.normal(-1, 1, 2000).clip(0)})
+    with pytest.raises(ValueError, match="most at risk"):
+        df.assign(temp=df["temp"].where(df["rain"] == 0)).tsgap.diagnose().scenario()

@@ -57,16 +57,16 @@ def test_an_executor_changes_nothing(start, in_series):
         assert_same(study(executor=executor), in_series)
 
 
-def zero_that_dies(calls, fatal):
+def zero_that_dies(calls):
     def zero(x):
         calls.append(None)
-        return os._exit(1) if len(calls) in fatal else x.fillna(0)
+        return os._exit(1) if len(calls) == 100 else x.fillna(0)
 
     return zero
 
 
 def dying_study(folder):
-    study(imputers=IMPUTERS | {"zero": zero_that_dies([], [4])}, checkpoint=folder)
+    study(imputers=IMPUTERS | {"zero": zero_that_dies([None] * 96)}, checkpoint=folder)
 
 
 def filling_with(value):
@@ -93,7 +93,7 @@ def test_a_killed_study_does_only_what_is_missing(tmp_path, in_series):
     process.join(120)
     assert process.exitcode == 1
     calls = []
-    counted = IMPUTERS | {"zero": zero_that_dies(calls, [])}
+    counted = IMPUTERS | {"zero": zero_that_dies(calls)}
     assert_same(study(imputers=counted, checkpoint=tmp_path, seed=None), in_series)
     assert len(calls) == 9 - 3
     assert_same(study(imputers=counted, checkpoint=tmp_path), in_series)
@@ -188,3 +188,20 @@ def test_a_checkpoint_takes_an_imputer_whose_optional_import_is_absent(tmp_path)
     points = {"mechanism": "mcar", "missing_rate": 0.2}
     result = pd.Series(np.ones(50)).tsgap.benchmark([fill], points, checkpoint=tmp_path / "run")
     assert (result.scores["mae"] == 1).all()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "CONFIG = {'window': N}\ndef fill(x): return x + CONFIG['window']",
+        "LAGS = [1, N]\ndef fill(x): return x.apply(lambda own: own + LAGS[1])",
+        "import numpy\nNORMAL = numpy.full(5000, N)\ndef fill(x): return x + NORMAL",
+        "import pandas\nSPAN = pandas.Timedelta(hours=N)\ndef fill(x): return x + SPAN",
+        "class F:\n def __call__(self, x): return x + self.by\nfill = F()\nfill.by = N",
+        "class F:\n def by(self): return N\n def __call__(self, x): return self.by()\nfill = F()",
+        "from sklearn.preprocessing import FunctionTransformer as F\nfill = F(kw_args={'a': N})",
+    ],
+)
+def test_a_setting_counts_wherever_it_is_kept(source):
+    one, again, other = (fingerprint(defined(f"N = {n}\n{source}")) for n in (5, 5, 101))
+    assert one == again != other

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import scores
 import xarray as xr
+from scipy import stats
 from sklearn import metrics as oracle
 
 from tests.gaps.oracles import ar1
@@ -38,7 +39,8 @@ def test_ensembles_equal_the_scores_package(kind):
     found = convert(DA).tsgap.remove(convert(SIM.injected)).score(convert(DRAWS), ensemble="member")
     truth = DA.where(SIM.injected)
     crps = scores.probability.crps_for_ensemble(DRAWS, truth, "member", preserve_dims=["feature"])
-    low, high = DRAWS.fillna(0).quantile([0.05, 0.95], "member")
+    half = stats.t.ppf(0.95, 8) * DRAWS.std("member", ddof=1) * (1 + 1 / 9) ** 0.5
+    low, high = DRAWS.mean("member") - half, DRAWS.mean("member") + half
     covered = ((low <= truth) & (truth <= high)).where(SIM.injected).mean(["sample", "time"])
     np.testing.assert_allclose([found.crps, found.coverage], [crps, covered])
     np.testing.assert_allclose(found.mae, SIM.score(DRAWS.mean("member")).mae)
@@ -66,3 +68,34 @@ def test_scores_carry_their_units():
         .to_series()
         .equals(pd.Series({"t": "K", "p": "hPa"}, dtype=found["units"].to_series().dtype))
     )
+
+
+@pytest.mark.parametrize("count", [2, 5, 10, 18, 19, 50])
+def test_a_calibrated_ensemble_of_any_size_covers_nine_in_ten(count):
+    truth, *members = np.random.default_rng(0).normal(size=(1 + count, 20_000))
+    sim = xr.DataArray(truth, dims="time").tsgap.simulate("mcar", 0.5, seed=0)
+    found = sim.score(xr.DataArray(members, dims=["member", "time"]), ensemble="member")
+    assert found.coverage == pytest.approx(0.9, abs=0.015)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_metrics_with_a_threshold_rank_the_better_fill_first(lazy):
+    metrics = {
+        "hits": lambda truth, fill: (fill[truth > 284] > 284).mean(),
+        "f1": lambda truth, fill: oracle.f1_score(truth > 284, fill > 284, zero_division=0),
+        "misses": lambda truth, fill: (fill[truth > 284] <= 284).mean(),
+        "spread": lambda truth, fill: fill.std() / truth.std(),
+    }
+    da = xr.DataArray(280 + 5 * np.sin(np.arange(2000) / 9), dims="time")
+    result = (da.chunk(500) if lazy else da).tsgap.benchmark(
+        ["mean", "linear"], [{"mechanism": "mcar", "missing_rate": 0.2}], metrics=metrics, seed=0
+    )
+    for name in metrics:
+        assert result.ranking(name, pool="scenario").index.tolist() == ["linear", "mean"]
+
+
+def test_undecoded_data_is_scored_in_steps_of_its_scale():
+    raw = xr.DataArray(np.arange(100, dtype="i2"), dims="time")
+    raw.attrs = {"units": "K", "scale_factor": 0.01}
+    sim = raw.tsgap.simulate("mcar", 0.2, seed=0)
+    assert sim.score(sim.data.fillna(0)).rmse.attrs["units"] == "0.01 K"

@@ -251,3 +251,26 @@ def test_folds_count_by_their_cells():
     overall = result.scores["mae"].weighted(result.scores["n"]).mean().item()
     assert result.ranking("mae")["mae"].item() == pytest.approx(overall)
     assert result.scores["mae"].mean().item() != pytest.approx(overall, rel=0.01)
+
+
+@pytest.mark.parametrize("metric", ["rmse", "r2", "correlation", "mre", "bias"])
+def test_the_ranking_of_folds_gives_the_score_of_all_cells(metric):
+    rng = np.random.default_rng(0)
+    rain = DA.copy(data=rng.gamma(0.1, 5, DA.shape))
+    fill = rain * rng.random(DA.shape) + 0.1
+    scoring = {"by": "sample", "weights": DA.copy(data=rng.random(DA.shape))}
+    folds = {"folds": 6, "pattern": "block", "block_len": (5, 60)}
+    result = rain.tsgap.benchmark({"mine": lambda x: fill}, [folds, POINTS], seed=0, **scoring)
+    whole = rain.tsgap.remove(rain.notnull()).score(fill, metrics=metric, **scoring)
+    assert_allclose(result.ranking(metric)[metric].iloc[:6], whole[metric].values.ravel())
+
+
+def test_pooled_errors_of_directions_do_not_depend_on_north():
+    turns, other = np.random.default_rng(0).normal(size=(2, 2000))
+    found = []
+    for prevailing in 180, 0:
+        df = pd.DataFrame({"wind_dir": (prevailing + 20 * turns) % 360, "temp": other})
+        result = df.tsgap.benchmark(["mean"], [POINTS], seed=0)
+        assert_allclose(result.spread, [20 * turns.std(), other.std()], rtol=0.01)
+        found.append(result.ranking(pool="feature")["rmse"].item())
+    assert found[0] == pytest.approx(found[1])

@@ -92,6 +92,27 @@ def refuse_codes(values: np.ndarray, called: str, features: Any, in_part: bool) 
     return values
 
 
+def refuse_stale_range(
+    invalid: dtypes.Invalid, called: str, in_part: bool, values: np.ndarray, raw: np.ndarray
+) -> np.ndarray:
+    """Attributes outlive arithmetic, and the range of other values would blank these.
+
+    Flags beyond a true range take a few values, while measurements take many.
+    """
+    outside = dtypes.as_float(raw[np.isnan(values)], dtypes.Invalid(invalid.fills))
+    outside = outside[np.isfinite(outside)]
+    n_inside = np.count_nonzero(~np.isnan(values))
+    share = outside.size / max(outside.size + n_inside, 1)
+    if share > 0.4 and len(pd.unique(outside)) > (20 if n_inside or in_part else 1):
+        raise ValueError(
+            f"{called} has {share:.0%} of its values outside "
+            f"its valid range, {invalid.low:g} to {invalid.high:g}. If its units have changed or "
+            "it is an anomaly, remove the attributes valid_range, valid_min and valid_max. If "
+            "those values are invalid, blank them with where()."
+        )
+    return values
+
+
 def _groups_in_doubt(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Most values like 99 lie among the others of their group, as a sample of those shows."""
     order = memory_order(values.strides)

@@ -75,6 +75,19 @@ def for_gaps(original: xr.Variable, result: xr.Variable) -> dict[Any, Any]:
     return {key: value for key, value in encoding.items() if key in kept}
 
 
+def unpacked(
+    variable: xr.Variable, invalid: dtypes.Invalid
+) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """Its attributes and encoding, for saving as floats. Integers would round and wrap a fill."""
+    attrs, encoding = variable.attrs, variable.encoding
+    if np.dtype(encoding.get("dtype", float)).kind == "f":
+        return attrs, encoding
+    limits = {"valid_min": invalid.low, "valid_max": invalid.high}
+    attrs = {key: value for key, value in attrs.items() if key not in ("valid_range", *limits)}
+    attrs |= {key: end for key, end in limits.items() if np.isfinite(end)}
+    return attrs, {key: value for key, value in encoding.items() if key not in _PACKING}
+
+
 def _fits_chunks(encoding: dict[Any, Any], variable: xr.Variable) -> bool:
     """Zarr refuses to let two dask chunks write to one of its own."""
     stored = encoding.get("shards") or encoding.get("chunks")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -158,6 +158,8 @@ class GridVariable(LabelledVariable):
     def as_stored(self, cells: Any, runs: Runs) -> Any:
         """Cells back in the variable's own order of dimensions and times, and in its chunks."""
         own = self.array.variable
+        if runs and cells.dtype == object:  # In xarray, nullable types have one dimension only.
+            cells = np.reshape([*map(dtypes.as_float, cells.flat)], (*runs.shape, -1))
         if self.container.order is not None:
             cells = cells[..., self.container.order.argsort()]
         if self.dims != own.dims:
@@ -216,6 +218,11 @@ class GridVariable(LabelledVariable):
     @property
     def attrs(self) -> Mapping[Any, Any]:
         return self.array.attrs
+
+    def unpacked(self) -> Self:
+        array = self.array.copy(deep=False)
+        array.attrs, array.encoding = encoding.unpacked(array.variable, self.invalid)
+        return replace(self, array=array)
 
     def by_feature(self) -> Sequence[LabelledVariable]:
         if self.feature is None:

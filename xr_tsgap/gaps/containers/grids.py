@@ -186,6 +186,16 @@ def _as_annotation(result: xr.Variable, role: str) -> xr.Variable:
     return result
 
 
+def _savable(dataset: xr.Dataset) -> xr.Dataset:
+    """Neither NetCDF nor Zarr holds pandas' nullable numbers."""
+    floats = {
+        name: own.copy(data=dtypes.as_float(own.data))
+        for name, own in dataset.data_vars.variables.items()
+        if dtypes.is_extension(own) and dtypes.holds_numbers(own.dtype)
+    }
+    return dataset.assign(floats) if floats else dataset
+
+
 class DataArrayContainer(GridContainer):
     many = False
 
@@ -221,7 +231,10 @@ class DataArrayContainer(GridContainer):
         return [(variable, features)]
 
     def _array(self, variable: Any, cells: Any, runs: Runs) -> xr.DataArray:
-        template = self.obj.expand_dims({dim: len(runs[dim]) for dim in runs}) if runs else self.obj
+        template = self.obj
+        if runs:  # A nullable array could not take further dimensions.
+            template = template.copy(deep=False, data=np.broadcast_to(0, template.shape))
+            template = template.expand_dims({dim: len(runs[dim]) for dim in runs})
         array = template.copy(deep=False, data=variable.as_stored(cells, runs))
         return array.assign_coords(runs) if runs else array
 
@@ -243,7 +256,7 @@ class DataArrayContainer(GridContainer):
 
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
         name = "data" if data.name is None else data.name
-        dataset = data.to_dataset(name=name)
+        dataset = _savable(data.to_dataset(name=name))
         return dataset.assign(
             {flag_name(name, role, dataset): flags[role].variable for role in flags}
         )
@@ -325,7 +338,7 @@ class DatasetContainer(GridContainer):
         return xr.Dataset(variables, coords)
 
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
-        return data.assign(
+        return _savable(data).assign(
             {
                 flag_name(name, role, data): flags[role].variables[name]
                 for name in names

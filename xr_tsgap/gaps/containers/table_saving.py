@@ -13,6 +13,12 @@ from xr_tsgap.gaps.containers.columns import key_index, places_in, values_of
 from xr_tsgap.gaps.containers.table_keys import TableKeys
 
 
+def saved_name(label: Hashable) -> str:
+    """A slash would open a group in Zarr, and NetCDF refuses a name that starts with a bracket."""
+    text = ", ".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+    return text.replace("/", "\N{DIVISION SLASH}")
+
+
 def saved_column(
     saved: xr.DataArray, ours: xr.Dataset, run: Mapping[str, Any], keys: list[str]
 ) -> tuple[np.ndarray, bool]:
@@ -41,15 +47,17 @@ def table_to_dataset(
 ) -> xr.Dataset:
     """A wide table runs along its time; any other along `row`, with its keys as coordinates."""
     wide = table.index.nlevels == 1 and not keys.names and not keys.strays.size
-    dim = str(keys.time_name or "time") if wide else "row"
-    variables = {str(name): _savable(dim, column) for name, column in table.items()}
+    dim = saved_name(keys.time_name or "time") if wide else "row"
+    variables = {saved_name(name): _savable(dim, column) for name, column in table.items()}
+    if len(variables) < table.columns.nunique():
+        raise ValueError("Two columns would be saved under one name. Rename one of them.")
     for name in names:
         for role, flag in flags.items():
             cells = xr.Variable(dim, flag[name].to_numpy(), {"long_name": ROLES[role]})
-            variables[flag_name(name, role, variables)] = cells
-    coords = {str(name): variables.pop(str(name)) for name in key_columns}
+            variables[flag_name(saved_name(name), role, variables)] = cells
+    coords = {name: variables.pop(name) for name in map(saved_name, key_columns)}
     for level, name in enumerate(table.index.names):
-        label = dim if wide and not key_columns else "index" if name is None else str(name)
+        label = dim if wide and not key_columns else "index" if name is None else saved_name(name)
         while label in coords or label in variables:
             label += "_"
         coords[label] = _savable(dim, table.index.get_level_values(level))

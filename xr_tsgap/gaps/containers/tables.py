@@ -22,7 +22,7 @@ from xr_tsgap.gaps.containers.columns import (
 )
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.table_keys import TableKeys, column_or_level
-from xr_tsgap.gaps.containers.table_saving import saved_column, table_to_dataset
+from xr_tsgap.gaps.containers.table_saving import saved_column, saved_name, table_to_dataset
 from xr_tsgap.gaps.containers.times.parsing import wall_times
 from xr_tsgap.gaps.containers.variables import LabelledVariable, Variable
 from xr_tsgap.gaps.engine.backend import Cells
@@ -256,7 +256,9 @@ class TableContainer(LabelledContainer):
     ) -> tuple[Any, bool]:
         keys = self.frame[self.key_columns]
         ours = table_to_dataset(keys, {}, [], self.table, self.key_columns)
-        column, labelled = saved_column(saved[name], ours, run, list(map(str, self.key_columns)))
+        column, labelled = saved_column(
+            saved[name], ours, run, list(map(saved_name, self.key_columns))
+        )
         return pd.Series(column, self.frame.index), labelled
 
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:

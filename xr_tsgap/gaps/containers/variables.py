@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -46,24 +46,16 @@ class Variable(ABC):
     def values(self) -> Cells:
         called = dtypes.called(self.name)
         values = self._as_float(self.raw, self.invalid, exact_for=called)
-        if not self.lazy and self.invalid[1:] != dtypes.NOTHING_INVALID[1:]:
-            self._check_range(values)
+        if self.invalid[1:] != dtypes.NOTHING_INVALID[1:]:
+            check = partial(codes.refuse_stale_range, self.invalid, called, self.lazy)
+            values = self.backend.elementwise(
+                check, dtypes.working_dtype(self.raw.dtype), values, self.raw
+            )
         return self.without_surprises(values, called) if self.lazy and not self.trusted else values
 
     def _as_float(self, raw: Any, invalid: dtypes.Invalid, exact_for: str | None = None) -> Cells:
         convert = partial(dtypes.as_float, invalid=invalid, exact_for=exact_for)
         return self.backend.elementwise(convert, dtypes.working_dtype(raw.dtype), raw)
-
-    def _check_range(self, values: np.ndarray) -> None:
-        """Attributes outlive a change of units, and a stale range would blank the data."""
-        if np.isnan(values).all():
-            unranged = self._as_float(self.raw, dtypes.Invalid(self.invalid.fills))
-            if np.isfinite(unranged).any() and np.nanmin(unranged) < np.nanmax(unranged):
-                raise ValueError(
-                    f"All values of {dtypes.called(self.name)} lie outside its valid range, "
-                    f"{self.invalid.low:g} to {self.invalid.high:g}. If its units have changed, "
-                    "remove the attributes valid_range, valid_min and valid_max."
-                )
 
     def without_surprises(self, values: Cells, called: str) -> Cells:
         """The values, which raise if they hold an undeclared code: now, or when they are read."""
@@ -214,6 +206,10 @@ class LabelledVariable(Variable):
         n_steps, down = self.raw.shape[-1], [key for key in self.keys if key not in across]
         rows = self.numbered(down)[..., None] * n_steps + np.arange(n_steps)
         return rows, self.numbered(across)[..., None]
+
+    def unpacked(self) -> Self:
+        """The same for new values, which the old ones' packing may be too narrow to save."""
+        return self
 
     def by_feature(self) -> Sequence[Variable]:
         """One variable for each feature, all on the same series and times; none if they differ."""

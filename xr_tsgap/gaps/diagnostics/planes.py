@@ -12,6 +12,7 @@ from xr_tsgap.gaps.containers.times.parsing import wall_times
 from xr_tsgap.gaps.containers.times.rulers import DAY, apart, days_in_year
 from xr_tsgap.gaps.diagnostics.dependence import Layout, Signal
 from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.evaluation.angles import period_of
 
 _MOST_CELLS = 10**6
 _CELL_BYTES = 40
@@ -19,8 +20,8 @@ _CELL_BYTES = 40
 
 
 class Cycle(NamedTuple):
-    label: str
-    """What `driver=` calls the part of the date that the phase comes from."""
+    label: Any
+    """What `driver=` calls the part of the date, or the direction, that the phase comes from."""
     length: float
 
 
@@ -61,8 +62,16 @@ class Plane:
         return np.bincount(self.layout.series, ~np.isnan(self.values))[self.layout.series] > 0
 
     @cached_property
+    def period(self) -> float | None:
+        """A full turn, if its values are directions."""
+        return period_of(self.whole, self.label, None)
+
+    @cached_property
     def signal(self) -> Signal:
-        return Signal(self.layout, self.values)
+        return self._signal_on(self.layout, self.values)
+
+    def _signal_on(self, layout: Layout, values: np.ndarray) -> Signal:
+        return Signal(layout, values / (self.period or 1), is_phase=bool(self.period))
 
     def signal_of(self, driver: Plane) -> Signal | None:
         """The driver on this plane's cells; None if it does not fit them."""
@@ -72,7 +81,8 @@ class Plane:
         if theirs.keys == ours.keys and theirs.raw.shape == ours.raw.shape:
             return driver.signal
         if driver.whole.feature is None and not ours.is_ragged and {*theirs.keys} < {*ours.keys}:
-            return Signal(self.layout, self.pick(ours.numbers(theirs.plain_name, "driver")))
+            values = self.pick(ours.numbers(theirs.plain_name, "driver"))
+            return driver._signal_on(self.layout, values)
         return None
 
     @cached_property

@@ -22,14 +22,14 @@ _DIRECTION = re.compile(
 
 def periods_of(variable: LabelledVariable, given: Period) -> np.ndarray | None:
     """For each series a full turn, or NaN if it is no angle. None if none is."""
-    turns = [_period(variable, label, given) for label in variable.features]
+    turns = [period_of(variable, label, given) for label in variable.features]
     if not any(turns):
         return None
     by_feature = np.array([turn or np.nan for turn in turns])
     return by_feature[variable.pools].reshape(variable.backend.series_shape)
 
 
-def _period(variable: LabelledVariable, label: Hashable, given: Period) -> float | None:
+def period_of(variable: LabelledVariable, label: Hashable, given: Period) -> float | None:
     name = variable.plain_name if label is None else label
     if isinstance(given, Mapping):
         stated = [given[key] for key in (label, variable.name, variable.plain_name) if key in given]

@@ -16,6 +16,7 @@ from xr_tsgap._messages import unknown
 from xr_tsgap.gaps.evaluation import files, plots
 from xr_tsgap.gaps.evaluation.contests import Contest, select
 from xr_tsgap.gaps.evaluation.contrasts import Repeats
+from xr_tsgap.gaps.evaluation.folding import shares_name
 from xr_tsgap.gaps.evaluation.metrics.base import COUNTS
 
 type Pool = Hashable | Sequence[Hashable]
@@ -66,6 +67,17 @@ class Comparison:
         """The variables of `Simulation.score`, by imputer, scenario, repeat, feature and group."""
         return self.grouped[[*COUNTS, *self.shown]]
 
+    def _over_folds(self, scores: xr.Dataset, metric: str) -> xr.DataArray:
+        """The metric's values, so changed for folds that their mean is that of all their cells."""
+        values, sizes = scores[metric], scores["n"]
+        folded = [key[0] for key, recipe in self.recipes.items() if "folds" in recipe["options"]]
+        if not folded:
+            return values
+        shares = scores.get(shares_name(metric))
+        shares = Repeats(values, sizes > 0).weighed_by(sizes) if shares is None else shares
+        is_folded = xr.DataArray(values.get_index("scenario").isin(folded), dims="scenario")
+        return values.where(~is_folded, shares)
+
     def _contest(
         self,
         metric: Hashable,
@@ -85,7 +97,7 @@ class Comparison:
         )
         rule: tuple[float, float | None] = (0, None)
         if metric in self.rules:
-            values, rule = scores[metric], self.rules[str(metric)]
+            values, rule = self._over_folds(scores, str(metric)), self.rules[str(metric)]
         elif metric in self.statistics or metric == "seconds":
             values, scores = self.statistics.get(metric, self.seconds), self.totals
             rule = rule if metric in self.statistics else (-math.inf, 0)
@@ -101,12 +113,6 @@ class Comparison:
         )
         values = values.rename(metric)
         counts, values = (select(one, selection) for one in (counts.broadcast_like(values), values))
-        folded = [key[0] for key, recipe in self.recipes.items() if "folds" in recipe["options"]]
-        if folded and metric in self.rules:
-            is_folded = xr.DataArray(values.get_index("scenario").isin(folded), dims="scenario")
-            values = values.where(
-                ~is_folded, Repeats(values, counts["n"] > 0).weighed_by(counts["n"])
-            )
         return Contest.of(
             values,
             counts,
@@ -144,7 +150,7 @@ class Comparison:
             feature's spread. Pooling also merges the groups of `by`, unless you select some.
         ideal
             The best value of a metric of your own. By default it is found by trying the metric on a
-            perfect fill and on poor ones.
+            perfect fill of the data and on poor ones.
         **selection
             Labels to keep, by dimension.
 

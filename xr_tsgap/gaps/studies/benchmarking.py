@@ -14,6 +14,7 @@ from xr_tsgap._messages import warn
 from xr_tsgap.gaps.containers import Labelled
 from xr_tsgap.gaps.evaluation.angles import Period
 from xr_tsgap.gaps.evaluation.comparison import RESERVED, Comparison
+from xr_tsgap.gaps.evaluation.folding import SUMS
 from xr_tsgap.gaps.evaluation.metrics.base import METRICS, Metrics, chosen_metrics
 from xr_tsgap.gaps.evaluation.statistics import Statistics, of_truth
 from xr_tsgap.gaps.evaluation.tables import check_room
@@ -130,6 +131,8 @@ def benchmark(
     every = shown | {
         name: one for name, one in METRICS.items() if one.of_sums and name not in shown
     }
+    if any(setting.folds for setting in settings.values()):
+        every |= SUMS
     scoring = {
         "by": by,
         "weights": weights,

@@ -1,19 +1,17 @@
 """A folder that keeps each finished run of a study."""
 
-import hashlib
 import json
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from xr_tsgap._files import FilePath, replacing
 from xr_tsgap.gaps.evaluation import files
 from xr_tsgap.gaps.evaluation.tables import ScoreTable
-from xr_tsgap.gaps.studies.fingerprints import fingerprint
+from xr_tsgap.gaps.studies.fingerprints import digest, fingerprint
 from xr_tsgap.gaps.studies.study import Key, Record, Study
 
 _MANIFEST, FORMAT_VERSION = "study.json", 1
@@ -90,33 +88,3 @@ class Checkpoint:
         return Record(
             tables, {name: np.reshape(own, truths[name].shape) for name, own in named}, *rest
         )
-
-
-def digest(value: Any) -> str:
-    """Of nested settings and labelled data, by their contents. Functions count by their names."""
-    found = hashlib.blake2b(digest_size=12)
-    if isinstance(value, xr.DataTree):
-        value = {path: node.to_dataset() for path, node in value.subtree_with_keys}
-    elif isinstance(value, xr.DataArray):
-        value = [value.variable, dict(value.coords.variables)]
-    elif isinstance(value, xr.Dataset):
-        value = dict(value.variables)
-    elif isinstance(value, (pd.Series, pd.DataFrame)):
-        value = [list(getattr(value, "columns", ())), pd.util.hash_pandas_object(value).to_numpy()]
-    if isinstance(value, Mapping):
-        value = sorted(value.items(), key=lambda pair: repr(pair[0]))
-    if isinstance(value, (list, tuple)):
-        found.update("".join(map(digest, value)).encode())
-    elif isinstance(value, (xr.Variable, np.ndarray)):
-        found.update(repr((getattr(value, "dims", ()), value.shape)).encode())
-        rows = max(2**24 * len(value) // max(value.size, 1), 1) if value.ndim else 1
-        for begin in range(0, len(value) if value.ndim else 1, rows):  # Lazy data comes in parts.
-            part = np.asarray(value[begin : begin + rows] if value.ndim else value).ravel()
-            found.update(
-                pd.util.hash_array(
-                    part if part.dtype.kind in "biufmM" else part.astype(str).astype(object)
-                ).data
-            )
-    else:
-        found.update((getattr(value, "__name__", "") if callable(value) else repr(value)).encode())
-    return found.hexdigest()

@@ -10,8 +10,10 @@ import xarray as xr
 
 from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
 from xr_tsgap.gaps.evaluation.comparison import Comparison
-from xr_tsgap.gaps.evaluation.features import spreads_of, with_units
-from xr_tsgap.gaps.evaluation.metrics.base import COUNTS, ideal_of, power_of
+from xr_tsgap.gaps.evaluation.features import samples_of, spreads_of, with_units
+from xr_tsgap.gaps.evaluation.folding import SUMS, with_fold_shares
+from xr_tsgap.gaps.evaluation.metrics.base import COUNTS
+from xr_tsgap.gaps.evaluation.metrics.probing import ideal_of, power_of
 from xr_tsgap.gaps.evaluation.tables import stack
 from xr_tsgap.gaps.studies.study import Key, Record, Study
 
@@ -44,7 +46,10 @@ def collect(
         "missing_rate": ("scenario", _rates(study)),
     }
     scores = [
-        with_units(table, metrics, container, variables).assign_coords(labels) for table in tables
+        with_fold_shares(with_units(table, metrics, container, variables), metrics).assign_coords(
+            labels
+        )
+        for table in tables
     ]
     counts = tables[-1].values[0].reshape(len(axes["imputer"]), len(axes["scenario"]), -1)
     if not counts.any(axis=(0, 2)).all():
@@ -67,7 +72,7 @@ def collect(
     masks: dict[Hashable, set[str]] = {name: set() for name in study.settings}
     for key, record in records.items():
         masks[key.scenario].add(record.gaps)
-    spread = spreads_of(container, variables)
+    spread = spreads_of(container, variables, study.scoring["period"])
     return Comparison(
         grouped=scores[0],
         totals=scores[-1],
@@ -84,8 +89,12 @@ def collect(
         ),
         spread=spread,
         rules={
-            name: (ideal_of(one), power_of(one) if spread.size > 1 else one.power)
+            name: (
+                ideal_of(one, samples_of(variables)),
+                power_of(one) if spread.size > 1 else one.power,
+            )
             for name, one in metrics.items()
+            if name not in SUMS
         },
     )
 

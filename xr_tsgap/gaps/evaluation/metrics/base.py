@@ -73,35 +73,3 @@ def _as_metric(given: Any, ensemble: bool) -> Metric:
     if metric.needs_ensemble and not ensemble:
         raise ValueError(f"{given!r} scores several fills together. Name them with ensemble=.")
     return metric
-
-
-def power_of(metric: Metric) -> float | None:
-    """That of the metric's unit. A function of the caller's shows it on rescaled values."""
-    if metric.of_all_cells is None or metric.power is not None:
-        return metric.power
-    truth, noise = np.random.default_rng(0).lognormal(size=(2, 200))
-    try:
-        with np.errstate(all="ignore"):
-            found = [
-                metric.of_all_cells(k * truth, k * (truth + noise - 1) ** 2) for k in (1, 4, 64)
-            ]
-            powers = np.log(np.divide(found[1:], found[0])) / np.log([4, 64])
-    except Exception:
-        return None
-    return round(float(powers[0]), 6) if abs(powers[0] - powers[1]) < 1e-6 else None
-
-
-def ideal_of(metric: Metric) -> float:
-    """The best value. A function of the caller's shows it on a perfect fill and on poor ones."""
-    if metric.of_all_cells is None or metric.power is not None:
-        return metric.ideal
-    truth, noise = np.random.default_rng(0).lognormal(size=(2, 200))
-    fills = truth, truth * (1 + 3 * noise), truth / (1 + 3 * noise)
-    try:
-        with np.errstate(all="ignore"):
-            perfect, *poor = (float(metric.of_all_cells(truth.copy(), own.copy())) for own in fills)
-    except Exception:
-        return metric.ideal
-    if min(poor) < perfect < max(poor):
-        return round(perfect, 9)
-    return math.inf if min(poor) < perfect else metric.ideal

@@ -1,6 +1,7 @@
 """Scores of several fills together, which say whether their spread is honest."""
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from xr_tsgap.gaps.evaluation.metrics.base import METRICS, Metric
 
@@ -14,7 +15,13 @@ def crps(truth: np.ndarray, members: np.ndarray) -> np.ndarray:
 
 
 def is_covered(truth: np.ndarray, members: np.ndarray) -> np.ndarray:
-    low, high = np.quantile(members, [0.05, 0.95], axis=0)
+    """Whether the truth lies where one more member would, nine times in ten."""
+    count = len(members)
+    if count >= 19 or count == 1:
+        low, high = np.quantile(members, [0.05, 0.95], axis=0, method="weibull")
+    else:  # Even the range of so few holds less than that, so they are taken as normal.
+        half = stdtrit(count - 1, 0.95) * np.sqrt(members.var(axis=0, ddof=1) * (1 + 1 / count))
+        low, high = members.mean(axis=0) - half, members.mean(axis=0) + half
     return (low <= truth) & (truth <= high)
 
 
