@@ -101,7 +101,7 @@ def refuse_stale_range(
     """
     outside = dtypes.as_float(raw[np.isnan(values)], dtypes.Invalid(invalid.fills))
     outside = outside[np.isfinite(outside)]
-    n_inside = np.count_nonzero(~np.isnan(values))
+    n_inside = int(np.count_nonzero(~np.isnan(values)))
     share = outside.size / max(outside.size + n_inside, 1)
     if share > 0.4 and len(pd.unique(outside)) > (20 if n_inside or in_part else 1):
         raise ValueError(
