@@ -94,7 +94,7 @@ def test_netcdf3_with_unlimited_time_saves_at_several_rates(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
-@pytest.mark.parametrize("names", [["temp", "wind m/s"], [("hill", "temp"), ("hill", "W/m2")]])
+@pytest.mark.parametrize("names", [["%RH", "wind m/s"], [("hill", "temp"), ("hill", "W/m2")]])
 @pytest.mark.parametrize("engine", ["zarr", "netcdf4"])
 def test_columns_with_slashes_or_levels_are_saved_and_replayed(tmp_path, names, engine):
     df = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=pd.Index(names))

@@ -123,3 +123,20 @@ def test_what_a_rule_withheld_is_no_omission(blanks):
     assert "ignoring them is right" in repr(result)
     skipped = df.mask((df == 0) & (rng.random(df.shape) < 0.03))
     assert skipped.ks.compare_treatments(structure, presented=df.notna()).p_value < 0.05
+
+
+def test_a_stop_rule_is_told_within_marked_booklets():
+    structure, rng = ks_calibration.THREE_SKILLS, np.random.default_rng(0)
+    df = ks_reports.with_blanks(ks.simulate_blim(structure, 2000, seed=0), "stop", rng)
+    presented = pd.DataFrame(True, df.index, df.columns)
+    presented.iloc[::3, -1] = False
+    assert df.where(presented).ks.compare_treatments(structure, presented=presented).df == 0
+
+
+def test_pair_residuals_of_one_group_use_its_own_prior():
+    weak = ks.simulate_blim(CHAIN, 4000, pi=[0.4, 0.3, 0.1, 0.1, 0.05, 0.05], seed=0)
+    split = ks.simulate_blim(CHAIN, 2000, pi=[0.46, 0.02, 0.02, 0.02, 0.02, 0.46], seed=1)
+    df = pd.concat([weak.assign(g="weak"), split.assign(g="split")], ignore_index=True)
+    fit = df[2000:].ks.fit_blim(CHAIN, groups="g")
+    assert fit.pair_residuals(df[:2000], groups="g")["p_adjusted"].min() > 0.05
+    assert weak.ks.fit_blim(CHAIN, method="MD").pair_residuals()["p_adjusted"].isna().all()

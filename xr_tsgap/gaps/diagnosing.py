@@ -129,9 +129,11 @@ class Diagnosis:
         arguments |= {"driver": [driver] if isinstance(driver, tuple) else driver, "base_rate": 0.0}
         arguments["direction"] = "positive" if found.auc >= 0.5 else "negative"
         if driver not in self._drivers:
-            arguments["driver"] = _wave(container, plane, driver, plane.cycles[str(driver)], found)
-        elif period := self._drivers[driver].period:
-            arguments["driver"] = _wave(container, plane, driver, Cycle(driver, period), found)
+            cycle = plane.cycles[str(driver)]
+            arguments["driver"] = _wave(container, plane, cycle, found.peak).rename(driver)
+        elif (source := self._drivers[driver]).period:
+            label = source.whole.plain_name if source.label is None else source.label
+            arguments["driver"] = _wave(container, source, Cycle(label, source.period), found.peak)
         among = signal.known & ~np.isnan(plane.values)
         scores = score(signal, found.peak)[among]
         if not scores.size or scores.min() == scores.max():
@@ -187,13 +189,12 @@ def _mention_doubtful(found: pd.DataFrame, missing: np.ndarray) -> None:
         )
 
 
-def _wave(container: Any, plane: Plane, name: Hashable, cycle: Cycle, found: Finding) -> Any:
-    """A driver that is highest at the phase of a cycle where gaps are likeliest."""
-    owner = container if name == cycle.label else plane.variable.container
-    parts = owner.find(cycle.label, "driver")
+def _wave(container: Any, plane: Plane, cycle: Cycle, peak: float) -> Any:
+    """A driver that is highest at the phase `peak` of a cycle."""
+    parts = plane.variable.container.find(cycle.label, "driver")
     if isinstance(parts, pd.Index):
         parts = pd.Series(parts, container.obj.index)
-    return np.cos(2 * np.pi * (parts / cycle.length - found.peak)).rename(name)
+    return np.cos(2 * np.pi * (parts / cycle.length - peak))
 
 
 def _check_size(targets: Chosen, drivers: Chosen) -> None:

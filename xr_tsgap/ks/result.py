@@ -167,7 +167,7 @@ class BLIMFit(Reporting):
         The columns are `n`, who answered both; their `observed` and `expected` log odds ratios;
         the residual `z`, with its p-value adjusted for the number of pairs; and `status`, which is
         `"not observed"` for a pair that nobody answered. A positive `z` says that the items go
-        together more than the model allows.
+        together more than the model allows. Only an ML fit has p-values.
 
         Parameters
         ----------

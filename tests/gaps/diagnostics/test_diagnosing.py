@@ -144,3 +144,14 @@ def test_gaps_that_took_every_rainy_hour_are_not_called_mcar():
     df = pd.DataFrame({"temp": rng.normal(size=2000), "rain": rng.normal(-1, 1, 2000).clip(0)})
     with pytest.raises(ValueError, match="most at risk"):
         df.assign(temp=df["temp"].where(df["rain"] == 0)).tsgap.diagnose().scenario()
+
+
+def test_a_direction_in_a_tree_gives_a_scenario():
+    rng = np.random.default_rng(0)
+    wind = rng.uniform(0, 360, 3000)
+    flux = np.where(rng.random(3000) < 0.05 + 0.2 * (wind < 90), np.nan, 1.0)
+    site = xr.Dataset({"flux": ("time", flux), "wind_dir": ("time", wind)})
+    tree = xr.DataTree.from_dict({"site": site})
+    sim = tree.tsgap.simulate(**tree.tsgap.diagnose().scenario(), seed=0)
+    removed = sim.injected["site/flux"].values
+    assert removed[wind < 90].mean() > 1.5 * removed[wind >= 90].mean()

@@ -199,9 +199,32 @@ def test_a_checkpoint_takes_an_imputer_whose_optional_import_is_absent(tmp_path)
         "import pandas\nSPAN = pandas.Timedelta(hours=N)\ndef fill(x): return x + SPAN",
         "class F:\n def __call__(self, x): return x + self.by\nfill = F()\nfill.by = N",
         "class F:\n def by(self): return N\n def __call__(self, x): return self.by()\nfill = F()",
+        "class Config: by = N\ndef fill(x): return x + Config.by",
+        "from scipy.interpolate import CubicSpline as C\nfill = C([0, 1, 2], [0, N, 0])",
+        "from sklearn.impute import SimpleImputer as S\nM = S().fit([[N]])\ndef fill(x): M",
         "from sklearn.preprocessing import FunctionTransformer as F\nfill = F(kw_args={'a': N})",
     ],
 )
 def test_a_setting_counts_wherever_it_is_kept(source):
     one, again, other = (fingerprint(defined(f"N = {n}\n{source}")) for n in (5, 5, 101))
     assert one == again != other
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "CACHE = {}\ndef fill(x): CACHE[len(x)] = x",
+        "class F:\n def __call__(self, x): self.mean_ = x\nfill = F()",
+        "import numpy\nRNG = numpy.random.default_rng()\ndef fill(x): return RNG.random()",
+        "import pandas\nNEAR = pandas.Series([[1], [0, 2]])\ndef fill(x): return NEAR",
+        "import numpy\nROWS = numpy.zeros(3, 'i1, f8')\ndef fill(x): return ROWS",
+        "A = [{} for _ in range(30)]\nfor a in A: a.update(enumerate(A))\ndef fill(x): return A",
+        "from sklearn import impute, pipeline\nP = pipeline.make_pipeline(impute.KNNImputer())\n"
+        "def fill(x): return P.fit_transform(x)",
+    ],
+)
+def test_running_an_imputer_leaves_its_fingerprint(source):
+    fill = defined(source)
+    before = fingerprint(fill)
+    fill([[1.0], [2.0]])
+    assert fingerprint(fill) == before

@@ -84,14 +84,21 @@ def test_metrics_with_a_threshold_rank_the_better_fill_first(lazy):
         "hits": lambda truth, fill: (fill[truth > 284] > 284).mean(),
         "f1": lambda truth, fill: oracle.f1_score(truth > 284, fill > 284, zero_division=0),
         "misses": lambda truth, fill: (fill[truth > 284] <= 284).mean(),
+        "slope": lambda truth, fill: np.cov(truth, fill)[0, 1] / truth.var(ddof=1),
+        "lowest": lambda truth, fill: fill.min() - truth.min(),
         "spread": lambda truth, fill: fill.std() / truth.std(),
     }
     da = xr.DataArray(280 + 5 * np.sin(np.arange(2000) / 9), dims="time")
     result = (da.chunk(500) if lazy else da).tsgap.benchmark(
-        ["mean", "linear"], [{"mechanism": "mcar", "missing_rate": 0.2}], metrics=metrics, seed=0
+        {"mean": "mean", "linear": "linear", "wild": lambda x: 3 * da - 560},
+        [{"mechanism": "mcar", "missing_rate": 0.2}],
+        metrics=metrics,
+        seed=0,
     )
     for name in metrics:
-        assert result.ranking(name, pool="scenario").index.tolist() == ["linear", "mean"]
+        ranks = result.ranking(name, pool="scenario")["rank"]
+        assert ranks["linear"] < ranks["mean"]
+        assert ranks["linear"] == 1 or name in ("hits", "misses")
 
 
 def test_undecoded_data_is_scored_in_steps_of_its_scale():

@@ -101,9 +101,13 @@ def refuse_stale_range(
     """
     outside = dtypes.as_float(raw[np.isnan(values)], dtypes.Invalid(invalid.fills))
     outside = outside[np.isfinite(outside)]
-    n_inside = int(np.count_nonzero(~np.isnan(values)))
-    share = outside.size / max(outside.size + n_inside, 1)
-    if share > 0.4 and len(pd.unique(outside)) > (20 if n_inside or in_part else 1):
+    inside = values[np.isfinite(values)]
+    share = outside.size / max(outside.size + inside.size, 1)
+    is_stale = share > 0.4 and len(pd.unique(outside)) > (20 if inside.size or in_part else 1)
+    if is_stale and in_part:  # A fault may fill one chunk, but lies apart from the sound values.
+        beyond = np.median(np.maximum(invalid.low - outside, outside - invalid.high))
+        is_stale = inside.size > 20 and beyond < 3 * inside.std()
+    if is_stale:
         raise ValueError(
             f"{called} has {share:.0%} of its values outside "
             f"its valid range, {invalid.low:g} to {invalid.high:g}. If its units have changed or "

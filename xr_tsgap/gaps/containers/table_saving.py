@@ -1,5 +1,6 @@
 """Tables as Datasets that can be saved, and their columns read back."""
 
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -14,8 +15,9 @@ from xr_tsgap.gaps.containers.table_keys import TableKeys
 
 
 def saved_name(label: Hashable) -> str:
-    """A slash would open a group in Zarr, and NetCDF refuses a name that starts with a bracket."""
+    """A slash would open a group in Zarr, and NetCDF refuses a name that starts with a sign."""
     text = ", ".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+    text = f"_{text}" if re.match(r"[^\w\x80-\U0010ffff]", text) else text
     return text.replace("/", "\N{DIVISION SLASH}")
 
 

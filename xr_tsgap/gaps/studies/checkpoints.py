@@ -11,7 +11,7 @@ import xarray as xr
 from xr_tsgap._files import FilePath, replacing
 from xr_tsgap.gaps.evaluation import files
 from xr_tsgap.gaps.evaluation.tables import ScoreTable
-from xr_tsgap.gaps.studies.fingerprints import digest, fingerprint
+from xr_tsgap.gaps.studies.fingerprints import fingerprint
 from xr_tsgap.gaps.studies.study import Key, Record, Study
 
 _MANIFEST, FORMAT_VERSION = "study.json", 1
@@ -27,16 +27,13 @@ class Checkpoint:
         """`first_gaps` tells each scenario from others: by its recipe and the cells of one draw."""
         self.folder, self.study = Path(folder), study
         self.imputers = {name: fingerprint(own) for name, own in study.imputers.items()}
-        metrics = [
-            (name, fingerprint(own.of_all_cells)) for name, own in study.scoring["metrics"].items()
-        ]
         ours = {
             "format": FORMAT_VERSION,
-            "data": digest(study.obj),
+            "data": fingerprint(study.obj),
             "seed": str(study.seed),
-            "scenarios": digest({repr(name): own for name, own in first_gaps.items()}),
-            "scores": digest(study.scoring | {"metrics": metrics}),
-            "statistics": digest({repr(name): truth for name, truth in study.truths.items()}),
+            "scenarios": fingerprint({repr(name): own for name, own in first_gaps.items()}),
+            "scores": fingerprint(study.scoring),
+            "statistics": fingerprint({repr(name): truth for name, truth in study.truths.items()}),
         }
         path = self.folder / _MANIFEST
         if path.exists():
@@ -57,7 +54,7 @@ class Checkpoint:
             draft.write_text(json.dumps(ours, indent=1), "utf-8")
 
     def _path(self, key: Key) -> Path:
-        return self.folder / f"run-{digest([*key, self.imputers[key.imputer]])}.nc"
+        return self.folder / f"run-{fingerprint([*key, self.imputers[key.imputer]])}.nc"
 
     def keep(self, key: Key, record: Record) -> None:
         """A failed run is not kept, so that a later call tries it again."""

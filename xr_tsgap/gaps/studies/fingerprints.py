@@ -4,11 +4,11 @@ import dis
 import hashlib
 import inspect
 import numbers
-import re
+import random
+import sys
 import types
-from collections.abc import Callable, Iterator, Mapping, Set
-from dataclasses import fields, is_dataclass
-from functools import partial
+from collections import deque
+from collections.abc import Iterator, Mapping, Set
 from itertools import pairwise
 from typing import Any
 
@@ -16,64 +16,160 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-_DEEPEST = 8
-_RECORDERS = {"append", "extend", "add", "setdefault", "write"}
-"""What a function calls these on is its log or its cache, and no setting."""
+_DEEPEST = 40
+_COLLECTIONS = list, set, dict, deque
+_RECORDING = {"append", "extend", "add", "setdefault", "[]="}
+_RANDOM = np.random.Generator, np.random.RandomState, random.Random
 
 
-def fingerprint(value: Any, depth: int = 0) -> str:
-    """Its code and its settings. In doubt more counts, since a rerun costs only time."""
-    if value is None or isinstance(value, (str, bytes, numbers.Number, np.generic)):
-        return repr(value.item() if isinstance(value, np.generic) else value)
-    if depth > _DEEPEST:
-        return ""
-    inner = partial(fingerprint, depth=depth + 1)
-    if isinstance(value, (tuple, list, set, frozenset)):
-        return repr((sorted if isinstance(value, Set) else list)(map(inner, value)))
-    if isinstance(value, Mapping):
-        return repr(sorted((inner(key), inner(own)) for key, own in value.items()))
-    if isinstance(value, (np.ndarray, pd.Series, pd.DataFrame, xr.DataArray, xr.Dataset)):
-        return digest(value)
-    if isinstance(value, slice):  # The compiler stores a constant slice whole.
-        return inner((value.start, value.stop, value.step))
-    if isinstance(value, types.CodeType):
-        return value.co_code.hex() + repr(value.co_names) + fingerprint(value.co_consts, depth)
-    if isinstance(value, types.FunctionType):
-        defaults = value.__defaults__, tuple((value.__kwdefaults__ or {}).items())
-        return fingerprint(value.__code__, depth) + inner((defaults, _read_by(value)))
-    if isinstance(value, partial):
-        return inner((value.func, value.args, value.keywords))
-    if isinstance(value, types.MethodType):
-        return inner((value.__func__, value.__self__))
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        return type(value).__name__ + inner(value.get_params())
-    return getattr(value, "__name__", None) or _of_instance(value, inner)
+def fingerprint(value: Any) -> str:
+    """Of its code, settings and contents. In doubt more counts, since a rerun costs only time."""
+    walk = _Walk()
+    return walk(_of_function(value) if isinstance(value, types.FunctionType) else value)
 
 
-def _of_instance(value: Any, inner: Callable[[Any], str]) -> str:
-    """By its attributes and methods; or by its text, if it is a value such as a duration."""
-    kind = type(value)
-    if is_dataclass(value):
-        state = {field.name: getattr(value, field.name, None) for field in fields(value)}
-    elif callable(value) or kind.__repr__ is object.__repr__:
-        state = getattr(value, "__dict__", {})
-    else:
-        return re.sub(r"0x[0-9a-fA-F]+", "", repr(value))
-    methods = {
-        (place, name): own
-        for place, base in enumerate(kind.__mro__)
-        for name, own in vars(base).items()
-        if base.__module__ == kind.__module__ and (name == "__call__" or not name.startswith("__"))
-    }
-    return kind.__name__ + inner(state) + inner(methods)
+class _Walk:
+    """Visits each object once, however many others refer to it."""
+
+    def __init__(self) -> None:
+        self.known: dict[int, tuple[Any, str]] = {}
+
+    def __call__(self, value: Any, depth: int = 0) -> str:
+        if value is None or isinstance(value, (str, bytes, numbers.Number, np.generic)):
+            return repr(value.item() if isinstance(value, np.generic) else value)
+        if id(value) not in self.known and depth < _DEEPEST:
+            self.known[id(value)] = value, ""  # It is kept, or another object might take its id.
+            found = hashlib.blake2b(digest_size=12)
+            if isinstance(value, (xr.Variable, np.ndarray)):
+                for chunk in _bytes_of(value):
+                    found.update(chunk)
+            else:
+                parts = [self(part, depth + 1) for part in _parts_of(value)]
+                found.update(
+                    repr(sorted(parts) if isinstance(value, (Set, Mapping)) else parts).encode()
+                )
+            self.known[id(value)] = value, found.hexdigest()
+        return self.known.get(id(value), (None, ""))[1]
 
 
-def _resolved(value: Any) -> Any:
-    """A lazy import would otherwise look different before and after the first call."""
+def _bytes_of(array: Any) -> Iterator[Any]:
+    yield repr((getattr(array, "dims", ()), array.shape)).encode()
+    rows = max(2**24 * len(array) // max(array.size, 1), 1) if array.ndim else 1
+    for begin in range(0, len(array) if array.ndim else 1, rows):  # Lazy data comes in parts.
+        part = np.asarray(array[begin : begin + rows] if array.ndim else array).ravel()
+        if part.dtype.names:  # The padding between fields holds anything.
+            yield from (own for name in part.dtype.names for own in _bytes_of(part[name]))
+        else:
+            is_plain = part.dtype.kind in "biufmM"
+            yield pd.util.hash_array(part if is_plain else np.frompyfunc(str, 1, 1)(part)).data
+
+
+def _parts_of(value: Any) -> Any:
+    match value:
+        case xr.DataTree():
+            return [{path: node.to_dataset() for path, node in value.subtree_with_keys}]
+        case xr.DataArray():
+            return value.variable, dict(value.coords.variables)
+        case xr.Dataset():
+            return [dict(value.variables)]
+        case pd.Series() | pd.DataFrame() | pd.Index():
+            return list(getattr(value, "columns", ())), _row_hashes(value)
+        case Mapping():
+            return list(value.items())
+        case tuple() | list() | Set():
+            return list(value)
+        case types.CodeType():
+            return value.co_code, value.co_names, value.co_consts
+        case types.ModuleType():
+            return [value.__name__]
+        case types.FunctionType() | type() if _is_installed(value):
+            return value.__module__, value.__qualname__
+        case types.FunctionType():
+            return _of_function(value)
+        case type():
+            # Python adds some of these as the class is used.
+            own = {k: v for k, v in vars(value).items() if k[:2] != "__" or inspect.isfunction(v)}
+            return value.__name__, value.__bases__, own
+        case types.MethodType() | staticmethod() | classmethod():
+            return value.__func__, getattr(value, "__self__", None)
+        case property():
+            return [value.fget]
+    return type(value), None if isinstance(value, _RANDOM) else _state_of(value)
+
+
+def _row_hashes(table: Any) -> np.ndarray:
     try:
-        return value.resolve() if isinstance(value, types.LazyImportType) else value
-    except ImportError:  # The function may do without it.
+        return pd.util.hash_pandas_object(table).to_numpy()
+    except TypeError:  # Cells that hold lists.
+        return pd.util.hash_pandas_object(table.map(str)).to_numpy()
+
+
+def _state_of(instance: Any) -> Any:
+    """What a pickle of it would hold, without the attributes that a call of it sets."""
+    try:
+        if hasattr(instance, "tolist"):  # The pickle of a tensor holds its address.
+            return np.asarray(instance.tolist())
+        reduced = instance.__reduce_ex__(4)
+    except Exception:  # Such as a lock or an open file.
         return None
+    if isinstance(reduced, str):
+        return reduced
+    call = getattr(inspect.getattr_static(instance, "__call__", None), "__code__", None)
+    steps = _steps(call) if call else ()
+    written = {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
+    if isinstance(parts[2] if len(parts) > 2 else None, dict):
+        parts[2] = {name: own for name, own in parts[2].items() if name not in written} or None
+    return parts
+
+
+def _is_installed(value: Any) -> bool:
+    """The code of libraries is known by its name."""
+    name = value.__module__ or ""
+    path = getattr(sys.modules.get(name), "__file__", None) or ""
+    package = name.partition(".")[0]
+    return package in sys.stdlib_module_names or package == "xr_tsgap" or "-packages" in path
+
+
+def _of_function(function: types.FunctionType) -> tuple[Any, ...]:
+    """Its code, its defaults and the outer variables that it reads."""
+    steps = list(_steps(function.__code__))
+    outer = {
+        step.argval: _resolved(function.__globals__.get(step.argval))
+        for step in steps
+        if step.opname == "LOAD_GLOBAL"
+    }
+    outer |= inspect.getclosurevars(function).nonlocals
+    for name, use in _uses(steps):
+        own: Any = outer.get(name)
+        if use == "=" or (use in _RECORDING and isinstance(own, _COLLECTIONS)):
+            outer.pop(name, None)  # A counter, a log or a cache is no setting.
+        elif use in ("fit", "fit_transform") and hasattr(own, "get_params"):
+            outer[name] = type(own), {k: v for k, v in own.get_params().items() if _is_setting(v)}
+    return function.__code__, function.__defaults__, function.__kwdefaults__, outer
+
+
+def _is_setting(parameter: Any) -> bool:
+    """The steps of a pipeline are fitted in place, and list their own parameters beside them."""
+    parts = parameter if isinstance(parameter, (list, tuple)) else ()
+    return not hasattr(parameter, "get_params") and all(map(_is_setting, parts))
+
+
+def _uses(steps: list[dis.Instruction]) -> Iterator[tuple[Any, str]]:
+    """Outer names, each with a method that is looked up on it, or a sign for an assignment."""
+
+    def start(step: Any) -> tuple[int, int]:
+        return step.positions.lineno, step.positions.col_offset
+
+    assigned = {start(step) for step in steps if step.opname == "STORE_SUBSCR"}
+    for step, after in pairwise(steps):
+        if step.opname in ("STORE_GLOBAL", "STORE_DEREF"):
+            yield step.argval, "="
+        elif step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+            if after.opname == "LOAD_ATTR":
+                yield step.argval, after.argval
+            elif start(step) in assigned:
+                yield step.argval, "[]="
 
 
 def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
@@ -83,51 +179,9 @@ def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
             yield from _steps(constant)
 
 
-def _read_by(function: types.FunctionType) -> tuple[Any, ...]:
-    """The outer variables that it only reads. Functions of other modules are known by name."""
-    steps = list(_steps(function.__code__))
-    written = {
-        step.argval
-        for step, after in pairwise(steps)
-        if step.opname in ("STORE_GLOBAL", "STORE_DEREF")
-        or (after.opname == "LOAD_ATTR" and after.argval in _RECORDERS)
-    }
-    names = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
-    outer = {name: _resolved(function.__globals__.get(name)) for name in names}
-    outer |= inspect.getclosurevars(function).nonlocals
-    return tuple(
-        own
-        for name, own in outer.items()
-        if name not in written
-        and not (isinstance(own, types.FunctionType) and own.__module__ != function.__module__)
-    )
-
-
-def digest(value: Any) -> str:
-    """Of nested settings and labelled data, by their contents. Functions count by their names."""
-    found = hashlib.blake2b(digest_size=12)
-    if isinstance(value, xr.DataTree):
-        value = {path: node.to_dataset() for path, node in value.subtree_with_keys}
-    elif isinstance(value, xr.DataArray):
-        value = [value.variable, dict(value.coords.variables)]
-    elif isinstance(value, xr.Dataset):
-        value = dict(value.variables)
-    elif isinstance(value, (pd.Series, pd.DataFrame)):
-        value = [list(getattr(value, "columns", ())), pd.util.hash_pandas_object(value).to_numpy()]
-    if isinstance(value, Mapping):
-        value = sorted(value.items(), key=lambda pair: repr(pair[0]))
-    if isinstance(value, (list, tuple)):
-        found.update("".join(map(digest, value)).encode())
-    elif isinstance(value, (xr.Variable, np.ndarray)):
-        found.update(repr((getattr(value, "dims", ()), value.shape)).encode())
-        rows = max(2**24 * len(value) // max(value.size, 1), 1) if value.ndim else 1
-        for begin in range(0, len(value) if value.ndim else 1, rows):  # Lazy data comes in parts.
-            part = np.asarray(value[begin : begin + rows] if value.ndim else value).ravel()
-            found.update(
-                pd.util.hash_array(
-                    part if part.dtype.kind in "biufmM" else part.astype(str).astype(object)
-                ).data
-            )
-    else:
-        found.update((getattr(value, "__name__", "") if callable(value) else repr(value)).encode())
-    return found.hexdigest()
+def _resolved(value: Any) -> Any:
+    """A lazy import would otherwise look different before and after the first call."""
+    try:
+        return value.resolve() if isinstance(value, types.LazyImportType) else value
+    except ImportError:  # The function may do without it.
+        return None

@@ -11,7 +11,8 @@ lazy from scipy.special import gammaincc
 
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.draws import draw_codes_by_group
-from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, Patterns, aggregate
+from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, Patterns, aggregate, distinct_rows
+from xr_tsgap.ks.data.samples import Sample
 from xr_tsgap.ks.diagnostics.identification import answers_decide_masks
 from xr_tsgap.ks.estimation.estimator import best_of
 from xr_tsgap.ks.estimation.fit import Fit
@@ -27,10 +28,18 @@ def _tallies(patterns: Patterns) -> np.ndarray:
     return np.array([np.einsum("r,rq->q", patterns.weights, answered == a) for a in (0, 1)])
 
 
+def _follow_a_rule(ignored: Fit, modelled: Fit) -> bool:
+    """Whether the answers decide the blanks, among those who were shown the commonest booklet."""
+    answers, weights, _ = modelled.patterns
+    booklets = distinct_rows(modelled.spec.treatment.masks(answers))[1]
+    rows = booklets == np.bincount(booklets, weights).argmax()
+    people = weights[rows] if modelled.sample.design is None else np.ones(rows.sum())
+    patterns = aggregate(answers[rows, : len(modelled.items)], people)
+    return answers_decide_masks(ignored.spec, Sample(patterns, None, people.sum()))
+
+
 def informative_items(ignored: Fit, modelled: Fit) -> int:
-    # Once the items that a rule withheld are marked, the other blanks are omissions.
-    is_marked = not modelled.spec.treatment.masks(modelled.patterns.answers).all()
-    if not is_marked and answers_decide_masks(ignored.spec, ignored.sample):
+    if _follow_a_rule(ignored, modelled):
         return 0
     table = modelled.structure.table
     return int(

@@ -1,5 +1,7 @@
 """Checks of fit whose cost does not grow with the number of possible patterns."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
@@ -49,31 +51,39 @@ def pair_residuals(fit: Fit, sample: Sample, design_effect: float) -> pd.DataFra
 
     completed, together, variance = _posterior_sums(fit, patterns)
     p_correct = spec.p_correct(fit.vector)[:n_items]
-    people = patterns.weights.sum() * spec.masses(fit.vector)
+    groups = np.zeros(len(patterns.weights), int) if patterns.groups is None else patterns.groups
+    people = np.bincount(groups, patterns.weights, spec.n_groups) @ spec.masses_by_group(fit.vector)
     modelled = _tables((p_correct * people) @ p_correct.T, p_correct @ people, people.sum())
     completed, modelled = (table[:, :, first, second] for table in (completed, modelled))
     # The first finds states that the model lacks, and the second answers that hang on each other.
     of_odds = _root_deviance(completed, modelled)
     of_errors = together[first, second] / np.sqrt(variance[first, second] + 1)
     z = np.where(abs(of_errors) > abs(of_odds), of_errors, of_odds)
-    z /= np.sqrt(_inflation(fit, sample, design_effect))
+    z /= np.sqrt(_inflation(fit, sample, design_effect, n))
 
     ratios = _log_odds(observed), _log_odds(observed - completed + modelled)
     columns = {"observed": ratios[0], "expected": ratios[1], "z": z}
     columns["p_adjusted"] = np.minimum(2 * ndtr(-abs(z)) * 2 * np.count_nonzero(n), 1)
+    if fit.estimator.method != "ML":  # The others' estimates are biased, and so misfit anyway.
+        columns["p_adjusted"][:] = np.nan
     columns = {name: np.where(n > 0, values, np.nan) for name, values in columns.items()}
     index = pd.MultiIndex([item_index(fit.items)] * 2, [first, second], names=["item", "other"])
     status = np.where(n > 0, "observed", "not observed")
     return pd.DataFrame({"n": n, **columns, "status": status}, index)
 
 
-def _inflation(fit: Fit, sample: Sample, design_effect: float) -> float:
+def _inflation(fit: Fit, sample: Sample, design_effect: float, n: np.ndarray) -> Any:
     """The variance of a residual. Among new people, the noise of the estimates adds to theirs."""
     fitted, given = fit.patterns.informative(), sample.patterns.informative()
     if np.array_equal(fitted.answers, given.answers) and np.allclose(fitted.weights, given.weights):
         return design_effect
     total = given.weights.sum()
-    return max(total / sample.n_effective, 1) + design_effect * total / fitted.weights.sum()
+    seen = pair_tables(Patterns(fitted.answers[:, : len(fit.items)], fitted.weights)).sum(
+        axis=(0, 1)
+    )
+    by_pair = n / seen[np.triu_indices(len(fit.items), 1)].clip(1)
+    ratio = np.maximum(total / fitted.weights.sum(), by_pair)
+    return max(total / sample.n_effective, 1) + design_effect * ratio
 
 
 def _posterior_sums(fit: Fit, patterns: Patterns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -41,10 +41,13 @@ def ideal_of(metric: Metric, truths: Iterable[np.ndarray]) -> float:
 
 
 def _poor_fills(truth: np.ndarray) -> Iterator[np.ndarray]:
-    """Too high, too low, too flat and out of step."""
+    """Too high, too low, too flat, too wide and out of step."""
     other = np.random.default_rng(0).permutation(truth)
     yield truth + abs(other - truth)
-    yield np.minimum(truth, other)
+    yield truth + truth.std()
+    yield np.minimum(truth, other)  # For a metric that takes no negative value.
+    yield truth - truth.std()
+    yield 3 * truth - 2 * truth.mean()
     yield np.full_like(truth, truth.mean())
     yield other
 
