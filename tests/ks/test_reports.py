@@ -74,7 +74,10 @@ def test_accuracy_is_the_share_of_right_calls(skills):
     assert_allclose(accuracy.state, right.mean(), atol=0.01)
     assert_allclose(accuracy.states, right.groupby(states).mean(), atol=0.04)
     assert_allclose(accuracy.items, (people.mastered == truth).mean(), atol=0.01)
-    assert_allclose(accuracy.skills, accuracy.items[["a", "c", "e"]])
+    called = skills.table[people.state.cat.codes][:, [0, 2, 4]]  # Each needs one skill.
+    chances = people.mastery[["a", "c", "e"]]
+    expected = chances.where(called, 1 - chances)[people.state.notna()].mean()
+    assert_allclose(accuracy.skills, expected)
 
 
 def test_item_fit_finds_the_item_that_lacks_a_skill():

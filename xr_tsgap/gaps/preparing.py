@@ -191,6 +191,8 @@ def _driver(container: Container, variable: Variable, given: Any) -> Cells:
     name = given if isinstance(given, Hashable) else None
     if variable.trusted or container.codes.of(name) == ():
         return values
+    if name is None and (codes := container.codes.for_all):  # The data's own are blank by now.
+        values = variable.without(values, codes)
     is_feature = name is not None and not container.many and name in variable.features
     if is_feature:  # The variable's own check will cover them.
         return values

@@ -44,6 +44,9 @@ class Reporting(Diagnosed):
     ) -> accuracy.ClassificationAccuracy:
         """How often the calls of `predict` are right, if the model holds.
 
+        A small sample makes a fit too sure of its calls. A few fits of simulated samples measure
+        that excess, and it is taken off.
+
         Parameters
         ----------
         data
@@ -67,7 +70,9 @@ class Reporting(Diagnosed):
         >>> df.ks.fit_blim(structure).classification_accuracy().skills.round(1).tolist()
         [0.9, 0.9]
         """
-        return accuracy.classification_accuracy(self.model, self.patterns_of(data, **reading))
+        return accuracy.classification_accuracy(
+            self, self.patterns_of(data, **reading), data is not None
+        )
 
     def item_fit(self) -> pd.DataFrame:
         """For each item, how well its answers follow from each person's other answers.

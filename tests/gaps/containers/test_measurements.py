@@ -258,3 +258,17 @@ def test_the_range_that_an_anomaly_inherits_is_refused_and_flags_are_not(lazy):
     assert flagged.tsgap.describe().n_missing == 240
     faulty = rain.where(np.arange(400) >= 70, -500 - rain)
     assert faulty.tsgap.describe().n_missing == 70
+
+
+def test_declared_codes_hold_for_a_separate_driver():
+    target, wind = (pd.Series(own) for own in np.random.default_rng(0).normal(size=(2, 300)))
+    wind = wind.mask(np.arange(300) % 10 == 0)
+    clean = target.tsgap.simulate("mar", 0.2, driver=wind, seed=0)
+    coded = target.tsgap.simulate("mar", 0.2, driver=wind.fillna(-9999), na_values=[-9999], seed=0)
+    assert coded.mask.equals(clean.mask)
+
+
+def test_a_feature_of_a_melted_table_is_no_column():
+    wide = pd.DataFrame({"time": range(9), "temp": 1.5, "wind": 2.5})
+    with pytest.raises(ValueError, match="a value of the column 'variable'"):
+        wide.melt("time").tsgap.simulate("mcar", 0.2, target="temp")

@@ -72,3 +72,11 @@ def test_everything_that_takes_a_dataset_takes_a_tree(tree, tmp_path):
 def test_a_tree_without_times():
     with pytest.raises(ValueError, match="No node"):
         xr.DataTree(xr.Dataset({"a": ("x", [1.0])})).tsgap.describe()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_rate_of_a_path_goes_before_that_of_a_name(order):
+    site = xr.Dataset({"t": ("time", np.sin(np.arange(100.0)))})
+    rates = dict([("hill/t", 0.5), ("t", 0.1)][::order])
+    sim = xr.DataTree.from_dict({"hill": site, "coast": site}).tsgap.simulate("mcar", rates)
+    assert sim.counts["rate"].to_dict() == {"hill/t": 0.5, "coast/t": 0.1}

@@ -254,7 +254,7 @@ def test_a_log_may_score_the_items_left_out_in_any_way():
     assert log.ks.from_long(items=["a", "b"]).patterns.tolist() == [[1, 0]]
 
 
-@pytest.mark.parametrize("people", [[1, "1"], ["p", "p "]])
+@pytest.mark.parametrize("people", [[1, "1"], [1.0, "1"], ["p", "p "]])
 def test_a_person_is_not_split_by_spelling(people):
     log = pd.DataFrame({"person": people, "item": ["a", "b"], "response": 1})
     with pytest.raises(ValueError, match="differ only in spacing or type"):
@@ -319,3 +319,9 @@ def test_a_few_people_with_blanks_are_no_table_of_frequencies():
     }
     df = pd.DataFrame(rows).assign(age=[9, 10, 9, 11, 10, 9, 10])
     assert df.ks.fit_blim(ks.space_from_prerequisites(list("abc"), [])).n_respondents == 7
+
+
+def test_several_columns_may_order_the_attempts():
+    log = pd.DataFrame({"day": [2, 1, 1], "n": [1, 3, 2], "response": [0, 0, 1]})
+    log = log.assign(person="p", item="a")
+    assert log.ks.from_long(attempts="first", order=["day", "n"]).to_frame()["a"].item() == 1

@@ -140,6 +140,9 @@ def test_a_real_course_is_read_but_not_listed(read):
         "depends_on",
         "Requires",
         "needs",
+        "has_prerequisite",
+        "predecessor",
+        "unlocked_by",
     ],
 )
 def test_the_header_says_which_column_holds_the_prerequisites(name):
@@ -150,3 +153,11 @@ def test_the_header_says_which_column_holds_the_prerequisites(name):
             "{a}",
             "{a, b}",
         ]
+
+
+@pytest.mark.parametrize("name", ["required_by", "Prerequisite of", "unlocks", "next_item"])
+@pytest.mark.parametrize("other", ["item", "exercise"])
+def test_a_header_may_name_what_an_item_leads_to(name, other):
+    table = pd.DataFrame({other: ["a"], name: ["b"]})
+    for own in table, table.iloc[:, ::-1]:
+        assert ks.space_from_prerequisites(["a", "b"], own).labels[1] == "{a}"

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap._messages import unknown
-from xr_tsgap.gaps.containers import codes
+from xr_tsgap.gaps.containers import codes, dtypes
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.containers.variables import LabelledVariable, Variable
@@ -116,6 +117,19 @@ class Container[Held: Variable](ABC):
 
 class LabelledContainer(Container[LabelledVariable]):
     """An xarray or pandas object, which gets its results back with its own labels."""
+
+    def without_invalid(self) -> Any:
+        """The object with NaN for all that is declared missing, as callers' functions need it."""
+        variables = []
+        if not isinstance(self.obj, (pd.Series, pd.DataFrame)):
+            with suppress(ValueError):  # The targets may be no measurements.
+                variables = [variable for variable, _ in self.targets("all")]
+        cleaned = {
+            one: one.backend.array(one.values)
+            for one in variables
+            if one.invalid != dtypes.NOTHING_INVALID
+        }
+        return self.with_gaps(cleaned, Runs()) if cleaned else self.obj
 
     def keep_labels(self) -> None:
         """Results are labelled on first use, by when the caller may have relabelled the input."""

@@ -139,6 +139,7 @@ class TableContainer(LabelledContainer):
     ) -> list[tuple[LabelledVariable, Cells]]:
         known = self.frame.columns.tolist()
         usual = self._measurements if self.many else lambda: known
+        self._refuse_features([*(() if target is None else self.listed(target)), *drivers])
         names = self.choose("column", target, drivers, known, usual)
         if not names:
             raise ValueError(
@@ -157,6 +158,16 @@ class TableContainer(LabelledContainer):
             threads_for(reordered),
         )
         return [(variable, None) for variable in variables]
+
+    def _refuse_features(self, labels: list[Any]) -> None:
+        key = self.table.feature
+        for label in labels if key in self.frame.columns else ():
+            if label not in self.frame.columns and label in set(self.frame[key].unique()):
+                raise ValueError(
+                    f"{label!r} is a value of the column {key!r}, and target and driver name "
+                    f"columns. To mask it alone, give missing_rate={{{label!r}: rate}}; to use it "
+                    "as a driver, pivot the table."
+                )
 
     def _variable(self, name: Hashable, raw: Any, room: np.ndarray | None) -> Column:
         if name in self.key_columns or (self.many and raw.dtype.kind in "mM"):

@@ -57,6 +57,9 @@ class Variable(ABC):
         convert = partial(dtypes.as_float, invalid=invalid, exact_for=exact_for)
         return self.backend.elementwise(convert, dtypes.working_dtype(raw.dtype), raw)
 
+    def without(self, values: Cells, fills: tuple[float, ...]) -> Cells:
+        return self._as_float(self.backend.array(values), dtypes.Invalid(fills))
+
     def without_surprises(self, values: Cells, called: str) -> Cells:
         """The values, which raise if they hold an undeclared code: now, or when they are read."""
         features = None

@@ -16,7 +16,8 @@ type Period = float | Mapping[Any, float | None] | None
 
 _DIRECTION = re.compile(
     r"(wd|wdir)(deg|degrees)?(avg|mean)?(\d+m?)?"
-    r"|.*(wind|wave|current|swell)(from|to)?(dir|deg|bearing)(?!.*(std|sd|sigma|var|count)).*"
+    r"|.*(wind|wave|current|swell)(from|to)?(dir(?!ect(?!ion))|deg|bearing)"
+    r"(?!.*(std|sd|sigma|var|count)).*"
 )
 
 
@@ -41,18 +42,16 @@ def period_of(variable: LabelledVariable, label: Hashable, given: Period) -> flo
     if standard.endswith(("_direction", "_azimuth_angle")) or (
         _DIRECTION.fullmatch(plain_name(name))
         and units.lower()[:3] in ("", "deg", "rad", "°")
-        and _is_within_a_turn(variable, label)
+        and ((units and variable.lazy) or _is_within_a_turn(variable, label))
     ):
         return 2 * math.pi if units.lower().startswith("rad") else 360.0
     return None
 
 
 def _is_within_a_turn(variable: LabelledVariable, label: Hashable) -> bool:
-    """WD may as well be a depth. Lazy data is taken at its name."""
-    if variable.lazy:
-        return True
+    """WD may as well be a depth. Of lazy data, two series are read to tell."""
     ids = np.flatnonzero(variable.pools == variable.features.index(label))
-    values = variable.pick(variable.values, ids[:: ids.size // 100 + 1])
+    values = variable.pick(variable.values, ids[:: ids.size // (2 if variable.lazy else 100) + 1])
     return not values.size or float((abs(values) > 360).mean()) < 0.05
 
 

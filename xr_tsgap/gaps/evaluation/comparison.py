@@ -12,7 +12,7 @@ lazy from matplotlib.axes import Axes
 
 from xr_tsgap._files import FilePath
 from xr_tsgap._labels import read_label, write_label
-from xr_tsgap._messages import unknown
+from xr_tsgap._messages import listing, unknown
 from xr_tsgap.gaps.evaluation import files, plots
 from xr_tsgap.gaps.evaluation.contests import Contest, select
 from xr_tsgap.gaps.evaluation.contrasts import Repeats
@@ -202,17 +202,37 @@ class Comparison:
             dim for dim in contest.shown.values.dims if dim not in ("scenario", "imputer", "repeat")
         ]
         several = [dim for dim in rest if contest.shown.values.sizes[dim] > 1]
-        shown = (self._contest(metric, several, selection, False) if several else contest).shown
+        shown = (
+            self._pooled_alike(contest, metric, several, selection) if several else contest.shown
+        )
         squeezed = (
             part.squeeze([dim for dim in rest if dim not in several], drop=True) for part in shown
         )
         return Repeats(*(part.transpose("scenario", ..., "repeat") for part in squeezed))
 
+    def _pooled_alike(
+        self, contest: Contest, metric: Hashable, dims: list[Any], selection: Mapping[str, Any]
+    ) -> Repeats:
+        """Over the features that every scenario masks. MAR spares its driver, and MCAR does not."""
+        for dim in set(dims) & set(self.grouped.dims) - set(self.totals.dims):
+            raise ValueError(
+                f"This shows one value for each imputer and scenario, so select one label of "
+                f"{dim!r} as well. ranking() lists every group."
+            )
+        scored, narrowed = contest.shown.scored, {}
+        for dim in (dim for dim in self.spread.dims if dim in dims):
+            masked = scored.any([other for other in scored.dims if other not in (dim, "scenario")])
+            if (common := masked.all("scenario")).any() and not common.all():
+                narrowed[dim] = common.get_index(dim)[common.values].tolist()
+        values, scored = self._contest(metric, dims, {**selection, **narrowed}, False).shown
+        of = listing(label for labels in narrowed.values() for label in labels)
+        return Repeats(values.assign_attrs({"of": of} if narrowed else {}), scored)
+
     def table(self, metric: Hashable = None, digits: int = 3, **selection: Any) -> pd.DataFrame:
         """Imputers by scenarios, as text like "0.412 ± 0.013" that is ready for `to_latex`.
 
-        That is the mean and the standard deviation over the repeats. Several features are pooled as
-        in `ranking`.
+        That is the mean and the standard deviation over the repeats. The features that all
+        scenarios mask are pooled as in `ranking`.
 
         Parameters
         ----------
@@ -278,7 +298,7 @@ class Comparison:
     ) -> "Axes":
         """Each imputer's error against the rate, with a band of one standard deviation.
 
-        Several features are pooled as in `ranking`.
+        Several features are pooled as in `table`.
 
         Parameters
         ----------

@@ -15,6 +15,7 @@ from xr_tsgap.gaps.evaluation.metrics.base import METRICS
 def label_of(values: xr.DataArray) -> str:
     name = as_text(values.name)
     units = f" [{as_text(values.attrs['units'])}]" if values.attrs.get("units", "1") != "1" else ""
+    units += f" of {as_text(values.attrs['of'])}" if "of" in values.attrs else ""
     return (
         name.upper() if values.name in METRICS and len(name) <= 4 and name != "bias" else name
     ) + units

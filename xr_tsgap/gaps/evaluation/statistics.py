@@ -36,6 +36,7 @@ def evaluate(
             for i, axis in enumerate(table.axes)
         )
         dims = [axis.name or own for axis, own in zip(table.axes, usual, strict=True)]
+        dims[1:] = [f"{dim}_2" if dim == dims[0] else dim for dim in dims[1:]]
         found = xr.DataArray(
             table.to_numpy(), [axis.to_flat_index().rename(None) for axis in table.axes], dims
         )

@@ -117,7 +117,7 @@ def _state_of(instance: Any) -> Any:
     call = getattr(inspect.getattr_static(instance, "__call__", None), "__code__", None)
     steps = _steps(call) if call else ()
     written = {step.argval for step in steps if step.opname == "STORE_ATTR"}
-    parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
+    parts: list[Any] = [list(part) if isinstance(part, Iterator) else part for part in reduced]
     if isinstance(parts[2] if len(parts) > 2 else None, dict):
         parts[2] = {name: own for name, own in parts[2].items() if name not in written} or None
     return parts

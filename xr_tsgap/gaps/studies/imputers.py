@@ -16,11 +16,10 @@ from xr_tsgap.gaps.containers.times.rulers import apart
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.evaluation.scoring import Scorer, VariableScorer
 from xr_tsgap.gaps.kernels.baselines import fill_along_time
+from xr_tsgap.gaps.studies.pipelines import restored
 
 type Imputer = Callable[[Any], Any] | Literal["mean", "last", "linear"] | Any
 BASELINES = ("mean", "last", "linear")
-_FOREIGN = 1.5
-"""A denoiser moves the observed values too, but by fewer standard deviations than this."""
 _COMPILED: set[str] = set()
 
 
@@ -160,26 +159,5 @@ def _transformed_together(
             "It "
             "must keep the rows and columns; leave out options such as add_indicator."
         )
-    if not np.allclose(filled[known := ~np.isnan(table[:, used])], table[:, used][known], 1e-4):
-        filled = _unscaled(filled, table[:, used], known)
-    table[:, used] = filled
+    table[:, used] = restored(model, filled, table[:, used])
     return {variable.name: table[place] for (variable, _), place in zip(group, places, strict=True)}
-
-
-def _unscaled(filled: np.ndarray, table: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """A pipeline that rescales before it imputes returns each column on another scale."""
-    for ours, theirs, seen in zip(table.T, (filled := filled.copy()).T, known.T, strict=True):
-        spread = theirs[seen].std()
-        mapped = (theirs - theirs[seen].mean()) * (ours[seen].std() / spread if spread else 1)
-        mapped += ours[seen].mean()
-        if np.allclose(mapped[seen], ours[seen], 1e-5, 1e-5 * ours[seen].std()):
-            theirs[:] = mapped
-        elif (np.diff(rising := theirs[seen][ours[seen].argsort()]) >= 0).all() and spread:
-            theirs[:] = np.interp(theirs, rising, np.sort(ours[seen]))
-        elif np.sqrt(np.mean((theirs[seen] - ours[seen]) ** 2)) > _FOREIGN * ours[seen].std() > 0:
-            raise ValueError(
-                "The transformer returned the observed values on a scale that cannot be undone, so "
-                "its fills are not in the data's units. Pass a function that fills and transforms "
-                "back."
-            )
-    return filled

@@ -6,9 +6,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from xr_tsgap.gaps import recipe
-from xr_tsgap.gaps.containers import Labelled, LabelledContainer, LabelledVariable, Reading
+from xr_tsgap.gaps.containers import (
+    Labelled,
+    LabelledContainer,
+    LabelledVariable,
+    Reading,
+    open_container,
+)
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.hiding import set_up_folds, set_up_removal
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION, make_key
@@ -99,13 +106,19 @@ class Drawer:
     """Draws the repeats of one setting. Its arguments are checked against the data once."""
 
     def __init__(self, obj: Labelled, name: Hashable, setting: Setting, seed: int) -> None:
-        self.obj, self.name, self.setting, self.seed = obj, name, setting, seed
+        self.given, self.name, self.setting, self.seed = obj, name, setting, seed
         self.options = options = dict(setting.arguments)
         self.reading = Reading(*(options.pop(field, None) for field in Reading._fields))
         self.choices = Choices(*(options.pop(field, None) for field in _CHOICES))._replace(
             folds=options.pop("folds", None),
             streams_version=options.pop("streams_version", STREAMS_VERSION),
         )
+
+    @cached_property
+    def obj(self) -> Labelled:
+        if isinstance(self.given, (pd.Series, pd.DataFrame)) and self.reading.na_values is None:
+            return self.given  # A table declares nothing itself, and opening it may take long.
+        return open_container(self.given, self.reading).without_invalid()
 
     def _seed(self, repeat: int) -> int:
         return int(make_key(self.seed, str(self.name), repeat))

@@ -33,7 +33,7 @@ def from_long(
     response: Hashable = "response",
     *,
     attempts: Literal["error", "first", "last", "best"] = "error",
-    order: Hashable | None = None,
+    order: Hashable | list[Hashable] | None = None,
     items: Iterable[Hashable] | None = None,
     na_values: Any = None,
     weights: Hashable = None,
@@ -55,7 +55,8 @@ def from_long(
         What to do when a person meets an item again: `"error"`, or keep the `"first"`, `"last"`
         or `"best"` answer.
     order
-        The column of numbers or times that says which attempt came first; by default the rows do.
+        The column of numbers or times that says which attempt came first, or a list of such
+        columns; by default the rows do.
     items
         The items to keep, even any that nobody saw; by default all that occur.
     na_values
@@ -78,8 +79,8 @@ def from_long(
     if order is not None and attempts not in ("first", "last"):
         raise ValueError("order is used only with attempts='first' or attempts='last'.")
     keys = person if isinstance(person, list) else [person]
-    named = (*keys, item, response, order, weights, clusters, groups)
-    *keys, item, response, order, weights, clusters, groups = _columns(log, named)
+    named = (*keys, item, response, weights, clusters, groups)
+    *keys, item, response, weights, clusters, groups = _columns(log, named)
     limits.check_memory(30 * len(log), "Take fewer people at a time.")
     by_key = [numbered(log[key]) for key in keys]
     rows, people = _people(by_key, keys)
@@ -105,7 +106,9 @@ def from_long(
     if not used.any():
         locate(items, seen, "item")
     if order is not None:
-        used = _in_time_order(log, order, np.flatnonzero(used))
+        used = np.flatnonzero(used)
+        for key in reversed(_columns(log, tuple(order) if isinstance(order, list) else (order,))):
+            used = _in_time_order(log, key, used)
     cells = rows[used], columns[used]
     keep = {"first": FIRST, "last": LAST}.get(attempts, BEST)
     table = SparseRows.of_log(*cells, answers[used], (len(people), len(items)), keep)
@@ -168,6 +171,8 @@ def _refuse_split_people(people: pd.Index) -> None:
     if people.dtype.kind in "iufmM":
         return
     spellings = people.astype(str).str.strip()
+    if people.inferred_type != "string":  # An empty line makes floats of a file's ids.
+        spellings = spellings.str.removesuffix(".0")
     if not spellings.is_unique:
         first, second = people[spellings == spellings[spellings.duplicated()][0]].tolist()[:2]
         raise ValueError(

@@ -1,15 +1,24 @@
 """How often a model's calls are right, by its own posteriors."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xr_tsgap.ks.core.patterns import Patterns
-from xr_tsgap.ks.models.beliefs import Receiver, beliefs_of
+from xr_tsgap.ks.core.blas import serial_blas
+from xr_tsgap.ks.core.draws import draw_codes_by_group, draw_positions
+from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, aggregate
+from xr_tsgap.ks.estimation.estimator import best_of
+from xr_tsgap.ks.estimation.fit import Fit
+from xr_tsgap.ks.estimation.smoothing import smooth
+from xr_tsgap.ks.models.beliefs import beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.models.skills import Skills
+
+_PEOPLE_PER_PARAMETER = 30
+"""With more, a fit overrates its own calls by less than half a point."""
+_SIMULATED_PEOPLE, _MOST_REPLICATES = 2000, 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,8 +32,8 @@ class ClassificationAccuracy:
     states
         By state, how often the people in it are placed in it. None for a course.
     items, skills
-        By item and by skill, how often the likeliest state is right about it. Without a
-        Q-matrix `skills` is None.
+        By item, how often `mastered` is right; by skill, how often the likeliest state is.
+        Without a Q-matrix `skills` is None.
     """
 
     state: float
@@ -44,33 +53,72 @@ class ClassificationAccuracy:
         return "\n".join(lines)
 
 
-def classification_accuracy(model: Parameters, patterns: Patterns) -> ClassificationAccuracy:
-    beliefs, structure = beliefs_of(model, patterns), model.structure
+@serial_blas
+def classification_accuracy(fit: Fit, patterns: Patterns, are_new: bool) -> ClassificationAccuracy:
+    structure, model = fit.structure, fit.model
+    found = _right_calls(model, model, patterns)
+    is_small = fit.sample.n_effective < _PEOPLE_PER_PARAMETER * fit.npar
+    if is_small and fit.method == "ML" and fit.spec.prior.n_listed:
+        excess = _optimism(fit, patterns if are_new else None)
+        found = {name: np.clip(own - excess[name], 0, 1) for name, own in found.items()}
+
+    def table(name: str, labels: Any) -> Any:
+        return pd.Series(found[name], labels(), name="accuracy") if name in found else None
+
+    return ClassificationAccuracy(
+        float(found["state"]),
+        table("states", lambda: structure.labels),
+        table("items", lambda: structure.item_labels),
+        table("skills", lambda: Skills.of(structure).labels),
+    )
+
+
+def _right_calls(caller: Parameters, truth: Parameters, patterns: Patterns) -> dict[str, Any]:
+    """The shares of the `caller`'s calls that are right, if the rows follow `truth`."""
+    calls = beliefs_of(caller, patterns)
+    judge = calls if truth is caller else beliefs_of(truth, patterns)
     shares = patterns.weights / patterns.weights.sum()
-    state, chance = beliefs.likeliest
-    if np.isnan(chance).any():
+    if np.isnan(calls.likeliest.chance).any():
         raise ValueError(
             "Some rows are impossible in this model; free a rate that is fixed at zero."
         )
+    mastery = None if judge is calls else calls.mastery()
 
-    def right_calls(calls: Callable[[np.ndarray], np.ndarray]) -> Receiver:
-        return lambda rows, own: shares[rows] @ np.where(calls(state[rows]), own, 1 - own)
+    def right(rows: slice, called: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        return shares[rows] @ np.where(called > 0.5, chances, 1 - chances)
 
-    skills = None
-    if structure.skill_map is not None:
-        known = Skills.of(structure)
-        skills = pd.Series(
-            beliefs.each_mean(known.shares, right_calls(lambda own: known.shares[own] > 0.5)),
-            known.labels,
-            name="accuracy",
-        )
-    return ClassificationAccuracy(
-        float(shares @ chance),
-        beliefs.accuracy_by_state(shares),
-        pd.Series(
-            beliefs.each_mastery(right_calls(beliefs.members)),
-            structure.item_labels,
-            name="accuracy",
-        ),
-        skills,
+    overall, by_state = judge.accuracy(shares, calls)
+    items = judge.each_mastery(
+        lambda rows, own: right(rows, own if mastery is None else mastery[rows], own)
     )
+    found = {"state": overall, "states": by_state, "items": items}
+    if caller.structure.skill_map is not None:
+        known, state = Skills.of(caller.structure).shares, calls.likeliest.state
+        found["skills"] = judge.each_mean(
+            known, lambda rows, own: right(rows, known[state[rows]], own)
+        )
+    return {name: own for name, own in found.items() if own is not None}
+
+
+def _optimism(fit: Fit, new: Patterns | None) -> dict[str, Any]:
+    """By how much fits of simulated samples overrate their calls, of `new` people if given."""
+    rng, n = np.random.default_rng(0), max(round(fit.sample.n_effective), 1)
+    excesses = []
+    for _ in range(min(_SIMULATED_PEOPLE // n + 1, _MOST_REPLICATES)):
+        sample = _simulated(fit.model, fit.patterns.informative(), n, rng)
+        vector = best_of(fit.estimator.run(sample, rng)).vector
+        vector = smooth(fit.likelihood(sample), vector) if fit.smoothing else vector
+        caller = Parameters(fit.structure, fit.spec, vector)
+        sample = sample if new is None else _simulated(fit.model, new, n, rng)
+        claimed, real = (_right_calls(caller, truth, sample) for truth in (caller, fit.model))
+        excesses.append({name: np.nan_to_num(claimed[name] - real[name]) for name in real})
+    return {name: np.mean([own[name] for own in excesses], axis=0) for name in excesses[0]}
+
+
+def _simulated(model: Parameters, like: Patterns, n: int, rng: np.random.Generator) -> Patterns:
+    """People with the masks and groups of `like`."""
+    spec, rows = model.spec, np.sort(draw_positions(like.weights, n, rng))
+    groups = None if like.groups is None else like.groups[rows]
+    codes = draw_codes_by_group(spec, model.vector, 0 * rows if groups is None else groups, rng)
+    codes = np.where(spec.treatment.masks(like.answers[rows]), codes, NOT_PRESENTED)
+    return aggregate(spec.treatment.answers(codes), np.ones(n), groups).informative()

@@ -52,6 +52,9 @@ def covariance_of(fit: Fit, generic: Dependence | None) -> tuple[Covariance, np.
     known[spec.simplex] *= max(
         boundary[spec.simplex].sum() ** 2 / _UNIFORM_PRECISION / spec.n_groups**2, 1
     )
+    # The likelihood of an empty state falls with a slope g, which leaves it about 2 / g of room.
+    slopes = (boundary * likelihood.gradient(likelihood.evaluate(x)))[spec.simplex]
+    known[spec.simplex] += (slopes / 2) ** 2
     if not boundary.any() and np.isfinite(likelihood.costs(len(free))[1]):
         information = likelihood.information(x, spec.free)[0]
 

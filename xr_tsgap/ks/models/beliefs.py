@@ -101,13 +101,17 @@ class Beliefs:
     def likeliest(self) -> Likeliest:
         return self._summary[1]
 
-    def accuracy_by_state(self, shares: np.ndarray) -> pd.Series | None:
-        """The chance that someone in each state is put in it, for rows with these shares."""
-        state, chance = self.likeliest
-        in_state = self.each_posterior(lambda rows, own, _: shares[rows] @ own)
+    def accuracy(self, shares: np.ndarray, caller: Beliefs) -> tuple[float, np.ndarray | None]:
+        """How often the `caller` puts rows with these shares in their state; and that by state."""
+        called, n_states = caller.likeliest.state, len(self.structure)
+
+        def sums(rows: slice, posterior: np.ndarray, _: np.ndarray) -> np.ndarray:
+            right = shares[rows] * posterior[np.arange(len(posterior)), called[rows]]
+            return np.array([np.bincount(called[rows], right, n_states), shares[rows] @ posterior])
+
+        right, in_state = self.each_posterior(sums)
         with np.errstate(invalid="ignore"):
-            found = np.bincount(state, shares * chance, len(self.structure)) / in_state
-        return pd.Series(found, self.structure.labels, name="accuracy")
+            return float(right.sum()), right / in_state
 
     @property
     def label_type(self) -> pd.CategoricalDtype:

@@ -69,14 +69,15 @@ class CourseBeliefs(Beliefs):
     def likeliest(self) -> Likeliest:
         return self._found[1]
 
-    def accuracy_by_state(self, shares: np.ndarray) -> None:
-        return None
+    def accuracy(self, shares: np.ndarray, caller: Beliefs) -> tuple[float, None]:
+        assert caller is self
+        return float(shares @ self.likeliest.chance), None
 
     @property
     def label_type(self) -> pd.CategoricalDtype:
         table = self.members(np.arange(len(self._found[0])))
         letters = sum(len(str(item)) + 2 for item in self.structure.items)
-        limits.check_memory(len(table) * letters, "Use mastered, or predict fewer rows at a time.")
+        limits.check_memory(len(table) * letters, "Use mastery, or predict fewer rows at a time.")
         return pd.CategoricalDtype(self.structure.spell(table))
 
     def members(self, states: np.ndarray) -> np.ndarray:

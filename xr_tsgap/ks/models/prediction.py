@@ -75,8 +75,11 @@ class Prediction:
 
     @cached_property
     def mastered(self) -> pd.DataFrame:
-        """Row by item, True for the items of the likeliest state."""
-        return self._of_state(self._structure.item_labels, self._beliefs.members)
+        """Row by item, True where `mastery` is above one half, in the rows with any evidence.
+
+        These calls err least. From few answers, the likeliest state holds far too few items.
+        """
+        return (self.mastery > 0.5) & self._beliefs.patterns.is_informative()[self._inverse, None]
 
     @cached_property
     def outer_fringe(self) -> pd.DataFrame:

@@ -16,8 +16,14 @@ __all__ = ["Clauses", "Prerequisites", "read_prerequisites"]
 
 type Prerequisites = Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataFrame
 
-_NEEDED = re.compile(r"(prereq|require|need|depend(son|enc)).*(?<!by)(?<!for)(?<!of)")
-"""Other headers of the prerequisites' column, without separators. "needed by" is the opposite."""
+_NEEDED = re.compile(
+    r"(has|direct)?(prereq|precond|predecessor|require|need|depend(son|enc|enton)|(unlock|enabl)edby).*"
+)
+_NEEDING = re.compile(
+    r"(is)?(prereq|precond|predecessor|require|need).*(by|for|of)"
+    r"|(unlock(?!edby)|enable(?!dby)|next|successor|leadsto|dependent(?!on)).*"
+)
+"""Other headers of the two columns, without separators. "needed by" heads the one that needs."""
 
 
 def read_prerequisites(
@@ -106,9 +112,13 @@ def _pair_columns(table: pd.DataFrame, labels: _Labels) -> tuple[int, int]:
         [k for k, name in enumerate(names) if name == role]
         for role in ("prerequisite", labels.kind)
     )
+    bare = [re.sub(r"[\W_]", "", name) for name in names]
+    needing = [k for k, name in enumerate(bare) if _NEEDING.fullmatch(name)]
     first = first or [
-        k for k, name in enumerate(names) if _NEEDED.fullmatch(re.sub(r"[\W_]", "", name))
+        k for k, name in enumerate(bare) if _NEEDED.fullmatch(name) and k not in needing
     ]
+    if needing and not (first and second):  # Beside "unlocks", "item" heads the prerequisites.
+        first, second = first or second, needing
     if len(first) == len(second) == 1:
         return first[0], second[0]
     is_matrix = all(name in labels for name in table.columns) and (
