@@ -1,6 +1,7 @@
 """A pretest and a posttest in one model, whose states are the pairs of a state before and after."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
@@ -105,7 +106,7 @@ class Change:
         """The mean number of items mastered after, minus that before."""
         return float(self.joint.spec.masses(self.joint.vector) @ self._gains)
 
-    @property
+    @cached_property
     def gain_by_item(self) -> pd.DataFrame:
         """By item, the `gain` in the share of people who master it.
 
@@ -115,7 +116,7 @@ class Change:
         mastered = self.structure.table.astype(float)
         return self._gain_table(mastered, mastered, item_index(self.structure.items))
 
-    @property
+    @cached_property
     def gain_by_skill(self) -> pd.DataFrame:
         """The same by skill, for the share of people whose state shows that they have it.
 
