@@ -75,7 +75,7 @@ def test_everything_equals_the_listed_computation(seed):
         ours, theirs = model.predict(data), listed.predict(table)
         for name in "mastery", "readiness", "log_probability":
             assert_allclose(getattr(ours, name), getattr(theirs, name), **CLOSE)
-        for name in "mastered", "ready", "outer_fringe":
+        for name in "state_items", "ready", "outer_fringe":
             assert getattr(ours, name).equals(getattr(theirs, name))
         assert ours.state.tolist() == theirs.state.tolist()
         assert_allclose(model.log_loss(data), listed.log_loss(table), **CLOSE)

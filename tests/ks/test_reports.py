@@ -73,7 +73,7 @@ def test_accuracy_is_the_share_of_right_calls(skills):
     right = pd.Series(people.state.cat.codes == states)
     assert_allclose(accuracy.state, right.mean(), atol=0.01)
     assert_allclose(accuracy.states, right.groupby(states).mean(), atol=0.04)
-    assert_allclose(accuracy.items, (people.mastered == truth).mean(), atol=0.01)
+    assert_allclose(accuracy.items, ((people.mastery > 0.5) == truth).mean(), atol=0.01)
     called = skills.table[people.state.cat.codes][:, [0, 2, 4]]  # Each needs one skill.
     chances = people.mastery[["a", "c", "e"]]
     expected = chances.where(called, 1 - chances)[people.state.notna()].mean()

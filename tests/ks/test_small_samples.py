@@ -1,4 +1,4 @@
-"""What a fit says of itself where people or answers are few beside its parameters."""
+"""What a fit says of itself where people are few beside its parameters."""
 
 import numpy as np
 import pandas as pd
@@ -34,16 +34,3 @@ def test_the_errors_of_prevalences_are_near_their_real_size():
     found = pd.concat(df.ks.fit_blim(structure).skill_prevalence for structure, _, df in samples)
     assert found["std_error"].median() < 1.5 * ((found["estimate"] - 0.5) ** 2).mean() ** 0.5
     assert ((found["lower"] < 0.5) & (found["upper"] > 0.5)).mean() > 0.92
-
-
-def test_few_answers_to_a_course_do_not_pass_for_knowing_nothing():
-    rng = np.random.default_rng(0)
-    course = ks.Course(range(60), [(rng.integers(max(i - 5, 0), i), i) for i in range(1, 60)])
-    truth = ks.SLM(course, 0.75, beta=0.0, eta=0.0).simulate(500, seed=0).astype(bool)
-    answers = (truth ^ (rng.random(truth.shape) < 0.2)).astype(float)
-    people = ks.SLM(course, 0.75, beta=0.2, eta=0.2).predict(
-        answers.where(rng.random(truth.shape) < 0.1)
-    )
-    evident = people.state.notna()
-    assert people.mastered[evident].equals(people.mastery[evident] > 0.5)
-    assert not people.mastered[~evident].any(axis=None)

@@ -250,3 +250,25 @@ def test_a_monthly_series_beside_a_daily_one():
 
 def test_a_logger_that_has_just_resumed():
     assert ones(HOURS[:5000].delete(slice(1000, 4992))).tsgap.gaps()["length"].tolist() == [3992]
+
+
+@pytest.mark.parametrize("minutes", [30, 15, 1])
+def test_extra_readings_neither_make_nor_hide_gaps(minutes):
+    rng, hours = np.random.default_rng(0), pd.date_range("2013", periods=3000, freq="h")
+    offsets = pd.to_timedelta(rng.integers(1, 60 // minutes, 400) * minutes, "min")
+    extra = hours[rng.choice(2900, 400, replace=False)] + offsets
+    summary = pd.Series(1.0, hours.delete(range(2950, 2957)).union(extra)).tsgap.describe()
+    assert summary.n_missing == 7 and summary.step == np.timedelta64(1, "h")
+
+
+@pytest.mark.parametrize("sites", [["a"], ["a", "b"]])
+def test_the_end_of_each_interval_in_the_index_is_no_series(sites):
+    starts = pd.date_range("2013", periods=100, freq="30min")
+    stamps = {"TIMESTAMP_START": starts, "TIMESTAMP_END": starts.shift(1)}
+    one = pd.DataFrame(
+        {name: own.strftime("%Y%m%d%H%M").astype(int) for name, own in stamps.items()}
+    )
+    one["flux"] = np.where(np.arange(100) // 10 == 3, np.nan, 1.5)
+    table = pd.concat(one.assign(site=site) for site in sites).set_index(["site", *stamps])
+    assert table.tsgap.gaps(time="TIMESTAMP_START")["length"].tolist() == [10] * len(sites)
+    assert table.droplevel("TIMESTAMP_END").tsgap.gaps()["length"].tolist() == [10] * len(sites)

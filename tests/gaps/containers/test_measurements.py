@@ -254,6 +254,8 @@ def test_the_range_that_an_anomaly_inherits_is_refused_and_flags_are_not(lazy):
     rain = rain.chunk(100) if lazy else rain
     with pytest.raises(ValueError, match="anomaly"):
         (rain - rain.mean()).tsgap.describe()
+    with pytest.raises(ValueError, match="units have changed"):
+        (rain - 273).tsgap.describe()
     flagged = rain.where(np.arange(400) >= 240, -1 - np.arange(400) % 3)
     assert flagged.tsgap.describe().n_missing == 240
     faulty = rain.where(np.arange(400) >= 70, -500 - rain)

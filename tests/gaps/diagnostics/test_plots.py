@@ -94,3 +94,23 @@ def test_a_map_shows_each_cell_in_its_place():
     assert titles[0].startswith("real, 2020") and titles[1].startswith("simulated, 2020")
     with pytest.raises(ValueError, match="two coordinates"):
         da[:, 1, 1].tsgap.simulate("mcar", 0.3).plot_map()
+
+
+@pytest.mark.parametrize("west", [0, -180])
+def test_a_region_at_both_ends_of_the_longitudes_is_drawn_in_one_piece(west):
+    lon = (np.arange(-4.0, 5) % 360) + west
+    grid = xr.DataArray(np.ones((2, 3, 9)), {"time": [0, 1], "lat": [1.0, 2, 3], "lon": lon})
+    ax = grid.tsgap.simulate("mcar", 0.3, seed=0).plot_map(plt.subplots()[1])
+    assert np.ptp(ax.get_xlim()) == 9
+
+
+def test_each_month_has_a_column():
+    months = pd.Series(1.0, pd.date_range("2020", periods=48, freq="MS"))
+    assert (
+        months.tsgap.simulate("mcar", 0.3, seed=0)
+        .plot(plt.subplots()[1])
+        .images[0]
+        .get_array()
+        .shape[1]
+        == 48
+    )

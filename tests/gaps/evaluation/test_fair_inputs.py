@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
-from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
+from sklearn.impute import IterativeImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -75,7 +75,7 @@ def test_a_pipeline_is_undone_beyond_the_observed_values():
 
 
 def test_columns_that_a_transformer_reorders_are_put_back():
-    parts = make_column_transformer((KNNImputer(), [1, 2]), (SimpleImputer(), [0]))
+    parts = make_column_transformer((FunctionTransformer(), [1, 2]), (SimpleImputer(), [0]))
     imputers = {"parts": parts, "mean": "mean"}
     result = alike_columns().tsgap.benchmark(imputers, [POINTS], target="a", seed=0)
     assert_allclose(*result.scores["rmse"])
@@ -87,9 +87,15 @@ def test_a_statistic_may_be_a_table_of_pairs():
     assert_allclose(result.truths["corr"], df.corr())
 
 
-@pytest.mark.parametrize(("name", "scale"), [("shortwave_direct", 300), ("WD", 2000)])
+@pytest.mark.parametrize(("name", "scale"), [("shortwave_dir", 300), ("WD", 2000)])
 @pytest.mark.parametrize("lazy", [False, True])
 def test_values_that_only_sound_like_directions_are_no_angles(name, scale, lazy):
     da = xr.DataArray(np.linspace(0.7, 1, 100) * scale, dims="time", name=name)
     sim = (da.chunk(30) if lazy else da).tsgap.simulate(**POINTS, seed=0)
     assert_allclose(sim.score(sim.data.fillna(0)).mae, da.where(sim.injected).mean())
+
+
+def test_a_sweep_can_be_selected():
+    sweeps = {name: POINTS | {"missing_rate": [0.1, 0.3]} for name in "ab"}
+    result = DS["a"].tsgap.benchmark(["mean"], sweeps, seed=0)
+    assert result.table(sweep="b").equals(result.table().iloc[:, 2:])

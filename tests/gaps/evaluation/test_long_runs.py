@@ -108,6 +108,7 @@ def test_a_killed_study_does_only_what_is_missing(tmp_path, in_series):
     [
         ({"data": DA + 1e-9}, "data"),
         ({"data": DA.assign_coords(sample=["x", "y"])}, "data"),
+        ({"data": DA.assign_attrs(standard_name="wind_from_direction")}, "data"),
         ({"seed": 1}, "seed"),
         ({"scenarios": {"mine": lambda data, rng: data > 0}}, "scenarios"),
         ({"by": None}, "scores"),
@@ -199,6 +200,11 @@ def test_a_checkpoint_takes_an_imputer_whose_optional_import_is_absent(tmp_path)
         "import pandas\nSPAN = pandas.Timedelta(hours=N)\ndef fill(x): return x + SPAN",
         "class F:\n def __call__(self, x): return x + self.by\nfill = F()\nfill.by = N",
         "class F:\n def by(self): return N\n def __call__(self, x): return self.by()\nfill = F()",
+        "C = {'by': N}\ndef fill(x): C[len(x)] = x + C['by']",
+        "import functools\n@functools.cache\ndef by(): return N\ndef fill(x): return by()",
+        "class F:\n def __call__(self, x): self.m = self.m + x\nfill = F()\nfill.m = N",
+        "from sklearn.compose import ColumnTransformer as C\nM = C([('a', 'passthrough', [N])])\n"
+        "def fill(x): M.fit_transform(x)",
         "class Config: by = N\ndef fill(x): return x + Config.by",
         "from scipy.interpolate import CubicSpline as C\nfill = C([0, 1, 2], [0, N, 0])",
         "from sklearn.impute import SimpleImputer as S\nM = S().fit([[N]])\ndef fill(x): M",
@@ -228,3 +234,12 @@ def test_running_an_imputer_leaves_its_fingerprint(source):
     before = fingerprint(fill)
     fill([[1.0], [2.0]])
     assert fingerprint(fill) == before
+
+
+def test_an_edit_of_the_callers_own_module_counts(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    fill, found = defined("def fill(x):\n import my_settings\n return my_settings.BY"), []
+    for by in 5, 5, 101:
+        (tmp_path / "my_settings.py").write_text(f"BY = {by}")
+        found.append(fingerprint(fill))
+    assert found[0] == found[1] != found[2]

@@ -129,3 +129,13 @@ def test_one_year_keeps_its_season_in_another():
     data = pd.Series(1.0, pd.date_range("2022", periods=365))
     for seed in range(5):
         assert not transplant(data, 0.24, like, seed).injected["2022-05":"2022-11"].any()
+
+
+def test_a_donor_in_utc_keeps_its_gaps_at_night():
+    hours = pd.date_range("2020", periods=2400, freq="h", tz="Asia/Tokyo")
+    data = pd.Series(1.0, hours)
+    donor = data.mask((hours.hour < 6) & (np.random.default_rng(0).random(2400) < 0.8))
+    sim = data.tsgap.simulate(
+        "mcar", 0.1, pattern="transplant", like=donor.tz_convert("UTC"), seed=0
+    )
+    assert hours[sim.injected].hour.max() < 6

@@ -143,6 +143,7 @@ def test_a_real_course_is_read_but_not_listed(read):
         "has_prerequisite",
         "predecessor",
         "unlocked_by",
+        "dependent_upon",
     ],
 )
 def test_the_header_says_which_column_holds_the_prerequisites(name):
@@ -161,3 +162,9 @@ def test_a_header_may_name_what_an_item_leads_to(name, other):
     table = pd.DataFrame({other: ["a"], name: ["b"]})
     for own in table, table.iloc[:, ::-1]:
         assert ks.space_from_prerequisites(["a", "b"], own).labels[1] == "{a}"
+
+
+@pytest.mark.parametrize("name", ["unlock_condition", "unlocks_after", "enabler"])
+def test_any_other_header_beside_item_holds_the_prerequisites(name):
+    table = pd.DataFrame({"item": ["b"], name: ["a"]})
+    assert ks.space_from_prerequisites(["a", "b"], table).labels[1] == "{a}"

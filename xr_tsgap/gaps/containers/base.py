@@ -124,11 +124,12 @@ class LabelledContainer(Container[LabelledVariable]):
         if not isinstance(self.obj, (pd.Series, pd.DataFrame)):
             with suppress(ValueError):  # The targets may be no measurements.
                 variables = [variable for variable, _ in self.targets("all")]
-        cleaned = {
-            one: one.backend.array(one.values)
-            for one in variables
-            if one.invalid != dtypes.NOTHING_INVALID
-        }
+        cleaned = {}
+        for one in (one for one in variables if one.invalid != dtypes.NOTHING_INVALID):
+            with suppress(
+                ValueError
+            ):  # A stale range matters only in a target, which raises later.
+                cleaned[one] = one.backend.array(one.values)
         return self.with_gaps(cleaned, Runs()) if cleaned else self.obj
 
     def keep_labels(self) -> None:

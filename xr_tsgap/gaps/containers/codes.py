@@ -92,29 +92,21 @@ def refuse_codes(values: np.ndarray, called: str, features: Any, in_part: bool) 
     return values
 
 
-def refuse_stale_range(
-    invalid: dtypes.Invalid, called: str, in_part: bool, values: np.ndarray, raw: np.ndarray
-) -> np.ndarray:
+def refuse_stale_range(invalid: dtypes.Invalid, called: str, raw: np.ndarray) -> None:
     """Attributes outlive arithmetic, and the range of other values would blank these.
 
     Flags beyond a true range take a few values, while measurements take many.
     """
-    outside = dtypes.as_float(raw[np.isnan(values)], dtypes.Invalid(invalid.fills))
-    outside = outside[np.isfinite(outside)]
-    inside = values[np.isfinite(values)]
-    share = outside.size / max(outside.size + inside.size, 1)
-    is_stale = share > 0.4 and len(pd.unique(outside)) > (20 if inside.size or in_part else 1)
-    if is_stale and in_part:  # A fault may fill one chunk, but lies apart from the sound values.
-        beyond = np.median(np.maximum(invalid.low - outside, outside - invalid.high))
-        is_stale = inside.size > 20 and beyond < 3 * inside.std()
-    if is_stale:
+    values = dtypes.as_float(raw, dtypes.Invalid(invalid.fills))
+    outside = values[(values < invalid.low) | (values > invalid.high)]
+    share = outside.size / max(int(np.count_nonzero(~np.isnan(values))), 1)
+    if share > 0.4 and len(pd.unique(outside)) > (20 if share < 1 else 1):
         raise ValueError(
             f"{called} has {share:.0%} of its values outside "
             f"its valid range, {invalid.low:g} to {invalid.high:g}. If its units have changed or "
             "it is an anomaly, remove the attributes valid_range, valid_min and valid_max. If "
             "those values are invalid, blank them with where()."
         )
-    return values
 
 
 def _groups_in_doubt(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

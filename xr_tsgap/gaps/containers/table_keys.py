@@ -12,7 +12,7 @@ import pandas as pd
 from xr_tsgap._messages import listing, unknown
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.containers.base import Reading, sorted_codes
-from xr_tsgap.gaps.containers.table_layout import usual_feature_key, usual_time
+from xr_tsgap.gaps.containers.table_layout import repeats_time, usual_feature_key, usual_time
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.containers.times.parsing import (
     advice_on_repeats,
@@ -73,6 +73,7 @@ class TableKeys:
             levels = frame.index.names if frame.index.nlevels > 1 else []
             stacked = self.time_names[0] in levels
             sample = [name for name in levels if stacked and name not in self.time_names]
+            sample = [name for name in sample if not repeats_time(frame.index, name, time)]
         self.feature = (
             usual_feature_key(frame, sample) if reading.feature is None else reading.feature
         )

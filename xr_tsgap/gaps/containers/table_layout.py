@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from xr_tsgap._messages import listing
@@ -28,6 +29,8 @@ def usual_time(frame: pd.DataFrame) -> Any:
     if "time" in index.names:
         return "time"
     dated = [level.name for level in levels if is_dated(level) or is_dated_text(level)]
+    if not dated and len(levels) > 1 and "time" not in frame.columns:
+        dated = [own.name for own in levels if is_time_name(own.name) and is_dated_number(own, 8)]
     if not dated and "time" in frame.columns and not _is_time_of_day(frame["time"]):
         return "time"
     if not dated and (len(levels) > 1 or not is_dated_number(index[:100], 8)):
@@ -43,6 +46,16 @@ def usual_time(frame: pd.DataFrame) -> Any:
             "Name the one that does with time=."
         )
     return dated[0] if dated else index.name
+
+
+def repeats_time(index: Any, name: Hashable, time: Any) -> bool:
+    """Whether a level is a second stamp, such as each interval's end, and so no series' key."""
+    level = index.levels[index.names.index(name)]
+    if time not in index.names or not (is_time_name(name) or is_dated(level)):
+        return False
+    ours, theirs = (index.codes[index.names.index(own)].astype(np.int64) for own in (name, time))
+    pairs = len(pd.unique(theirs * (len(level) + 1) + ours))
+    return pairs == len(pd.unique(ours)) == len(pd.unique(theirs))
 
 
 def _time_columns(frame: pd.DataFrame) -> list[Any]:

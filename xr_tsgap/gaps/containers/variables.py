@@ -47,10 +47,8 @@ class Variable(ABC):
         called = dtypes.called(self.name)
         values = self._as_float(self.raw, self.invalid, exact_for=called)
         if self.invalid[1:] != dtypes.NOTHING_INVALID[1:]:
-            check = partial(codes.refuse_stale_range, self.invalid, called, self.lazy)
-            values = self.backend.elementwise(
-                check, dtypes.working_dtype(self.raw.dtype), values, self.raw
-            )
+            check = partial(codes.refuse_stale_range, self.invalid, called)
+            values = self.backend.checked(values, check, self.raw)
         return self.without_surprises(values, called) if self.lazy and not self.trusted else values
 
     def _as_float(self, raw: Any, invalid: dtypes.Invalid, exact_for: str | None = None) -> Cells:

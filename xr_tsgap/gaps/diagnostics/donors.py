@@ -1,7 +1,7 @@
 """The donor of a transplant: its series for each of the data's, and how it may move in time."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -151,6 +151,14 @@ def _positions(held: pd.Index, wanted: pd.Index) -> np.ndarray:
     return held.get_indexer(wanted) if held.is_unique else np.array([-1])
 
 
+def _first_times(theirs: Any, ours: Any) -> Iterator[Any]:
+    """Each on its site's clock. UTC is how times are stored, so there the other's clock holds."""
+    zones = [getattr(labels, "tz", None) for labels in (theirs, ours)]
+    if None not in zones and "UTC" in map(str, zones):
+        theirs = theirs.tz_convert(ours.tz)
+    return (wall_times(labels).min() for labels in (theirs, ours))
+
+
 def _moves(
     donor: TimeAxis, theirs: Slots, time: TimeAxis, ours: Slots
 ) -> tuple[int, np.ndarray, np.ndarray]:
@@ -163,7 +171,7 @@ def _moves(
                 f"like has a step of {pd.Timedelta(step, 's')}, and the data one of "
                 f'{pd.Timedelta(other, "s")}. Resample like, or use pattern="empirical".'
             )
-        first, start = (wall_times(axis.labels).min() for axis in (donor, time))
+        first, start = _first_times(donor.labels, time.labels)
         if type(first) is type(start):
             ahead = round((start - first).total_seconds() / step)
         day = round(DAY / step) if abs(DAY / step - round(DAY / step)) < 0.01 else 1

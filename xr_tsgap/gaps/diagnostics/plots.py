@@ -177,7 +177,10 @@ def _shares(rows: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, floa
         raise ValueError("No time lies in the selected range. Check it against sim.data.")
     first, last = min(own.min() for own in spans), max(own.max() for own in spans)
     longest = max(spans, key=len)
-    step = max(np.median(np.diff(longest)) if longest.size > 1 else 0, 0) or (last - first) or 1.0
+    intervals = np.diff(longest) if longest.size > 1 else np.zeros(1)
+    usual = np.quantile(intervals, 0.5, method="lower")
+    singles = intervals[abs(intervals - usual) <= 0.15 * abs(usual)]  # Months differ in length.
+    step = max(float(singles.mean()), 0) or (last - first) or 1.0
     n_columns = min(round((last - first) / step) + 1, MOST_COLUMNS)
     width = (last - first + step) / n_columns
     image = np.zeros((len(rows), n_columns, 3))

@@ -36,6 +36,9 @@ class Backend(Protocol):
     def elementwise(self, function: Callable[..., np.ndarray], dtype: Any, *arrays: Any) -> Cells:
         """An elementwise function of cell arrays and summaries."""
 
+    def checked(self, cells: Cells, check: Callable[[np.ndarray], None], raw: Any) -> Cells:
+        """The cells, once `check` has seen the values of `raw`, or a fair sample of them."""
+
     def per_cell(self, per_series: Summary, like: Cells) -> Cells:
         """One value for each series of `like`, made to broadcast against it."""
 

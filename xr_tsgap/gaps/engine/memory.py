@@ -92,6 +92,10 @@ class MemoryBackend:
     def derive(self, function: Callable[..., Any], *summaries: Summary) -> Summary:
         return function(*summaries)
 
+    def checked(self, cells: Cells, check: Callable[[np.ndarray], None], raw: Any) -> Cells:
+        check(raw)
+        return cells
+
     def elementwise(self, function: Callable[..., np.ndarray], dtype: Any, *arrays: Any) -> Cells:
         return function(*arrays)
 

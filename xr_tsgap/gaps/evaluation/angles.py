@@ -16,8 +16,8 @@ type Period = float | Mapping[Any, float | None] | None
 
 _DIRECTION = re.compile(
     r"(wd|wdir)(deg|degrees)?(avg|mean)?(\d+m?)?"
-    r"|.*(wind|wave|current|swell)(from|to)?(dir(?!ect(?!ion))|deg|bearing)"
-    r"(?!.*(std|sd|sigma|var|count)).*"
+    r"|.*(wind|(?<!short)(?<!long)wave|current|swell)(from|to)?(dir(?!ect(?!ion))|deg|bearing)"
+    r"(?!.*(std|sd|sigma|spread|var|count)).*"
 )
 
 

@@ -73,7 +73,8 @@ class Selecting:
             ]
         )
         values = values.rename(metric)
-        counts, values = (select(one, selection) for one in (counts.broadcast_like(values), values))
+        counts = counts.broadcast_like(values).assign_coords(sweep=values["sweep"])
+        counts, values = (select(one, selection) for one in (counts, values))
         return Contest.of(
             values,
             counts,

@@ -2,6 +2,7 @@
 
 import dis
 import hashlib
+import importlib.util
 import inspect
 import numbers
 import random
@@ -9,12 +10,16 @@ import sys
 import types
 from collections import deque
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+
+from xr_tsgap._messages import import_extra
 
 _DEEPEST = 40
 _COLLECTIONS = list, set, dict, deque
@@ -53,7 +58,8 @@ class _Walk:
 
 
 def _bytes_of(array: Any) -> Iterator[Any]:
-    yield repr((getattr(array, "dims", ()), array.shape)).encode()
+    meaning = [getattr(array, "attrs", {}).get(key) for key in ("standard_name", "units")]
+    yield repr((getattr(array, "dims", ()), array.shape, meaning)).encode()
     rows = max(2**24 * len(array) // max(array.size, 1), 1) if array.ndim else 1
     for begin in range(0, len(array) if array.ndim else 1, rows):  # Lazy data comes in parts.
         part = np.asarray(array[begin : begin + rows] if array.ndim else array).ravel()
@@ -61,7 +67,9 @@ def _bytes_of(array: Any) -> Iterator[Any]:
             yield from (own for name in part.dtype.names for own in _bytes_of(part[name]))
         else:
             is_plain = part.dtype.kind in "biufmM"
-            yield pd.util.hash_array(part if is_plain else np.frompyfunc(str, 1, 1)(part)).data
+            yield pd.util.hash_array(
+                part if is_plain else np.frompyfunc(str, 1, 1)(part.astype(object))
+            ).data
 
 
 def _parts_of(value: Any) -> Any:
@@ -69,11 +77,11 @@ def _parts_of(value: Any) -> Any:
         case xr.DataTree():
             return [{path: node.to_dataset() for path, node in value.subtree_with_keys}]
         case xr.DataArray():
-            return value.variable, dict(value.coords.variables)
+            return value.name, value.variable, dict(value.coords.variables)
         case xr.Dataset():
             return [dict(value.variables)]
         case pd.Series() | pd.DataFrame() | pd.Index():
-            return list(getattr(value, "columns", ())), _row_hashes(value)
+            return list(value.columns if value.ndim > 1 else [value.name]), _row_hashes(value)
         case Mapping():
             return list(value.items())
         case tuple() | list() | Set():
@@ -81,7 +89,7 @@ def _parts_of(value: Any) -> Any:
         case types.CodeType():
             return value.co_code, value.co_names, value.co_consts
         case types.ModuleType():
-            return [value.__name__]
+            return [_source_of(value.__name__)]
         case types.FunctionType() | type() if _is_installed(value):
             return value.__module__, value.__qualname__
         case types.FunctionType():
@@ -94,6 +102,8 @@ def _parts_of(value: Any) -> Any:
             return value.__func__, getattr(value, "__self__", None)
         case property():
             return [value.fget]
+    if inspect.isfunction(wrapped := inspect.getattr_static(value, "__wrapped__", None)):
+        return [wrapped]  # Under a cache or a compiler.
     return type(value), None if isinstance(value, _RANDOM) else _state_of(value)
 
 
@@ -105,7 +115,7 @@ def _row_hashes(table: Any) -> np.ndarray:
 
 
 def _state_of(instance: Any) -> Any:
-    """What a pickle of it would hold, without the attributes that a call of it sets."""
+    """What a pickle of it would hold, except the attributes that each call sets anew."""
     try:
         if hasattr(instance, "tolist"):  # The pickle of a tensor holds its address.
             return np.asarray(instance.tolist())
@@ -116,7 +126,8 @@ def _state_of(instance: Any) -> Any:
         return reduced
     call = getattr(inspect.getattr_static(instance, "__call__", None), "__code__", None)
     steps = _steps(call) if call else ()
-    written = {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    first = {step.argval: step.opname for step in reversed([*steps]) if "_ATTR" in step.opname}
+    written = {name for name, use in first.items() if use == "STORE_ATTR"}
     parts: list[Any] = [list(part) if isinstance(part, Iterator) else part for part in reduced]
     if isinstance(parts[2] if len(parts) > 2 else None, dict):
         parts[2] = {name: own for name, own in parts[2].items() if name not in written} or None
@@ -124,35 +135,52 @@ def _state_of(instance: Any) -> Any:
 
 
 def _is_installed(value: Any) -> bool:
-    """The code of libraries is known by its name."""
     name = value.__module__ or ""
-    path = getattr(sys.modules.get(name), "__file__", None) or ""
+    return _is_library(name, getattr(sys.modules.get(name), "__file__", None) or "")
+
+
+def _is_library(name: str, path: str) -> bool:
+    """The code of libraries is known by its name."""
     package = name.partition(".")[0]
     return package in sys.stdlib_module_names or package == "xr_tsgap" or "-packages" in path
 
 
+def _source_of(module: str) -> bytes | str:
+    """Of one of the caller's own modules, whether or not it has been imported yet."""
+    with suppress(ImportError, ValueError, AttributeError, OSError):
+        package: Any = importlib.util.find_spec(module.partition(".")[0])
+        if not _is_library(
+            module, package.origin or next(iter(package.submodule_search_locations))
+        ):
+            return Path(importlib.util.find_spec(module).origin).read_bytes()  # type: ignore[union-attr, arg-type]
+    return module
+
+
 def _of_function(function: types.FunctionType) -> tuple[Any, ...]:
-    """Its code, its defaults and the outer variables that it reads."""
+    """Its code, its defaults, and the outer variables and modules that it reads."""
     steps = list(_steps(function.__code__))
     outer = {
         step.argval: _resolved(function.__globals__.get(step.argval))
         for step in steps
         if step.opname == "LOAD_GLOBAL"
     }
-    outer |= inspect.getclosurevars(function).nonlocals
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # It has no value yet.
+            outer[name] = cell.cell_contents
+    texts = {step.argval for step in steps if isinstance(step.argval, str)}
+    found = dict(outer)
     for name, use in _uses(steps):
         own: Any = outer.get(name)
         if use == "=" or (use in _RECORDING and isinstance(own, _COLLECTIONS)):
-            outer.pop(name, None)  # A counter, a log or a cache is no setting.
+            # A counter, a log or a cache is no setting, but an entry that the code names is.
+            found[name] = {k: own[k] for k in texts if k in own} if isinstance(own, dict) else None
         elif use in ("fit", "fit_transform") and hasattr(own, "get_params"):
-            outer[name] = type(own), {k: v for k, v in own.get_params().items() if _is_setting(v)}
-    return function.__code__, function.__defaults__, function.__kwdefaults__, outer
-
-
-def _is_setting(parameter: Any) -> bool:
-    """The steps of a pipeline are fitted in place, and list their own parameters beside them."""
-    parts = parameter if isinstance(parameter, (list, tuple)) else ()
-    return not hasattr(parameter, "get_params") and all(map(_is_setting, parts))
+            with suppress(Exception):  # It is fitted in place, so only its parameters count.
+                found[name] = import_extra("sklearn.base", "examples").clone(own)
+        elif inspect.ismodule(own) and isinstance(_source_of(own.__name__), bytes):
+            found[name, use] = vars(own).get(use)
+    imported = [_source_of(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
+    return function.__code__, function.__defaults__, function.__kwdefaults__, found, imported
 
 
 def _uses(steps: list[dis.Instruction]) -> Iterator[tuple[Any, str]]:

@@ -1,6 +1,5 @@
 """A scikit-learn transformer's output, back in the order and the units of its input."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -18,20 +17,20 @@ def restored(model: Any, filled: np.ndarray, table: np.ndarray) -> np.ndarray:
     known = ~np.isnan(table)
     if np.allclose(filled[known], table[known], 1e-4):
         return filled
-    filled = _in_order(model, filled)
-    inverted = _inverted(model, filled)
+    filled, inverted = _in_order(model, filled), _in_order(model, _inverted(model, filled))
     if inverted.shape == table.shape and np.allclose(inverted[known], table[known], 1e-4):
         return np.where(np.isfinite(inverted), inverted, np.nan)
     return _unscaled(filled, table, known)
 
 
 def _in_order(model: Any, filled: np.ndarray) -> np.ndarray:
-    """A `ColumnTransformer` returns the columns in the order of its parts, and names them."""
-    for part in model, *(step for _, step in getattr(model, "steps", ())):
-        with suppress(AttributeError, TypeError, ValueError):
-            places = [int(re.split(r"(?:^|__)x", n)[-1]) for n in part.get_feature_names_out()]
-            if sorted(places) == list(range(filled.shape[1])) != places:
-                return filled[:, np.argsort(places)]
+    """A `ColumnTransformer` returns the columns in the order of its parts."""
+    columns = np.arange(filled.shape[1])
+    for step in reversed([step for _, step in getattr(model, "steps", [(None, model)])]):
+        parts = getattr(step, "transformers_", ())
+        places = [at for _, part, own in parts if part != "drop" for at in np.ravel(columns[own])]
+        if sorted(places) == columns.tolist():
+            filled = filled[:, np.argsort(places)]
     return filled
 
 

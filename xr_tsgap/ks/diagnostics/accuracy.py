@@ -32,7 +32,7 @@ class ClassificationAccuracy:
     states
         By state, how often the people in it are placed in it. None for a course.
     items, skills
-        By item, how often `mastered` is right; by skill, how often the likeliest state is.
+        By item, how often `mastery > 0.5` is right; by skill, how often the likeliest state is.
         Without a Q-matrix `skills` is None.
     """
 

@@ -29,13 +29,17 @@ def _tallies(patterns: Patterns) -> np.ndarray:
 
 
 def _follow_a_rule(ignored: Fit, modelled: Fit) -> bool:
-    """Whether the answers decide the blanks, among those who were shown the commonest booklet."""
+    """Whether the answers decide the blanks in each booklet that holds a tenth of them."""
     answers, weights, _ = modelled.patterns
-    booklets = distinct_rows(modelled.spec.treatment.masks(answers))[1]
-    rows = booklets == np.bincount(booklets, weights).argmax()
-    people = weights[rows] if modelled.sample.design is None else np.ones(rows.sum())
-    patterns = aggregate(answers[rows, : len(modelled.items)], people)
-    return answers_decide_masks(ignored.spec, Sample(patterns, None, people.sum()))
+    own, answered = np.hsplit(answers, 2)
+    booklets = distinct_rows(answered >= 0)[1]
+    blanks = np.bincount(booklets, weights * (answered == 0).sum(axis=1))
+    people = weights if modelled.sample.design is None else np.ones(len(weights))
+    samples = [
+        Sample(aggregate(own[booklets == one], people[booklets == one]), None, 0.0)
+        for one in np.flatnonzero(blanks > blanks.sum() / 10)
+    ]
+    return bool(samples) and all(answers_decide_masks(ignored.spec, one) for one in samples)
 
 
 def informative_items(ignored: Fit, modelled: Fit) -> int:

@@ -77,7 +77,9 @@ class CourseBeliefs(Beliefs):
     def label_type(self) -> pd.CategoricalDtype:
         table = self.members(np.arange(len(self._found[0])))
         letters = sum(len(str(item)) + 2 for item in self.structure.items)
-        limits.check_memory(len(table) * letters, "Use mastery, or predict fewer rows at a time.")
+        limits.check_memory(
+            len(table) * letters, "Use state_items, or predict fewer rows at a time."
+        )
         return pd.CategoricalDtype(self.structure.spell(table))
 
     def members(self, states: np.ndarray) -> np.ndarray:

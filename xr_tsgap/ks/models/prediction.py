@@ -74,12 +74,12 @@ class Prediction:
         return self._by_row(self._structure.item_labels, self._beliefs.each_mastery)
 
     @cached_property
-    def mastered(self) -> pd.DataFrame:
-        """Row by item, True where `mastery` is above one half, in the rows with any evidence.
+    def state_items(self) -> pd.DataFrame:
+        """Row by item, True for the items of the likeliest state.
 
-        These calls err least. From few answers, the likeliest state holds far too few items.
+        To call single items, take `mastery > 0.5`, which errs less.
         """
-        return (self.mastery > 0.5) & self._beliefs.patterns.is_informative()[self._inverse, None]
+        return self._of_state(self._structure.item_labels, self._beliefs.members)
 
     @cached_property
     def outer_fringe(self) -> pd.DataFrame:

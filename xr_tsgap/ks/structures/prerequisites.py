@@ -17,11 +17,11 @@ __all__ = ["Clauses", "Prerequisites", "read_prerequisites"]
 type Prerequisites = Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataFrame
 
 _NEEDED = re.compile(
-    r"(has|direct)?(prereq|precond|predecessor|require|need|depend(son|enc|enton)|(unlock|enabl)edby).*"
+    r"(has|direct)?(prereq|precond|predecessor|require|need|depend(son|enc|ent(up)?on)|(unlock|enabl)edby).*"
 )
 _NEEDING = re.compile(
     r"(is)?(prereq|precond|predecessor|require|need).*(by|for|of)"
-    r"|(unlock(?!edby)|enable(?!dby)|next|successor|leadsto|dependent(?!on)).*"
+    r"|(unlock|enable|next|successor|leadsto|dependent)s?(item|exercise|skill|topic|id|name)*"
 )
 """Other headers of the two columns, without separators. "needed by" heads the one that needs."""
 

@@ -31,19 +31,40 @@ class Pace(NamedTuple):
 
 def find_paces(intervals: np.ndarray, opens_series: np.ndarray, second: float | None) -> list[Pace]:
     """The steps, most used first. `second` is a second in the unit of the intervals."""
-    candidates = _candidates(intervals)
+    evened = _without_extras(intervals, opens_series)
+    candidates = _candidates(evened)
     ratios = np.diff(np.log(candidates[:, 0]), prepend=-np.inf)
     pace_of = np.cumsum(ratios > math.log(_SAME)) - 1
     chosen = np.zeros(intervals.size, np.int8)
     if pace_of[-1] > 0:
         scratch = np.zeros(len(candidates)), np.empty((intervals.size, len(candidates)), np.int8)
-        choose_steps(intervals, opens_series, candidates, *scratch, chosen)
+        choose_steps(evened, opens_series, candidates, *scratch, chosen)
     paces = []
     for number in range(pace_of[-1] + 1):
         if (at := np.flatnonzero(pace_of[chosen] == number)).size:
             guess = candidates[np.bincount(chosen[at]).argmax(), 0]
-            paces.append(_pace(intervals[at], at, guess, second))
+            # At a finer step, what looked like an extra reading is an ordinary one.
+            own = np.where(evened[at] < _SAME * guess, evened[at], intervals[at])
+            paces.append(_pace(own, at, guess, second))
     return sorted(paces, key=lambda pace: -pace.at.size)
+
+
+def _without_extras(intervals: np.ndarray, opens_series: np.ndarray) -> np.ndarray:
+    """The intervals, with the usual step for each part of one that an extra reading or two split.
+
+    Airports and wards add such readings to their routine, and they show no finer step.
+    """
+    step = np.quantile(intervals, 0.5, method="lower")
+    if intervals.min() == step or (intervals == step).mean() < 1 / 3:
+        return intervals
+    evened, joined = intervals.copy(), np.cumsum(opens_series)
+    for size in 2, 3, 2:  # The last turn takes those that lay between others.
+        firsts = np.flatnonzero(evened[: max(intervals.size + 1 - size, 0)] < step)
+        parts = np.add.outer(firsts, np.arange(size))
+        is_split = (evened[parts].sum(axis=1) == step) & (joined[parts[:, -1]] == joined[firsts])
+        beside = evened.take(np.add.outer(firsts, [-1, size]), mode="clip")
+        evened[parts[is_split & (beside == step).any(axis=1)]] = step
+    return evened
 
 
 def whole_steps(intervals: np.ndarray, step: float) -> np.ndarray:

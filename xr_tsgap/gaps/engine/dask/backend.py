@@ -122,6 +122,19 @@ class DaskBackend:
         cells = (late[i] if i in late else self._conform(read(x)) for i, x in enumerate(arrays))
         return on_blocks("cells", function, dtype, *cells)
 
+    def checked(self, cells: Cells, check: Callable[[np.ndarray], None], raw: Any) -> Cells:
+        """A single chunk may hold a sensor's fault, and all of them would cost another pass."""
+        picks = np.unique(np.linspace(0, raw.npartitions - 1, 9).astype(int))
+        blocks = (
+            raw.blocks[at] for at in zip(*np.unravel_index(picks, raw.numblocks), strict=True)
+        )
+        sample = da.concatenate([own.ravel()[:: own.size // 10**4 | 1] for own in blocks]).rechunk(
+            -1
+        )
+        passed = sample.map_blocks(partial(_passes, check), chunks=(1,), meta=np.empty(0, bool))
+        dtype = self.array(cells).dtype
+        return self.elementwise(_first, dtype, cells, passed[(None,) * (raw.ndim - 1)])
+
     def per_cell(self, per_series: Summary, like: Cells) -> Cells:
         if not is_summary(per_series):
             return per_series[..., None]
@@ -263,3 +276,12 @@ class DaskGroups:
 
     def ticks(self, ticks: np.ndarray | None) -> np.ndarray | None:
         return ticks
+
+
+def _passes(check: Callable[[np.ndarray], None], values: np.ndarray) -> np.ndarray:
+    check(values)
+    return np.ones(1, bool)
+
+
+def _first(cells: np.ndarray, _passed: np.ndarray) -> np.ndarray:
+    return cells
