@@ -272,3 +272,14 @@ def test_the_end_of_each_interval_in_the_index_is_no_series(sites):
     table = pd.concat(one.assign(site=site) for site in sites).set_index(["site", *stamps])
     assert table.tsgap.gaps(time="TIMESTAMP_START")["length"].tolist() == [10] * len(sites)
     assert table.droplevel("TIMESTAMP_END").tsgap.gaps()["length"].tolist() == [10] * len(sites)
+
+
+def test_lost_rows_of_a_finer_step_or_a_schedule_pass_for_no_extras():
+    hourly = pd.date_range("2013", periods=2000, freq="h")
+    fine = pd.date_range("2013-03-25 08:00", periods=800, freq="30min")
+    lost = np.random.default_rng(0).choice(np.arange(20, 780), 80, replace=False)
+    assert pd.Series(1.0, hourly.append(fine.delete(lost))).tsgap.describe().n_missing == 80
+    sites = {"a": pd.Series(1.0, hourly), "b": pd.Series(1.0, fine.delete(lost))}
+    assert pd.concat(sites, names=["site", "time"]).tsgap.describe().n_missing == 80
+    schedule = hourly[hourly.hour.isin([0, 6, 9, 12, 18])]
+    assert pd.Series(1.0, schedule.delete(52)).tsgap.describe().n_missing == 1

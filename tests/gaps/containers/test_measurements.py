@@ -274,3 +274,10 @@ def test_a_feature_of_a_melted_table_is_no_column():
     wide = pd.DataFrame({"time": range(9), "temp": 1.5, "wind": 2.5})
     with pytest.raises(ValueError, match="a value of the column 'variable'"):
         wide.melt("time").tsgap.simulate("mcar", 0.2, target="temp")
+
+
+@pytest.mark.parametrize("stations", [1, 2, 3])
+def test_a_fault_in_the_last_chunks_is_no_stale_range(stations):
+    values = np.random.default_rng(0).normal(size=(16, 400)) + 100 * (np.arange(400) >= 380)
+    da = xr.DataArray(values, dims=["station", "time"], attrs={"valid_max": 10.0})
+    assert da.chunk(station=stations, time=20).tsgap.describe().n_missing == 16 * 20

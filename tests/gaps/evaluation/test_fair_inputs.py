@@ -76,7 +76,7 @@ def test_a_pipeline_is_undone_beyond_the_observed_values():
 
 def test_columns_that_a_transformer_reorders_are_put_back():
     parts = make_column_transformer((FunctionTransformer(), [1, 2]), (SimpleImputer(), [0]))
-    imputers = {"parts": parts, "mean": "mean"}
+    imputers = {"nested": make_pipeline(make_pipeline(parts)), "mean": "mean"}
     result = alike_columns().tsgap.benchmark(imputers, [POINTS], target="a", seed=0)
     assert_allclose(*result.scores["rmse"])
 

@@ -205,6 +205,7 @@ def test_a_checkpoint_takes_an_imputer_whose_optional_import_is_absent(tmp_path)
         "class F:\n def __call__(self, x): self.m = self.m + x\nfill = F()\nfill.m = N",
         "from sklearn.compose import ColumnTransformer as C\nM = C([('a', 'passthrough', [N])])\n"
         "def fill(x): M.fit_transform(x)",
+        "from functools import *\ndef f(x, by): x\nfill = update_wrapper(partial(f, by=N), f)",
         "class Config: by = N\ndef fill(x): return x + Config.by",
         "from scipy.interpolate import CubicSpline as C\nfill = C([0, 1, 2], [0, N, 0])",
         "from sklearn.impute import SimpleImputer as S\nM = S().fit([[N]])\ndef fill(x): M",

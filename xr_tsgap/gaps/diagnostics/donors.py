@@ -154,7 +154,7 @@ def _positions(held: pd.Index, wanted: pd.Index) -> np.ndarray:
 def _first_times(theirs: Any, ours: Any) -> Iterator[Any]:
     """Each on its site's clock. UTC is how times are stored, so there the other's clock holds."""
     zones = [getattr(labels, "tz", None) for labels in (theirs, ours)]
-    if None not in zones and "UTC" in map(str, zones):
+    if None not in zones and {"UTC", "Etc/UTC", "GMT", "Etc/GMT"} & {*map(str, zones)}:
         theirs = theirs.tz_convert(ours.tz)
     return (wall_times(labels).min() for labels in (theirs, ours))
 

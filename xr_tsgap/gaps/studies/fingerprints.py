@@ -102,8 +102,8 @@ def _parts_of(value: Any) -> Any:
             return value.__func__, getattr(value, "__self__", None)
         case property():
             return [value.fget]
-    if inspect.isfunction(wrapped := inspect.getattr_static(value, "__wrapped__", None)):
-        return [wrapped]  # Under a cache or a compiler.
+    if hasattr(type(value), "cache_info") or type(value).__module__.startswith("numba."):
+        return [getattr(value, "__wrapped__", None)]  # A cache or a compiler has no settings.
     return type(value), None if isinstance(value, _RANDOM) else _state_of(value)
 
 

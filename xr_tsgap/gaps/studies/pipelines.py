@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
 
 _FOREIGN = 1.5
 """A denoiser moves the observed values too, but by fewer standard deviations than this."""
@@ -17,21 +18,23 @@ def restored(model: Any, filled: np.ndarray, table: np.ndarray) -> np.ndarray:
     known = ~np.isnan(table)
     if np.allclose(filled[known], table[known], 1e-4):
         return filled
-    filled, inverted = _in_order(model, filled), _in_order(model, _inverted(model, filled))
+    filled, inverted = _in_order(filled, table), _in_order(_inverted(model, filled), table)
     if inverted.shape == table.shape and np.allclose(inverted[known], table[known], 1e-4):
         return np.where(np.isfinite(inverted), inverted, np.nan)
     return _unscaled(filled, table, known)
 
 
-def _in_order(model: Any, filled: np.ndarray) -> np.ndarray:
-    """A `ColumnTransformer` returns the columns in the order of its parts."""
-    columns = np.arange(filled.shape[1])
-    for step in reversed([step for _, step in getattr(model, "steps", [(None, model)])]):
-        parts = getattr(step, "transformers_", ())
-        places = [at for _, part, own in parts if part != "drop" for at in np.ravel(columns[own])]
-        if sorted(places) == columns.tolist():
-            filled = filled[:, np.argsort(places)]
-    return filled
+def _in_order(filled: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """A `ColumnTransformer` moves columns. Each is known by rising with its observed values."""
+    if filled.shape != table.shape:
+        return filled
+    follows = np.empty((table.shape[1],) * 2, bool)
+    for own, column in zip(follows, table.T, strict=True):
+        rows = np.unique(column, return_index=True)[1]
+        rows = rows[~np.isnan(column[rows])][:: len(rows) // 500 + 1]
+        own[:] = (np.diff(filled[rows], axis=0) >= 0).all(axis=0)
+    order = linear_sum_assignment(follows * (len(follows) + np.eye(len(follows))), True)
+    return filled[:, order[1]] if follows[order].all() else filled
 
 
 def _inverted(model: Any, filled: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ class Pace(NamedTuple):
 
 def find_paces(intervals: np.ndarray, opens_series: np.ndarray, second: float | None) -> list[Pace]:
     """The steps, most used first. `second` is a second in the unit of the intervals."""
-    evened = _without_extras(intervals, opens_series)
+    evened = _without_extras(intervals, opens_series, second)
     candidates = _candidates(evened)
     ratios = np.diff(np.log(candidates[:, 0]), prepend=-np.inf)
     pace_of = np.cumsum(ratios > math.log(_SAME)) - 1
@@ -49,22 +49,44 @@ def find_paces(intervals: np.ndarray, opens_series: np.ndarray, second: float | 
     return sorted(paces, key=lambda pace: -pace.at.size)
 
 
-def _without_extras(intervals: np.ndarray, opens_series: np.ndarray) -> np.ndarray:
+def _without_extras(
+    intervals: np.ndarray, opens_series: np.ndarray, second: float | None
+) -> np.ndarray:
     """The intervals, with the usual step for each part of one that an extra reading or two split.
 
     Airports and wards add such readings to their routine, and they show no finer step.
     """
     step = np.quantile(intervals, 0.5, method="lower")
-    if intervals.min() == step or (intervals == step).mean() < 1 / 3:
+    is_short, is_usual = intervals < 0.999 * step, abs(intervals - step) < 1e-6 * step
+    # Between coarser steps, further readings are more likely part of a schedule.
+    if not is_short.any() or intervals.size < 20 or step > 3600 * (second or 0):
         return intervals
-    evened, joined = intervals.copy(), np.cumsum(opens_series)
-    for size in 2, 3, 2:  # The last turn takes those that lay between others.
-        firsts = np.flatnonzero(evened[: max(intervals.size + 1 - size, 0)] < step)
-        parts = np.add.outer(firsts, np.arange(size))
-        is_split = (evened[parts].sum(axis=1) == step) & (joined[parts[:, -1]] == joined[firsts])
-        beside = evened.take(np.add.outer(firsts, [-1, size]), mode="clip")
-        evened[parts[is_split & (beside == step).any(axis=1)]] = step
+    starts, ends = np.flatnonzero(np.diff(is_short, prepend=False, append=False)).reshape(-1, 2).T
+
+    def between(values: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        totals = np.append(0, values.cumsum())
+        return totals.take(last, mode="clip") - totals.take(first, mode="clip")
+
+    steps = between(intervals * is_short / step, starts, ends)
+    fits = (abs(steps - steps.round()) < 1e-3) & (steps < 3.5) & (ends - starts <= 3 * steps + 0.5)
+    # Where the finer step is in force, or the grid is thinned, few neighbours have the usual one.
+    bounds = np.append(np.flatnonzero(opens_series), intervals.size)
+    series = bounds.searchsorted(starts, side="right")
+    for reach in 12, 60:
+        first = np.maximum(starts - reach, bounds[series - 1])
+        last = np.minimum(ends + reach, bounds[series])
+        fits &= (ends <= last) & (between(is_usual, first, last) >= 0.3 * (last - first))
+    if _recurs(np.diff(starts)):
+        return intervals
+    evened = intervals.copy()
+    evened[np.flatnonzero(is_short)[fits.repeat(ends - starts)]] = step
     return evened
+
+
+def _recurs(distances: np.ndarray) -> bool:
+    """Readings that come at the same places of each cycle are a schedule, and no extras."""
+    lags = range(1, min(distances.size // 3, 7))
+    return any((distances[lag:] == distances[:-lag]).mean() > 0.6 for lag in lags)
 
 
 def whole_steps(intervals: np.ndarray, step: float) -> np.ndarray:

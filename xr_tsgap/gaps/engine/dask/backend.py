@@ -124,13 +124,12 @@ class DaskBackend:
 
     def checked(self, cells: Cells, check: Callable[[np.ndarray], None], raw: Any) -> Cells:
         """A single chunk may hold a sensor's fault, and all of them would cost another pass."""
-        picks = np.unique(np.linspace(0, raw.npartitions - 1, 9).astype(int))
-        blocks = (
-            raw.blocks[at] for at in zip(*np.unravel_index(picks, raw.numblocks), strict=True)
-        )
-        sample = da.concatenate([own.ravel()[:: own.size // 10**4 | 1] for own in blocks]).rechunk(
-            -1
-        )
+        if not raw.size:
+            return cells
+        picks = np.random.default_rng(0).permutation(raw.npartitions)[:16]
+        places = zip(*np.unravel_index(picks, raw.numblocks), strict=True)
+        stride = math.prod(raw.chunksize) // 10**4 | 1
+        sample = da.concatenate([raw.blocks[at].ravel()[::stride] for at in places]).rechunk(-1)
         passed = sample.map_blocks(partial(_passes, check), chunks=(1,), meta=np.empty(0, bool))
         dtype = self.array(cells).dtype
         return self.elementwise(_first, dtype, cells, passed[(None,) * (raw.ndim - 1)])
