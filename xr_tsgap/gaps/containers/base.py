@@ -126,9 +126,8 @@ class LabelledContainer(Container[LabelledVariable]):
                 variables = [variable for variable, _ in self.targets("all")]
         cleaned = {}
         for one in (one for one in variables if one.invalid != dtypes.NOTHING_INVALID):
-            with suppress(
-                ValueError
-            ):  # A stale range matters only in a target, which raises later.
+            # A stale range matters only in a target, which raises later.
+            with suppress(ValueError):
                 cleaned[one] = one.backend.array(one.values)
         return self.with_gaps(cleaned, Runs()) if cleaned else self.obj
 

@@ -78,9 +78,8 @@ def _inflation(fit: Fit, sample: Sample, design_effect: float, n: np.ndarray) ->
     if np.array_equal(fitted.answers, given.answers) and np.allclose(fitted.weights, given.weights):
         return design_effect
     total = given.weights.sum()
-    seen = pair_tables(Patterns(fitted.answers[:, : len(fit.items)], fitted.weights)).sum(
-        axis=(0, 1)
-    )
+    answers = Patterns(fitted.answers[:, : len(fit.items)], fitted.weights)
+    seen = pair_tables(answers).sum(axis=(0, 1))
     by_pair = n / seen[np.triu_indices(len(fit.items), 1)].clip(1)
     ratio = np.maximum(total / fitted.weights.sum(), by_pair)
     return max(total / sample.n_effective, 1) + design_effect * ratio
