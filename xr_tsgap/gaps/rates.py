@@ -94,12 +94,12 @@ def of_each_target[Held: Variable](
     drivers: Sequence[Hashable],
 ) -> dict[Held, list[OwnRate]]:
     """The keys name variables or columns, or else the features within them."""
-    # In a tree, a path is the exception to a plain name, which stands for several variables.
-    broad_first = sorted(
-        rates, key=lambda label: container.named(label) == [str(label).lstrip("/")]
-    )
-    by_name = {name: rates[label] for label in broad_first for name in container.named(label)}
-    by_name = {name: by_name[name] for label in rates for name in container.named(label)}
+    by_name: dict[Hashable, float] = {}
+    for label, rate in rates.items():
+        for name in container.named(label):
+            # In a tree, a path is the exception to a plain name, which stands for several.
+            if name not in by_name or "/" in str(label):
+                by_name[name] = rate
     if container.many and set(by_name) <= set(container.names):
         if target is not None and {v.name for v, _ in container.targets(target)} != set(by_name):
             raise ValueError("missing_rate and target name other targets. Leave target out.")

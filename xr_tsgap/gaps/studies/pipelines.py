@@ -20,7 +20,7 @@ def restored(model: Any, filled: np.ndarray, table: np.ndarray) -> np.ndarray:
         return filled
     filled, inverted = _in_order(filled, table), _in_order(_inverted(model, filled), table)
     if inverted.shape == table.shape and np.allclose(inverted[known], table[known], 1e-4):
-        return np.where(np.isfinite(inverted), inverted, np.nan)
+        return inverted
     return _unscaled(filled, table, known)
 
 

@@ -17,7 +17,7 @@ from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.models.skills import Skills
 
 _PEOPLE_PER_PARAMETER = 30
-"""With more, a fit overrates its own calls by less than half a point."""
+"""With more, the excess is too small to be worth the refits."""
 _SIMULATED_PEOPLE, _MOST_REPLICATES = 2000, 10
 
 

@@ -28,12 +28,12 @@ class Covariance(NamedTuple):
     """The mean factor by which weights and clusters raise the variances."""
 
 
-def on_the_boundary(fit: Fit, likelihood: Likelihood, squares: np.ndarray | None) -> np.ndarray:
-    """`squares` holds the sums of the free parameters' squared scores, if the fit is a maximum."""
+def on_the_boundary(fit: Fit, slopes: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
+    """At a maximum, `slopes` are the gradient and the free parameters' sums of squared scores."""
     spec, x = fit.spec, fit.vector
     found = spec.free & (np.minimum(x - spec.lower, spec.upper - x) <= AT_BOUND)
-    if squares is not None:  # EM nears a bound slowly, so ask whether a Newton step would cross it.
-        gradient = likelihood.gradient(likelihood.evaluate(x))
+    if slopes is not None:  # EM nears a bound slowly, so ask whether a Newton step would cross it.
+        gradient, squares = slopes
         ahead = np.where(gradient < 0, x - spec.lower, spec.upper - x)
         found[spec.free] |= abs(gradient[spec.free]) > ahead[spec.free] * squares
     return found
@@ -45,7 +45,8 @@ def covariance_of(fit: Fit, generic: Dependence | None) -> tuple[Covariance, np.
     spec, x, free = fit.spec, fit.vector, np.flatnonzero(fit.spec.free)
     likelihood = fit.likelihood(fit.patterns.informative())
     information = products = likelihood.score_products(x, spec.free)
-    boundary = on_the_boundary(fit, likelihood, products.diagonal())
+    gradient = likelihood.gradient(likelihood.evaluate(x))
+    boundary = on_the_boundary(fit, (gradient, products.diagonal()))
     # Taking boundary parameters for known would make the others look far too precise. So they stay
     # free, which the products of the scores allow and the curvature does not.
     known = np.where(boundary, _UNIFORM_PRECISION, 0.0)
@@ -53,8 +54,7 @@ def covariance_of(fit: Fit, generic: Dependence | None) -> tuple[Covariance, np.
         boundary[spec.simplex].sum() ** 2 / _UNIFORM_PRECISION / spec.n_groups**2, 1
     )
     # The likelihood of an empty state falls with a slope g, which leaves it about 2 / g of room.
-    slopes = (boundary * likelihood.gradient(likelihood.evaluate(x)))[spec.simplex]
-    known[spec.simplex] += (slopes / 2) ** 2
+    known[spec.simplex] += ((boundary * gradient)[spec.simplex] / 2) ** 2
     if not boundary.any() and np.isfinite(likelihood.costs(len(free))[1]):
         information = likelihood.information(x, spec.free)[0]
 

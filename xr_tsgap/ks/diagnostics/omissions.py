@@ -32,7 +32,7 @@ def _follow_a_rule(ignored: Fit, modelled: Fit) -> bool:
     """Whether the answers decide the blanks in each booklet that holds a tenth of them."""
     answers, weights, _ = modelled.patterns
     own, answered = np.hsplit(answers, 2)
-    booklets = distinct_rows(answered >= 0)[1]
+    booklets = distinct_rows(modelled.spec.treatment.masks(answers))[1]
     blanks = np.bincount(booklets, weights * (answered == 0).sum(axis=1))
     people = weights if modelled.sample.design is None else np.ones(len(weights))
     samples = [

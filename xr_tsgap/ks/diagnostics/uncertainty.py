@@ -55,7 +55,7 @@ class Diagnosed(Fit):
         self.require_people("A standard error")
         if self.is_maximum:
             return covariance_of(self, self.dependence)
-        return None, on_the_boundary(self, self.likelihood(self.patterns.informative()), None)
+        return None, on_the_boundary(self)
 
     @cached_property
     def precision(self) -> dict[str, Precision]:

@@ -57,11 +57,13 @@ def _without_extras(
     Airports and wards add such readings to their routine, and they show no finer step.
     """
     step = np.quantile(intervals, 0.5, method="lower")
-    is_short, is_usual = intervals < 0.999 * step, abs(intervals - step) < 1e-6 * step
+    is_short = intervals < 0.999 * step
     # Between coarser steps, further readings are more likely part of a schedule.
     if not is_short.any() or intervals.size < 20 or step > 3600 * (second or 0):
         return intervals
     starts, ends = np.flatnonzero(np.diff(is_short, prepend=False, append=False)).reshape(-1, 2).T
+    if _recurs(np.diff(starts)):
+        return intervals
 
     def between(values: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         totals = np.append(0, values.cumsum())
@@ -70,14 +72,13 @@ def _without_extras(
     steps = between(intervals * is_short / step, starts, ends)
     fits = (abs(steps - steps.round()) < 1e-3) & (steps < 3.5) & (ends - starts <= 3 * steps + 0.5)
     # Where the finer step is in force, or the grid is thinned, few neighbours have the usual one.
+    is_usual = abs(intervals - step) < 1e-6 * step
     bounds = np.append(np.flatnonzero(opens_series), intervals.size)
     series = bounds.searchsorted(starts, side="right")
     for reach in 12, 60:
         first = np.maximum(starts - reach, bounds[series - 1])
         last = np.minimum(ends + reach, bounds[series])
         fits &= (ends <= last) & (between(is_usual, first, last) >= 0.3 * (last - first))
-    if _recurs(np.diff(starts)):
-        return intervals
     evened = intervals.copy()
     evened[np.flatnonzero(is_short)[fits.repeat(ends - starts)]] = step
     return evened
