@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -107,7 +106,9 @@ class TableKeys:
         self.rows, self.bounds, labels = self._sort(kept)
         if self.rows is not None:  # Moving columns by each row's cell halves the cache misses.
             self._cell_of_row = places_in(self.rows, len(frame))
-        self.time = TimeAxis(self.time_name or "index", labels, self.bounds, reading.freq)
+        self.features = self._features()
+        features = self.features and self.features[0]
+        self.time = TimeAxis(self.time_name or "index", labels, self.bounds, reading.freq, features)
         self._merged: dict[tuple[Hashable, ...], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
     def room_for(self, columns: Sequence[Any]) -> Sequence[np.ndarray | None]:
@@ -198,8 +199,7 @@ class TableKeys:
         starts = self.bounds[:-1][ids]
         return starts if self.rows is None else self.rows[starts]
 
-    @cached_property
-    def features(self) -> tuple[np.ndarray, pd.Index] | None:
+    def _features(self) -> tuple[np.ndarray, pd.Index] | None:
         """Each series' feature, and the labels of the features that occur."""
         if self.feature is None:
             return None

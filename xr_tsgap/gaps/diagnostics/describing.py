@@ -170,7 +170,7 @@ def describe(
         by_feature = split_by_feature(variable.pools, len(labels), gaps[::3])
         lengths += [by_feature[i] for i in places]
         observed += list(np.bincount(variable.pools, by_id(counts), len(labels))[places])
-        steps += [variable.time.usual_step] * len(places)
+        steps += [variable.time.usual_step(i) for i in places.tolist()]
         if variable.feature is None:
             names.append(variable.name)
         else:

@@ -57,14 +57,14 @@ class Example:
         step = self.steps.get(variable.name, self.step)
         if not isinstance(step, np.timedelta64) or variable.time.per_second is None:
             return 1.0
-        ratio = step / variable.time.usual_step
+        ratio = step / variable.time.usual_step()
         return ratio if abs(np.log(ratio)) > 0.15 else 1.0
 
     def _of_data(self, donor: Container) -> list[_Entry]:
         donor.time.require_order()
-        self.step, self.by_name, entries = donor.time.usual_step, donor.many, []
+        self.step, self.by_name, entries = donor.time.usual_step(), donor.many, []
         for variable, _ in donor.targets(None):
-            self.steps[variable.name] = variable.time.usual_step
+            self.steps[variable.name] = variable.time.usual_step()
             source = cache(partial(lengths_by_feature, variable, None))
             for place, label in enumerate(variable.features):
                 labels = [variable.name] * donor.many + [label] * (variable.feature is not None)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.gaps.containers.times import expected
-from xr_tsgap.gaps.containers.times.expected import Expected
+from xr_tsgap.gaps.containers.times.expected import Absences, Expected
 from xr_tsgap.gaps.containers.times.parsing import ISO_DATE, is_text
 from xr_tsgap.gaps.containers.times.rulers import Ruler, apart, best_ruler, clock_of, per_second
 from xr_tsgap.gaps.containers.times.steps import usual
@@ -23,12 +23,20 @@ def positions(n_steps: int) -> pd.RangeIndex:
 
 
 class TimeAxis:
-    """The times of series that lie end to end at `bounds`; a grid has just one."""
+    """The times of series that lie end to end at `bounds`; a grid has just one.
+
+    `features` numbers what each series measures, if a table stacks several things.
+    """
 
     def __init__(
-        self, name: Hashable, labels: pd.Index, bounds: np.ndarray | None = None, freq: Any = None
+        self,
+        name: Hashable,
+        labels: pd.Index,
+        bounds: np.ndarray | None = None,
+        freq: Any = None,
+        features: np.ndarray | None = None,
     ) -> None:
-        self.name, self.labels, self.freq = name, labels, freq
+        self.name, self.labels, self.freq, self.features = name, labels, freq, features
         self.bounds = np.array([0, len(labels)]) if bounds is None else bounds
         self.is_declared = freq is not None and freq is not False and len(labels) > 0
         if self.is_declared:
@@ -89,8 +97,22 @@ class TimeAxis:
             return expected.declared(self.freq, self._instants, self.clock, self.bounds)
         if self._even_step:
             return Expected(Ruler(self._instants, self.clock), (self._even_step,))
-        found = expected.infer(self._ruler, self.bounds, self._inside)
-        return found if self.freq is None else found._replace(absences=expected.NO_ABSENCES)
+        return expected.infer(self._ruler, self.bounds, np.flatnonzero(self._inside))
+
+    @cached_property
+    def _of_each_feature(self) -> list[Expected] | None:
+        if self.is_declared or self._even_step or self.features is None or not self.features.any():
+            return None
+        cells = np.flatnonzero(self._inside)
+        return expected.of_each_feature(self.expected, self.bounds, cells, self.features)
+
+    @cached_property
+    def _absences(self) -> Absences:
+        if self.freq is False:
+            return expected.NO_ABSENCES
+        if self._of_each_feature is None:
+            return self.expected.absences
+        return expected.joined([own.absences for own in self._of_each_feature])
 
     @cached_property
     def step(self) -> float:
@@ -105,13 +127,13 @@ class TimeAxis:
         singles = intervals[abs(intervals - nominal) < nominal / 2]
         return usual(singles) if singles.size and not self.is_declared else nominal
 
-    @property
-    def usual_step(self) -> Any:
+    def usual_step(self, feature: int | None = None) -> Any:
         """The step to report, as a time or a number; missing on an irregular axis."""
-        ruler, steps, _ = (
-            self.expected if len(self.labels) >= len(self.bounds) else (None, (), None)
-        )
-        step = steps[0] * ruler.clock_units if steps and ruler and self.has_distances else np.nan
+        step = np.nan
+        if len(self.labels) >= len(self.bounds) and self.has_distances:
+            each = None if feature is None else self._of_each_feature
+            ruler, steps, _ = each[feature or 0] if each else self.expected
+            step = steps[0] * ruler.clock_units if steps else np.nan
         if self.per_second is None:
             return float(step)
         if np.isnan(step):
@@ -135,15 +157,15 @@ class TimeAxis:
     @cached_property
     def _stretches(self) -> np.ndarray:
         """Each absence's place among the intervals, with one before and after each series."""
-        cells, _, first, _ = self.expected.absences
+        cells, _, first, _ = self._absences
         return cells + self.bounds.searchsorted(cells, side="right") - (first < 0)
 
     @cached_property
     def _absent(self) -> tuple[np.ndarray | None, np.ndarray | None]:
-        if (self._even_step and not self.is_declared) or not self.expected.absences.cells.size:
+        if (self._even_step and not self.is_declared) or not self._absences.cells.size:
             return None, None
         counts = np.zeros(len(self.labels) + len(self.bounds) - 1)
-        counts[self._stretches] = self.expected.absences.counts
+        counts[self._stretches] = self._absences.counts
         ends = self.bounds[1:] + np.arange(len(self.bounds) - 1)
         starts = np.append(0, ends[:-1] + 1)
         margins = np.array([counts[starts], counts[ends]], np.int64)
@@ -163,7 +185,7 @@ class TimeAxis:
     @property
     def n_absent(self) -> np.ndarray:
         """For each series, the expected times that have no row."""
-        cells, counts, _, _ = self.expected.absences
+        cells, counts, _, _ = self._absences
         series = self.bounds.searchsorted(cells, side="right") - 1
         return np.bincount(series, counts, len(self.bounds) - 1)
 
@@ -210,7 +232,7 @@ class TimeAxis:
         start = self._instants.take(np.minimum(opening, stop - 1))
         end = self._instants.take(np.maximum(closing, first))
         if self.slots is not None:
-            series, absences = self.bounds.searchsorted(first), self.expected.absences
+            series, absences = self.bounds.searchsorted(first), self._absences
             start = self._or_absent(start, opening + series, absences.first)
             end = self._or_absent(end, closing + series + 1, absences.last)
         if not self.has_distances:
@@ -227,7 +249,7 @@ class TimeAxis:
         """`labels`, but for an absent time where the interval at one of `places` has some."""
         found = np.minimum(self._stretches.searchsorted(places), self._stretches.size - 1)
         absent = self._stretches[found] == places
-        cells = self.expected.absences.cells[found[absent]]
+        cells = self._absences.cells[found[absent]]
         return _replace(labels, absent, self.expected.ruler.shifted(cells, offsets[found[absent]]))
 
     def _resumed(self, closing: np.ndarray, at_end: np.ndarray) -> pd.Index:

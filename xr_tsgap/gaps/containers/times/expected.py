@@ -1,6 +1,7 @@
 """When a reading was due: the one model behind gap tables, gap lengths and durations."""
 
 import datetime
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from xr_tsgap.gaps.containers.times.steps import Pace, find_paces, usual, whole_
 
 _MOST_LISTED = 5 * 10**7
 """The most times that are listed one by one, to look for a calendar or to follow an offset."""
+_TELLING_INTERVALS, _BEYOND_CHANCE = 30, 6
+"""The intervals that a feature needs to overrule the others' step, or to show a jittered one."""
 
 
 class Absences(NamedTuple):
@@ -56,10 +59,9 @@ def stray_intervals(clock: np.ndarray, bounds: np.ndarray, second: float | None)
     return np.sort(cells[apart(clock[cells + 1], clock[cells]) > reach])
 
 
-def infer(ruler: Ruler, bounds: np.ndarray, inside: np.ndarray) -> Expected:
-    """The expected times that the rows themselves show. `inside` marks the usable intervals."""
-    cells = np.flatnonzero(inside)
-    intervals = apart(ruler.positions[1:], ruler.positions[:-1])[cells]
+def infer(ruler: Ruler, bounds: np.ndarray, cells: np.ndarray) -> Expected:
+    """The expected times that the rows themselves show, in the intervals that follow `cells`."""
+    intervals = _intervals(ruler, cells)
     if not intervals.size or not intervals.min() > 0:
         return Expected(ruler, ())
     series = bounds.searchsorted(cells, side="right")
@@ -80,9 +82,57 @@ def infer(ruler: Ruler, bounds: np.ndarray, inside: np.ndarray) -> Expected:
         return Expected(ruler, ())
     paces = [pace for pace in paces if pace.explained]
     parts = [_absences(ruler, pace, cells, series) for pace in paces]
-    joined = Absences(*map(np.concatenate, zip(*parts, strict=True)))
-    order = joined.cells.argsort()
-    return Expected(ruler, tuple(p.step for p in paces), Absences(*(x[order] for x in joined)))
+    return Expected(ruler, tuple(pace.step for pace in paces), joined(parts))
+
+
+def of_each_feature(
+    pooled: Expected, bounds: np.ndarray, cells: np.ndarray, features: np.ndarray
+) -> list[Expected] | None:
+    """What each feature's own rows show; None if all keep one clock. `features` are by series.
+
+    A daily blood test is not due at every hour just because the pulse is.
+    """
+    ruler, steps, absences = pooled
+    off = _off_grid(pooled, cells)
+    on_grid = off <= 1e-6 + 4 * np.median(off) * bool(steps)  # That allows for jitter.
+    if len(steps) == 1 and on_grid.all():
+        return None
+    of_cell, n_features = features[bounds.searchsorted(cells, side="right") - 1], features.max() + 1
+    of_absence = of_cell[cells.searchsorted(absences.cells)]
+    found = []
+    for at, absent in zip(
+        _places(of_cell, n_features), _places(of_absence, n_features), strict=True
+    ):
+        own, is_few = infer(ruler, bounds, cells[at]), at.size < _TELLING_INTERVALS
+        # Rows that are too few or too thin to show a step may still lie on that of the others.
+        if (is_few or not own.steps) and on_grid[at].sum() > 0.9 * at.size:
+            own = pooled._replace(absences=Absences(*(part[absent] for part in absences)))
+        elif at.size < _BEYOND_CHANCE and (_off_grid(own, cells[at]) > 1e-6).any():
+            own = Expected(ruler, ())
+        found.append(own)
+    return found
+
+
+def _off_grid(expected: Expected, cells: np.ndarray) -> np.ndarray:
+    """How far each interval is from a whole number of the finest step."""
+    if not expected.steps:
+        return np.full(cells.size, 0.5)
+    counts = _intervals(expected.ruler, cells) / min(expected.steps)
+    return abs(counts - counts.round())
+
+
+def joined(parts: Sequence[Absences]) -> Absences:
+    whole = Absences(*map(np.concatenate, zip(*parts, strict=True)))
+    order = whole.cells.argsort()
+    return Absences(*(part[order] for part in whole))
+
+
+def _places(codes: np.ndarray, n_codes: int) -> list[np.ndarray]:
+    return np.split(codes.argsort(kind="stable"), np.bincount(codes, None, n_codes).cumsum()[:-1])
+
+
+def _intervals(ruler: Ruler, cells: np.ndarray) -> np.ndarray:
+    return apart(ruler.positions[cells + 1], ruler.positions[cells])
 
 
 def _is_monthly(ruler: Ruler, pace: Pace) -> bool:
