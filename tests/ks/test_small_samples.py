@@ -34,3 +34,15 @@ def test_the_errors_of_prevalences_are_near_their_real_size():
     found = pd.concat(df.ks.fit_blim(structure).skill_prevalence for structure, _, df in samples)
     assert found["std_error"].median() < 1.5 * ((found["estimate"] - 0.5) ** 2).mean() ** 0.5
     assert ((found["lower"] < 0.5) & (found["upper"] > 0.5)).mean() > 0.92
+
+
+@pytest.mark.parametrize("method", ["MD", "MDML"])
+@pytest.mark.parametrize("n", [150, 3000])
+def test_minimum_discrepancy_does_not_overrate_its_calls(method, n):
+    excess = []
+    for rng in np.random.default_rng(0).spawn(3):
+        structure, mastered, df = dina(4, n, rng)
+        fit = df.ks.fit_blim(structure, method=method)
+        called = structure.table[fit.predict(df).state.cat.codes]
+        excess.append(fit.classification_accuracy().state - (called == mastered).all(axis=1).mean())
+    assert abs(np.mean(excess)) < 0.05

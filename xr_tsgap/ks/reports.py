@@ -44,8 +44,9 @@ class Reporting(Diagnosed):
     ) -> accuracy.ClassificationAccuracy:
         """How often the calls of `predict` are right, if the model holds.
 
-        A small sample makes a fit too sure of its calls. For an ML fit of listed states, a few
-        fits of simulated samples measure that excess, and it is taken off.
+        A small sample makes a fit too sure of its calls. With listed states, a few fits of
+        simulated samples measure that excess, and it is taken off. The calls of an MD or MDML fit
+        are judged by an ML fit, since those methods understate the error rates.
 
         Parameters
         ----------

@@ -1,6 +1,6 @@
 """How often a model's calls are right, by its own posteriors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,8 @@ import pandas as pd
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.draws import draw_codes_by_group, draw_positions
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, aggregate
-from xr_tsgap.ks.estimation.estimator import best_of
+from xr_tsgap.ks.data.samples import Sample
 from xr_tsgap.ks.estimation.fit import Fit
-from xr_tsgap.ks.estimation.smoothing import smooth
 from xr_tsgap.ks.models.beliefs import beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 from xr_tsgap.ks.models.skills import Skills
@@ -55,11 +54,11 @@ class ClassificationAccuracy:
 
 @serial_blas
 def classification_accuracy(fit: Fit, patterns: Patterns, are_new: bool) -> ClassificationAccuracy:
-    structure, model = fit.structure, fit.model
-    found = _right_calls(model, model, patterns)
-    is_small = fit.sample.n_effective < _PEOPLE_PER_PARAMETER * fit.npar
-    if is_small and fit.method == "ML" and fit.spec.prior.n_listed:
-        excess = _optimism(fit, patterns if are_new else None)
+    structure, truth = fit.structure, _judge(fit).model
+    found = _right_calls(fit.model, truth, patterns)
+    # A course has few parameters for its answers, and overrates its calls by about 0.01.
+    if fit.sample.n_effective < _PEOPLE_PER_PARAMETER * fit.npar and fit.spec.prior.n_listed:
+        excess = _optimism(fit, truth, patterns if are_new else None)
         found = {name: np.clip(own - excess[name], 0, 1) for name, own in found.items()}
 
     def table(name: str, labels: Any) -> Any:
@@ -71,6 +70,19 @@ def classification_accuracy(fit: Fit, patterns: Patterns, are_new: bool) -> Clas
         table("items", lambda: structure.item_labels),
         table("skills", lambda: Skills.of(structure).labels),
     )
+
+
+def _judge(fit: Fit) -> Fit:
+    """Minimum discrepancy understates the error rates, so an ML fit must judge its calls."""
+    if fit.method == "ML":
+        return fit
+    by_ml = replace(fit, estimator=replace(fit.estimator, method="ML"), smoothing=True)
+    return _refitted(by_ml, fit.sample, None)
+
+
+def _refitted(fit: Fit, sample: Sample, rng: np.random.Generator | None) -> Fit:
+    rules = fit.estimator, sample, fit.reading, fit.whole_counts, fit.smoothing
+    return Fit.from_restarts(fit.estimator.run(sample.patterns, rng), *rules)
 
 
 def _right_calls(caller: Parameters, truth: Parameters, patterns: Patterns) -> dict[str, Any]:
@@ -100,17 +112,17 @@ def _right_calls(caller: Parameters, truth: Parameters, patterns: Patterns) -> d
     return {name: own for name, own in found.items() if own is not None}
 
 
-def _optimism(fit: Fit, new: Patterns | None) -> dict[str, Any]:
+def _optimism(fit: Fit, truth: Parameters, new: Patterns | None) -> dict[str, Any]:
     """By how much fits of simulated samples overrate their calls, of `new` people if given."""
     rng, n = np.random.default_rng(0), max(round(fit.sample.n_effective), 1)
     excesses = []
     for _ in range(min(_SIMULATED_PEOPLE // n + 1, _MOST_REPLICATES)):
-        sample = _simulated(fit.model, fit.patterns.informative(), n, rng)
-        vector = best_of(fit.estimator.run(sample, rng)).vector
-        vector = smooth(fit.likelihood(sample), vector) if fit.smoothing else vector
-        caller = Parameters(fit.structure, fit.spec, vector)
-        sample = sample if new is None else _simulated(fit.model, new, n, rng)
-        claimed, real = (_right_calls(caller, truth, sample) for truth in (caller, fit.model))
+        sample = _simulated(truth, fit.patterns.informative(), n, rng)
+        refit = _refitted(fit, Sample(sample, None, sample.weights.sum()), rng)
+        sample = sample if new is None else _simulated(truth, new, n, rng)
+        claimed, real = (
+            _right_calls(refit.model, own, sample) for own in (_judge(refit).model, truth)
+        )
         excesses.append({name: np.nan_to_num(claimed[name] - real[name]) for name in real})
     return {name: np.mean([own[name] for own in excesses], axis=0) for name in excesses[0]}
 
