@@ -19,6 +19,8 @@ from xr_tsgap.ks.estimation.fit import Fit
 
 _ENOUGH = 20
 """After so many larger replicates the p-value is known well enough (Besag and Clifford, 1991)."""
+_FAR_BEYOND = 20
+"""More replicates cannot change the verdict on a statistic of so many times their largest."""
 _TOL = 1e-5
 
 
@@ -87,7 +89,9 @@ def bootstrap_p_value(
         n_larger += values[-1] >= observed - 1e-6
         if n_larger == _ENOUGH:
             return n_larger / len(values)
-    p_value, mean, variance = (1 + n_larger) / (1 + n_replicates), np.mean(values), np.var(values)
+        if len(values) >= _ENOUGH and observed > _FAR_BEYOND * max(values) > _FAR_BEYOND:
+            break
+    p_value, mean, variance = (1 + n_larger) / (1 + len(values)), np.mean(values), np.var(values)
     if n_larger or not variance > 0:
         return p_value
     # Beyond all replicates, a scaled chi-squared with their mean and variance says how far beyond.
