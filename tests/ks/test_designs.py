@@ -140,3 +140,47 @@ def test_pair_residuals_of_one_group_use_its_own_prior():
     fit = df[2000:].ks.fit_blim(CHAIN, groups="g")
     assert fit.pair_residuals(df[:2000], groups="g")["p_adjusted"].min() > 0.05
     assert weak.ks.fit_blim(CHAIN, method="MD").pair_residuals()["p_adjusted"].isna().all()
+
+
+def stopped(n, rng):
+    structure = ks_reports.structure_of(4)
+    table = ks_reports.answers_of(structure, rng.choice(len(structure), n), rng)
+    return ks_reports.with_blanks(table, "stop", rng).ks.fit_blim(structure)
+
+
+def test_sound_items_are_solved_as_often_as_expected_under_a_stop_rule():
+    table = stopped(20_000, np.random.default_rng(0)).item_fit()
+    assert abs(table["observed"] - table["expected"]).max() < 0.01
+
+
+def test_the_bootstrap_asks_for_the_rule_behind_the_blanks():
+    def rule(responses, items, rng):
+        return ks_reports.with_blanks(pd.DataFrame(responses), "stop", rng).notna().to_numpy()
+
+    fit = stopped(300, np.random.default_rng(0))
+    for named in "fixed", "empirical_independent":
+        with pytest.raises(ValueError, match=r"stop rule.*as a function"):
+            fit.bootstrap(9, mask_model=named)
+    assert fit.bootstrap(19, mask_model=rule, seed=0).p_value > 0.05
+
+
+def test_the_share_of_a_group_changes_neither_its_calls_nor_the_test():
+    structure, groups = ks_reports.structure_of(3), np.repeat(["large", "larger", "small"], 300)
+    rng = np.random.default_rng(0)
+    states = np.where((groups == "small") & (rng.random(900) < 0.3), 0, rng.choice(8, 900))
+    df = ks_reports.answers_of(structure, states, rng)
+    plain, weighted = (
+        df.ks.fit_blim(structure, groups=groups, weights=weights)
+        for weights in (None, np.where(groups == "small", 1, 100))
+    )
+    assert weighted.compare_groups(199, 0).p_value <= 0.01
+    calls = [fit.predict(df, groups=groups).mastery for fit in (plain, weighted)]
+    np.testing.assert_allclose(*calls, atol=0.01)
+
+
+def test_structures_are_chosen_where_each_group_has_two_clusters():
+    structure, schools = ks_reports.structure_of(2), np.arange(480) // 40
+    df = ks.simulate_blim(structure, 480, seed=0)
+    candidates = {"true": structure, "flat": ks.KnowledgeStructure(structure.items, [[0]])}
+    found = df.ks.choose_structure(candidates, groups=schools // 2, clusters=schools)
+    assert found.best == "true"

@@ -90,14 +90,13 @@ def test_item_fit_finds_the_item_that_lacks_a_skill():
     assert table.loc["a", "p_adjusted"] < 1e-3
 
 
-def test_item_fit_expects_each_answer_from_the_others(fitted, gappy):
-    rest = gappy[gappy["a"].notna()].assign(a=np.nan)
-    values = fitted.states, fitted.beta, fitted.eta, fitted.pi
-    chances = oracles.probabilities(rest.assign(a=1), *values) / oracles.probabilities(
-        rest, *values
-    )
-    found = fitted.item_fit().loc["a", ["n", "observed", "expected"]]
-    assert_allclose(found, [len(rest), gappy["a"].mean(), chances.mean()])
+def test_item_fit_expects_each_answer_from_the_posterior(gappy, fitted):
+    fit = gappy.ks.fit_blim(fitted.structure, constraints=ks.BLIMConstraints(beta_fixed=0.2))
+    rows = gappy[gappy["a"].notna()]
+    joint = oracles.conditionals(rows, fit.states, fit.beta, fit.eta) * fit.pi.to_numpy()
+    chances = joint @ np.where(fit.states["a"], 0.8, fit.eta["a"]) / joint.sum(axis=1)
+    found = fit.item_fit().loc["a", ["n", "observed", "expected"]]
+    assert_allclose(found, [len(rows), gappy["a"].mean(), chances.mean()])
 
 
 @pytest.mark.parametrize(

@@ -46,3 +46,16 @@ def test_minimum_discrepancy_does_not_overrate_its_calls(method, n):
         called = structure.table[fit.predict(df).state.cat.codes]
         excess.append(fit.classification_accuracy().state - (called == mastered).all(axis=1).mean())
     assert abs(np.mean(excess)) < 0.05
+
+
+def test_one_class_gets_intervals_of_the_right_width():
+    samples = (dina(3, 25, rng) for rng in np.random.default_rng(0).spawn(30))
+    found = pd.concat(df.ks.fit_blim(structure).skill_prevalence for structure, _, df in samples)
+    assert ((found["lower"] < 0.5) & (found["upper"] > 0.5)).mean() > 0.9
+    assert found["std_error"].median() < 1.3 * ((found["estimate"] - 0.5) ** 2).mean() ** 0.5
+
+
+def test_the_bootstrap_passes_a_true_model_of_few_people():
+    samples = (dina(4, 40, rng) for rng in np.random.default_rng(0).spawn(8))
+    fits = (df.ks.fit_blim(structure) for structure, _, df in samples)
+    assert min(fit.bootstrap(19, mask_model="fixed", seed=0).p_value for fit in fits) > 0.05

@@ -78,9 +78,11 @@ class Reporting(Diagnosed):
     def item_fit(self) -> pd.DataFrame:
         """For each item, how well its answers follow from each person's other answers.
 
-        The columns are `n`, who answered it; the `observed` and `expected` shares of right answers;
-        the `discrimination`, `1 - beta - eta`; and `z`, with its p-value adjusted for the number of
-        items. A positive `z` says that those who do well elsewhere solve the item more often than
+        The columns are `n`, who answered it; the `observed` share of right answers, and that
+        `expected` from their mastery; the `discrimination`, `1 - beta - eta`; and `z`, with its
+        p-value adjusted for the number of items.
+
+        A positive `z` says that those who do well elsewhere solve the item more often than
         its mastery explains, as when it needs a skill that the structure does not give it.
 
         Returns

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xr_tsgap.ks.core.patterns import row_blocks
+from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, aggregate, row_blocks
 from xr_tsgap.ks.core.specification import Specification
 
 
@@ -40,3 +40,14 @@ def draw_codes_by_group(
     sizes = np.bincount(groups, minlength=spec.n_groups).tolist()
     parts = [draw_codes(spec.single, x[spec.slots_of(g)], n, rng) for g, n in enumerate(sizes)]
     return np.concatenate(parts)
+
+
+def draw_like(
+    spec: Specification, x: np.ndarray, like: Patterns, n: int, rng: np.random.Generator
+) -> Patterns:
+    """The informative rows of `n` people with masks and groups drawn from those of `like`."""
+    rows = np.sort(draw_positions(like.weights, n, rng))
+    groups = None if like.groups is None else like.groups[rows]
+    codes = draw_codes_by_group(spec, x, 0 * rows if groups is None else groups, rng)
+    codes = np.where(spec.treatment.masks(like.answers[rows]), codes, NOT_PRESENTED)
+    return aggregate(spec.treatment.answers(codes), np.ones(n), groups).informative()

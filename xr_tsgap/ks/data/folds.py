@@ -29,7 +29,7 @@ class Folds:
         rng: np.random.Generator,
         n_used: int | None = None,
     ) -> None:
-        counts, (weights, clusters, _) = responses.counts, responses.people
+        counts, (weights, clusters, groups) = responses.counts, responses.people
         if (counts % 1).any():
             raise ValueError(
                 "Folds take counts for numbers of people, and these are not whole numbers. If they "
@@ -48,6 +48,11 @@ class Folds:
             raise ValueError(f"{sizes.sum()} people or clusters cannot fill {n} folds; use fewer.")
         # Shuffled rows take their turns around the folds, so that those come out even.
         order, first = rng.permutation(len(sizes)), np.empty(len(sizes), np.int64)
+        if groups is not None:  # Group after group, so that each spreads over the folds.
+            numbers = pd.factorize(groups)[0]
+            if self.clusters is not None:
+                numbers = numbers[np.unique(self.clusters, return_index=True)[1]]
+            order = order[numbers[order].argsort(kind="stable")]
         first[order] = sizes[order].cumsum() - sizes[order]
         held = (sizes // n + ((fold - first) % n < sizes % n) for fold in range(n_used or n))
         by_row = (own if self.clusters is None else own[self.clusters] * counts for own in held)

@@ -197,8 +197,9 @@ class IncompleteResponseMatrix:
         return self.from_codes(self._items, codes, counts, None, self.designed)
 
     def take(self, rows: np.ndarray, counts: np.ndarray) -> Self:
-        # Some rows, with other counts.
-        people = People(*(None if own is None else own[rows] for own in self.people))
+        # Some rows, with other counts. Clusters serve only standard errors, which no fold needs.
+        kept = self.people._replace(clusters=None)
+        people = People(*(None if own is None else own[rows] for own in kept))
         return self.from_codes(
             self._items, self.cells[rows], counts, self._index[rows], self.designed, people
         )

@@ -35,6 +35,25 @@ class Sample(NamedTuple):
     n_effective: float
     """The number of plain people who would tell as much, leaving clusters aside."""
 
+    def at_effective_size(self) -> Sample:
+        """With each group weighing as much as the plain people who would tell as much of it.
+
+        An oversampled group has small weights, but its own prior is known no less well for that.
+        """
+        _, weights, groups = self.patterns
+        told = weights * self.patterns.is_informative()
+        if self.design is None:
+            scaled = weights * (self.n_effective / told.sum())
+            return self._replace(patterns=self.patterns._replace(weights=scaled))
+        groups = np.zeros(len(weights), int) if groups is None else groups
+        squares, rows, _, amounts = self.design
+        factors = (np.bincount(groups, told) / np.bincount(groups, squares))[groups]
+        amounts = None if rows is None else amounts * factors[rows]
+        design = self.design._replace(squares=squares * factors**2, amounts=amounts)
+        return Sample(
+            self.patterns._replace(weights=weights * factors), design, float(told @ factors)
+        )
+
     def by_cluster(self) -> Any:
         """The weights as a sparse table of cluster by pattern, or None without clusters."""
         if self.design is None or self.design.clusters is None:

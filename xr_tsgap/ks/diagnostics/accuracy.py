@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.ks.core.blas import serial_blas
-from xr_tsgap.ks.core.draws import draw_codes_by_group, draw_positions
-from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, aggregate
+from xr_tsgap.ks.core.draws import draw_like
+from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.data.samples import Sample
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.beliefs import beliefs_of
@@ -117,20 +117,11 @@ def _optimism(fit: Fit, truth: Parameters, new: Patterns | None) -> dict[str, An
     rng, n = np.random.default_rng(0), max(round(fit.sample.n_effective), 1)
     excesses = []
     for _ in range(min(_SIMULATED_PEOPLE // n + 1, _MOST_REPLICATES)):
-        sample = _simulated(truth, fit.patterns.informative(), n, rng)
+        sample = draw_like(truth.spec, truth.vector, fit.patterns.informative(), n, rng)
         refit = _refitted(fit, Sample(sample, None, sample.weights.sum()), rng)
-        sample = sample if new is None else _simulated(truth, new, n, rng)
+        sample = sample if new is None else draw_like(truth.spec, truth.vector, new, n, rng)
         claimed, real = (
             _right_calls(refit.model, own, sample) for own in (_judge(refit).model, truth)
         )
         excesses.append({name: np.nan_to_num(claimed[name] - real[name]) for name in real})
     return {name: np.mean([own[name] for own in excesses], axis=0) for name in excesses[0]}
-
-
-def _simulated(model: Parameters, like: Patterns, n: int, rng: np.random.Generator) -> Patterns:
-    """People with the masks and groups of `like`."""
-    spec, rows = model.spec, np.sort(draw_positions(like.weights, n, rng))
-    groups = None if like.groups is None else like.groups[rows]
-    codes = draw_codes_by_group(spec, model.vector, 0 * rows if groups is None else groups, rng)
-    codes = np.where(spec.treatment.masks(like.answers[rows]), codes, NOT_PRESENTED)
-    return aggregate(spec.treatment.answers(codes), np.ones(n), groups).informative()

@@ -22,6 +22,7 @@ from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, aggregate
 from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.labels import check_table_size, read_only
 from xr_tsgap.ks.diagnostics import goodness
+from xr_tsgap.ks.diagnostics.identification import answers_decide_masks
 from xr_tsgap.ks.estimation.estimator import Estimate, best_of
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.parameters import labels_of
@@ -171,7 +172,15 @@ class Resampler[Fitted: Fit]:
                 "The bootstrap simulates independent, equally weighted people, so it takes no "
                 "weights or clusters. Use pair_residuals() and summary(), which follow the design."
             )
+        if not callable(mask_model) and answers_decide_masks(fit.spec, fit.sample):
+            raise ValueError(
+                "The answers decided which items these people got, as a stop rule or routing does, "
+                f"so mask_model={mask_model!r} would pass almost any model. Pass that rule as a "
+                "function (responses, items, rng) -> observed, or use pair_residuals()."
+            )
         self.fit, self.mask_model, self.statistic = fit, mask_model, statistic
+        # The estimates fit a small sample too closely, and their replicates would all look better.
+        self.truth = fit.model.vector
         self.saturated_options = saturated
         self.n_people = round(fit.n_respondents)
         check_table_size(self.n_people, len(fit.items))
@@ -234,9 +243,9 @@ class Resampler[Fitted: Fit]:
         fit, (_, weights, groups) = self.fit, self.fit.patterns
         rows = np.repeat(np.arange(len(weights)), np.rint(weights).astype(int))
         if groups is None:
-            codes = draw_codes(fit.spec, fit.vector, self.n_people, rng)
+            codes = draw_codes(fit.spec, self.truth, self.n_people, rng)
         else:
-            codes = draw_codes_by_group(fit.spec, fit.vector, groups[rows], rng)
+            codes = draw_codes_by_group(fit.spec, self.truth, groups[rows], rng)
         if callable(self.mask_model):
             masks = self._call_mask_model(self.mask_model, codes, rng)
         elif self.mask_model == "fixed":

@@ -6,14 +6,19 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from xr_tsgap.ks.core.blas import serial_blas
+from xr_tsgap.ks.core.draws import draw_like
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.rank import Dependence, Factor, factorize
+from xr_tsgap.ks.core.specification import Specification
+from xr_tsgap.ks.diagnostics.identification import answers_decide_masks
 from xr_tsgap.ks.estimation.fit import Fit
 
 AT_BOUND = 1e-7
 SINGULAR = 1e-8
 _UNIFORM_PRECISION = 12.0
 """All that is known beforehand of a probability: it lies between 0 and 1."""
+_PEOPLE_PER_PARAMETER = 4
+_SIMULATED_PER_PARAMETER, _FEWEST_SIMULATED = 10, 2000
 
 
 class Covariance(NamedTuple):
@@ -55,7 +60,10 @@ def covariance_of(fit: Fit, generic: Dependence | None) -> tuple[Covariance, np.
     )
     # The likelihood of an empty state falls with a slope g, which leaves it about 2 / g of room.
     known[spec.simplex] += ((boundary * gradient)[spec.simplex] / 2) ** 2
-    if not boundary.any() and np.isfinite(likelihood.costs(len(free))[1]):
+    if _needs_simulating(fit):
+        x = fit.smoothed_vector
+        information = products = _expected_information(fit, x)
+    elif not boundary.any() and np.isfinite(likelihood.costs(len(free))[1]):
         information = likelihood.information(x, spec.free)[0]
 
     # Hold one parameter of each trade-off still: what is identified does not depend on which.
@@ -75,8 +83,27 @@ def covariance_of(fit: Fit, generic: Dependence | None) -> tuple[Covariance, np.
         )
         matrix = matrix @ (spread + np.diag(known[kept])) @ matrix
     elif spec.has_free_masses:  # Masses were left free of their sum, which adds its variance.
-        matrix = _without_the_totals(fit, kept, matrix)
+        matrix = _without_the_totals(spec, x, kept, matrix)
     return Covariance(kept, matrix, free[columns], factor, effect), boundary
+
+
+def _needs_simulating(fit: Fit) -> bool:
+    """The scores of few people span the parameters badly or not at all."""
+    is_plain = fit.sample.design is None and fit.spec.prior.n_listed > 0
+    is_few = fit.n_informative < _PEOPLE_PER_PARAMETER * fit.npar
+    # Masks that follow a rule cannot be dealt to simulated people.
+    return is_plain and is_few and not answers_decide_masks(fit.spec, fit.sample)
+
+
+def _expected_information(fit: Fit, x: np.ndarray) -> np.ndarray:
+    n = max(_SIMULATED_PER_PARAMETER * fit.npar, _FEWEST_SIMULATED)
+    rows = draw_like(fit.spec, x, fit.patterns.informative(), n, np.random.default_rng(0))
+    products = fit.likelihood(rows).score_products(x, fit.spec.free) * (fit.n_informative / n)
+    # A rate that is estimated nearer to a half than its smoothed value has that much more variance.
+    here, there = ((own * (1 - own))[fit.spec.free] for own in (x, fit.vector))
+    is_rate = np.flatnonzero(fit.spec.free) < fit.spec.n_rates
+    factors = np.where(is_rate & (there > here), np.sqrt(here / there.clip(1e-300)), 1)
+    return products * factors * factors[:, None]
 
 
 def _one_of_each(generic: Dependence, boundary: np.ndarray) -> np.ndarray:
@@ -87,12 +114,13 @@ def _one_of_each(generic: Dependence, boundary: np.ndarray) -> np.ndarray:
     return np.sort(factorize(generic.products, squares * np.where(boundary, 100, 1)).basis)
 
 
-def _without_the_totals(fit: Fit, kept: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def _without_the_totals(
+    spec: Specification, x: np.ndarray, kept: np.ndarray, matrix: np.ndarray
+) -> np.ndarray:
     """The covariance of the masses as shares of their group's total."""
-    spec = fit.spec
     group_of = np.where(kept >= spec.n_rates, (kept - spec.n_rates) // len(spec.prior.lower), -1)
     members = (group_of[:, None] == np.arange(spec.n_groups)).astype(float)
-    masses, by_total = members * fit.vector[kept, None], matrix @ members
+    masses, by_total = members * x[kept, None], matrix @ members
     cross = masses @ by_total.T
     return matrix - cross - cross.T + masses @ (members.T @ by_total) @ masses.T
 

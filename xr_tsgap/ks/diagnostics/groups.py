@@ -44,7 +44,8 @@ def compare_groups(fit: Fit, n_replicates: int, rng: np.random.Generator) -> Gro
     if len(fit.reading.group_labels) < 2:
         raise ValueError("There are no groups to compare; fit with groups= of two or more.")
     fit.require_people("A test of groups")
-    spec, (answers, weights, groups) = fit.spec.single, fit.patterns
+    spec, sample = fit.spec.single, fit.sample.at_effective_size()
+    answers, weights, groups = sample.patterns
     chosen = spec.free & (np.arange(len(spec.free)) >= spec.n_rates)
     if not chosen.any():
         raise ValueError("pi_fixed makes the groups alike; leave it out to compare them.")
@@ -56,20 +57,20 @@ def compare_groups(fit: Fit, n_replicates: int, rng: np.random.Generator) -> Gro
     # Each score counts by the information that it would have if the states were seen.
     spread = x[chosen] if spec.has_free_masses else (x * (1 - x))[chosen]
     scale = np.sqrt(spread / np.maximum(trials, 1))
-    signs = _Signs(fit.sample, n_replicates, rng)
+    signs = _Signs(sample, n_replicates, rng)
     if signs.held is not None and signs.held.shape[0] < _FEWEST_CLUSTERS:
         raise ValueError(
             f"With fewer than {_FEWEST_CLUSTERS} clusters no difference could be significant. "
-            "Sample "
-            "more, or fit without clusters= to compare just these people."
+            "Sample more, or fit without clusters= to compare just these people."
         )
 
     squares: Any = 0
     total: Any = 0
     assert groups is not None
     bounds = groups[informative].searchsorted(np.arange(fit.spec.n_groups + 1))
-    for share, (first, last) in zip(fit.spec.group_shares, pairwise(bounds), strict=True):
+    for first, last in pairwise(bounds):
         members = informative[first:last]
+        share = weights[members].sum() / rows_of_all.weights.sum()
 
         def signed(rows: slice, scores: np.ndarray, members: np.ndarray = members) -> np.ndarray:
             scores = (scores - spec.has_free_masses) * scale

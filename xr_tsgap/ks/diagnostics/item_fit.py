@@ -39,7 +39,8 @@ def item_fit(fit: Parameters, patterns: Patterns, design_effect: float) -> pd.Da
         known = mastery * if_known / total
         expected = eta + known * discrimination
         spread = expected * (1 - expected)
-        above = np.where(seen, correct, eta + mastery * discrimination) - observed
+        by_mastery = eta + mastery * discrimination
+        above = np.where(seen, correct, by_mastery) - observed
         rest = above.sum(axis=1, keepdims=True) - above
         with_rest = beta * (1 - beta) * if_known * (mastery * rest + covariance)
         with_rest += eta * (1 - eta) * if_not * ((1 - mastery) * rest - covariance)
@@ -48,7 +49,8 @@ def item_fit(fit: Parameters, patterns: Patterns, design_effect: float) -> pd.Da
         weighed = terms * (weights[rows, None] * seen)
         products = np.einsum("arq,brq->qab", weighed * spread, terms).reshape(n_items, 9)
         scores = np.einsum("arq,rq->qa", weighed, correct - expected)
-        return np.column_stack([products, scores, weights[rows] @ (seen * expected)])
+        # `expected` would not do here: under a stop rule, having later answers gives one away.
+        return np.column_stack([products, scores, weights[rows] @ (seen * by_mastery)])
 
     def in_small_blocks(rows: slice, mastery: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         total = np.zeros((n_items, 13))

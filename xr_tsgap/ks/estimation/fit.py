@@ -88,14 +88,16 @@ class Fit(Estimate):
         return BLIM.of(self.structure, self.spec, self.vector, self.reading)
 
     @cached_property
+    def smoothed_vector(self) -> np.ndarray:
+        patterns = self.sample.at_effective_size().patterns.informative()
+        return smooth(self.likelihood(patterns), self.vector)
+
+    @cached_property
     def model(self) -> BLIM:
         """The smoothed parameters from which the fit predicts, without the responses."""
         if not self.smoothing or self.method != "ML":
             return self.unsmoothed
-        patterns = self.patterns.informative()
-        weights = patterns.weights * (self.sample.n_effective / patterns.weights.sum())
-        vector = smooth(self.likelihood(patterns._replace(weights=weights)), self.vector)
-        return BLIM.of(self.structure, self.spec, vector, self.reading)
+        return BLIM.of(self.structure, self.spec, self.smoothed_vector, self.reading)
 
     def sample_of(self, data: Any, **reading: Any) -> Sample:
         # With None, the sample that was fitted.
