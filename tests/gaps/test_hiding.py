@@ -167,3 +167,22 @@ def test_one_folds_fill_cannot_pass_for_all():
 def test_a_misspelled_variable_in_the_cells():
     with pytest.raises(ValueError, match="Did you mean 'v'"):
         DS.tsgap.remove(DS.rename(v="V") > 0)
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_a_fill_cannot_pass_for_that_of_another_fold(as_array):
+    data = pd.Series(np.random.default_rng(0).normal(size=300)).rename_axis("time")
+    data[5:9] = np.nan
+    folds = (data.to_xarray() if as_array else data).tsgap.folds(3, seed=0)
+    parts = [
+        folds.data.isel(fold=k, drop=True) if as_array else folds.data.loc[k] for k in range(3)
+    ]
+    fills = [part.fillna(0) for part in parts]
+    with pytest.raises(ValueError, match="holds the truth of the others"):
+        folds.score(fills[1])
+    for job in folds.score, folds.stitch:
+        with pytest.raises(ValueError, match=r"position 0 .* only in fold 2"):
+            job(fills[::-1])
+    whole = folds.stitch({k: fills[k] for k in (2, 0, 1)})
+    np.testing.assert_array_equal(whole, data * 0)
+    assert folds.score(whole).equals(folds.score(fills))

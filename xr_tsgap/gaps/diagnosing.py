@@ -1,7 +1,6 @@
 """Learn from real gaps what to simulate."""
 
 from collections.abc import Hashable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,11 @@ import pandas as pd
 from xr_tsgap import _limits as limits
 from xr_tsgap._messages import unknown, warn
 from xr_tsgap.gaps.containers import Labelled, LabelledContainer, Reading, open_container
-from xr_tsgap.gaps.diagnostics.dependence import Finding, Signal, auc, examine, holm, score
-from xr_tsgap.gaps.diagnostics.planes import Chosen, Cycle, Plane, planes_of, size_of
-from xr_tsgap.gaps.simulation import simulate
+from xr_tsgap.gaps.diagnostics.dependence import Finding, Signal, examine, holm, score
+from xr_tsgap.gaps.diagnostics.planes import Chosen, Plane, planes_of, size_of
+from xr_tsgap.gaps.trials import Trials
 
-_LEVEL, _MOST_STRENGTH, _CLOSE_ENOUGH = 0.05, 64.0, 0.05
+_LEVEL, _CLOSE_ENOUGH = 0.05, 0.05
 _STRIKING_AUC, _ENOUGH_GAPS = 0.85, 15
 """A few gaps reach such an AUC with some driver by chance."""
 _PAIR_BYTES = 500
@@ -32,7 +31,8 @@ class Diagnosis:
     table
         By target and driver. `auc` is the chance that the driver is higher in a gap than at an
         observed cell, so 0.5 is no relation. `p_adjusted` is `p_value` adjusted for the target's
-        number of drivers.
+        number of drivers. `waves` says how often in a cycle the gaps peak; for a measurement, 2
+        says that they go with its distance from the median.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Diagnosis:
         index = pd.MultiIndex.from_arrays(levels, names=["target", "driver"])
         rows = [found[:2] for found in self._findings.values()]
         self.table = pd.DataFrame(rows, index, ["auc", "p_value"], float).assign(
-            p_adjusted=adjusted
+            p_adjusted=adjusted, waves=[found.waves for found in self._findings.values()]
         )
 
     def _signal(self, plane: Plane, driver: Hashable) -> Signal | None:
@@ -122,49 +122,47 @@ class Diagnosis:
     def _calibrated(
         self, plane: Plane, driver: Hashable, arguments: dict[str, Any]
     ) -> dict[str, Any]:
-        """Long gaps blur a driver, so its strength is found by simulating."""
-        container: Any = self._container
         found, signal = self._findings[plane.name, driver], self._signal(plane, driver)
         assert signal is not None
-        arguments |= {"driver": [driver] if isinstance(driver, tuple) else driver, "base_rate": 0.0}
+        arguments |= {"driver": self._as_argument(plane, driver, found), "base_rate": 0.0}
         arguments["direction"] = "positive" if found.auc >= 0.5 else "negative"
-        if driver not in self._drivers:
-            cycle = plane.cycles[str(driver)]
-            arguments["driver"] = _wave(container, plane, cycle, found.peak).rename(driver)
-        elif (source := self._drivers[driver]).period:
-            label = source.whole.plain_name if source.label is None else source.label
-            arguments["driver"] = _wave(container, source, Cycle(label, source.period), found.peak)
         among = signal.known & ~np.isnan(plane.values)
-        scores = score(signal, found.peak)[among]
+        scores = score(signal.in_waves(found.waves), found.peak)[among]
         if not scores.size or scores.min() == scores.max():
             raise ValueError(f"{driver!r} is constant over the observed cells. {_EXHAUSTED}")
-        n_seeds = int(np.clip(10**6 // plane.whole.raw.size, 1, 8))
 
-        @cache
-        def excess(strength: float) -> float:
-            sim = simulate(container.obj, **arguments, strength=strength, repeats=n_seeds, seed=0)
-            ((variable, outcome),) = sim.drawn.outcomes.items()
-            own = (
-                (slice(None),)
-                if variable.feature is None
-                else (..., variable.features.index(plane.label), slice(None))
-            )
-            aucs = [auc(plane.pick(cells[own])[among], scores) for cells in outcome.injected]
-            return float(np.mean(aucs) - found.auc) * (1 if found.auc >= 0.5 else -1)
+        def trials(own: dict[str, Any]) -> Trials:
+            return Trials(self._container.obj, own, plane, among, scores, found.auc)
 
-        low, high = 0.0, 1.0
-        while excess(high) < 0 and high < _MOST_STRENGTH:
-            low, high = high, 2 * high
-        for _ in range(5 if excess(high) > 0 else 0):
-            middle = (low + high) / 2
-            low, high = (middle, high) if excess(middle) < 0 else (low, middle)
-        strength = min(low, high, key=lambda own: abs(excess(own)))
-        if abs(excess(strength)) > _CLOSE_ENOUGH:
+        best = trials(arguments)
+        if driver in self._drivers and plane.ids.size > 1:
+            # A gauge freezes at one temperature everywhere, and so mostly at the cold stations.
+            pooled = trials(arguments | {"standardize": "pooled"})
+            if pooled.at(best.strength).rates_off < 0.7 * best.at(best.strength).rates_off:
+                best = pooled if pooled.auc_off <= max(best.auc_off, _CLOSE_ENOUGH) else best
+        if best.auc_off > _CLOSE_ENOUGH:
             raise ValueError(
                 f"No strength gives gaps of the real lengths an AUC of {found.auc:.2f} for "
-                f"{driver!r}; the nearest is {abs(excess(strength)):.2f} off. {_EXHAUSTED}"
+                f"{driver!r}; the nearest is {best.auc_off:.2f} off. {_EXHAUSTED}"
             )
-        return arguments | {"strength": float(f"{strength:.3g}")}
+        return best.arguments | {"strength": float(f"{best.strength:.3g}")}
+
+    def _as_argument(self, plane: Plane, driver: Hashable, found: Finding) -> Any:
+        """What `simulate` must get as its driver."""
+        container: Any = self._container
+        if driver not in self._drivers:
+            label, length, _ = plane.cycles[str(driver)]
+            return _wave(_find(container, plane, label) * found.waves / length, found).rename(
+                driver
+            )
+        source = self._drivers[driver]
+        if not source.period and found.waves == 1:
+            return [driver] if isinstance(driver, tuple) else driver
+        label = source.whole.plain_name if source.label is None else source.label
+        values = _find(container, source, label)
+        if source.period:
+            return _wave(values / source.period, found)
+        return abs(values - np.nanmedian(source.values))
 
     def __repr__(self) -> str:
         found = self.table[self.table["p_adjusted"] < _LEVEL]
@@ -189,12 +187,14 @@ def _mention_doubtful(found: pd.DataFrame, missing: np.ndarray) -> None:
         )
 
 
-def _wave(container: Any, plane: Plane, cycle: Cycle, peak: float) -> Any:
-    """A driver that is highest at the phase `peak` of a cycle."""
-    parts = plane.variable.container.find(cycle.label, "driver")
-    if isinstance(parts, pd.Index):
-        parts = pd.Series(parts, container.obj.index)
-    return np.cos(2 * np.pi * (parts / cycle.length - peak))
+def _find(container: Any, plane: Plane, label: Hashable) -> Any:
+    found = plane.variable.container.find(label, "driver")
+    return pd.Series(found, container.obj.index) if isinstance(found, pd.Index) else found
+
+
+def _wave(phases: Any, found: Finding) -> Any:
+    """A driver that is highest where the gaps peak."""
+    return np.cos(2 * np.pi * (phases - found.peak))
 
 
 def _check_size(targets: Chosen, drivers: Chosen) -> None:
@@ -215,7 +215,7 @@ def diagnose(
     freq: Any = None,
     na_values: Any = None,
 ) -> Diagnosis:
-    """Find which other variables, and which of hour and season, go with each target's gaps.
+    """Find which other variables, and which cycles of time, go with each target's gaps.
 
     A finding rules out MCAR. No data can tell MAR from MNAR, since the missing values are unknown.
 
@@ -226,7 +226,7 @@ def diagnose(
     target
         By default, all measurements that have gaps.
     driver
-        The labels to test; by default all other measurements, "hour" and "season".
+        The labels to test; by default all other measurements, "hour", "weekday" and "season".
     time, feature, sample, freq, na_values
         As in `simulate`.
 
@@ -242,11 +242,14 @@ def diagnose(
     True
     """
     container = open_container(obj, Reading(time, feature, sample, freq, na_values))
-    cycles, named = ["hour", "season"], None
+    cycles, named = ["hour", "weekday", "season"], None
     if driver is not None:
         listed = container.listed(driver)
         named, cycles = [n for n in listed if n not in cycles], [n for n in listed if n in cycles]
     chosen, same = container.targets(target), named is None and target is None
+    for name in named if named and container.many else ():
+        if not set(container.named(name)) <= set(container.names):
+            raise ValueError(unknown("measurement in driver:", name, container.names))
     driving = chosen if same else [] if named == [] else container.targets(named)
     _check_size(chosen, driving)
     every = list(planes_of(container, chosen))

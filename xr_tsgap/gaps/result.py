@@ -18,6 +18,7 @@ from xr_tsgap.gaps.evaluation import scoring
 from xr_tsgap.gaps.evaluation.features import with_units
 from xr_tsgap.gaps.evaluation.metrics.base import Metrics
 from xr_tsgap.gaps.evaluation.tables import stack
+from xr_tsgap.gaps.fills import by_run
 from xr_tsgap.gaps.kernels.tiles import add_up
 from xr_tsgap.gaps.recipe import ATTRIBUTE
 from xr_tsgap.gaps.scenario import Removal, Scenario
@@ -184,7 +185,7 @@ class Simulation[Data: Labelled](Plotting):
         rules = scoring.Rules(self._container, by, weights, metrics, unfilled, period, ensemble)
         rules.by = [key for key in rules.by if not (isinstance(key, str) and key in self._runs)]
         scorers = [scoring.Scorer(cells, rules) for _, cells in self.drawn.each_run()]
-        table = stack(scoring.score_runs(scorers, self._by_run(filled)), self._runs)
+        table = stack(scoring.score_runs(scorers, by_run(self.drawn, filled)), self._runs)
         return with_units(table, rules.metrics, self._container, list(self._outcomes))
 
     def stitch(self, filled: Any) -> Data:
@@ -193,8 +194,8 @@ class Simulation[Data: Labelled](Plotting):
         Parameters
         ----------
         filled
-            What a gap-filler made of `data`, with its `fold` dimension; or a list, one for each
-            fold.
+            What a gap-filler made of `data`, with its `fold` dimension; or one fill for each
+            fold, in a list or a dict by number.
 
         Returns
         -------
@@ -212,7 +213,9 @@ class Simulation[Data: Labelled](Plotting):
         self.drawn.require_unchanged()
         variables = list(self._outcomes)
         whole = [variable.values for variable in variables]
-        for (_, cells), own in zip(self.drawn.each_run(), self._by_run(filled, False), strict=True):
+        for (_, cells), own in zip(
+            self.drawn.each_run(), by_run(self.drawn, filled, False), strict=True
+        ):
             fills = scoring.fills_of(self._container, variables, own)
             for place, ((variable, hidden), fill) in enumerate(zip(cells, fills, strict=True)):
                 dtype = dtypes.working_dtype(variable.raw.dtype)
@@ -225,27 +228,6 @@ class Simulation[Data: Labelled](Plotting):
         )
         stitched = {v.unpacked(): own for v, own in zip(variables, arrays, strict=True)}
         return self._container.with_gaps(stitched, Runs())
-
-    def _by_run(self, filled: Any, may_be_stitched: bool = True) -> list[Any]:
-        """Each run's fill. A stitched one serves every fold."""
-        runs = list(self._runs.each())
-        if self._runs and isinstance(filled, list):
-            if len(filled) != len(runs):
-                raise ValueError(f"There are {len(filled)} fills for {len(runs)} runs.")
-            labels = [_fold_label(own) for own in filled]
-            if "fold" not in self._runs or None in labels:
-                return filled
-            if sorted(labels) != list(range(len(runs))):
-                raise ValueError(f"The fills are labelled as the folds {labels}; give each once.")
-            return [filled[labels.index(fold)] for fold in range(len(runs))]
-        if "fold" in self._runs and not _has_folds(filled):
-            if not may_be_stitched or _fold_label(filled) is not None:
-                raise ValueError(
-                    "filled lacks the fold dimension. One fold's fill holds the truth of the "
-                    "others, so fill every fold of data."
-                )
-            return [filled] * len(runs)
-        return [self._container.select_run(filled, own) if own else filled for own in runs]
 
     def __repr__(self) -> str:
         asked, variables = self.recipe, list(self._outcomes)
@@ -282,16 +264,3 @@ class Simulation[Data: Labelled](Plotting):
 
 def _where(hidden: np.ndarray, fill: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.where(hidden, fill, others).astype(others.dtype, copy=False)
-
-
-def _fold_label(filled: Any) -> Any:
-    label = getattr(filled, "coords", {}).get("fold")
-    return None if label is None or label.ndim else int(label)
-
-
-def _has_folds(filled: Any) -> bool:
-    if isinstance(filled, (pd.Series, pd.DataFrame)):
-        return "fold" in filled.index.names
-    return any(
-        "fold" in getattr(part, "dims", ["fold"]) for part in getattr(filled, "subtree", [filled])
-    )

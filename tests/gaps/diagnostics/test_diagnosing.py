@@ -44,8 +44,8 @@ def test_the_driver_is_found_in_every_container_and_simulated_again():
     gappy = weather(0).tsgap.simulate("mar", 0.15, driver="fast", **options, seed=0).data
     table, ds = gappy.tsgap.diagnose().table, gappy.to_xarray()
     assert table.loc[("x", "fast"), "auc"] == pytest.approx(auc(gappy["x"].isna(), gappy["fast"]))
-    assert table.loc["x"].index.tolist() == ["slow", "fast", "rain", "hour", "season"]
-    assert table["p_adjusted"].min() == pytest.approx(5 * table["p_value"].min())
+    assert table.loc["x"].index.tolist() == ["slow", "fast", "rain", "hour", "weekday", "season"]
+    assert table["p_adjusted"].min() == pytest.approx(6 * table["p_value"].min())
     long = gappy.rename_axis(columns="variable").stack().rename("value")
     for data in ds.chunk(time=5000), ds.to_dataarray("feature"), long:
         pd.testing.assert_frame_equal(data.tsgap.diagnose().table.sort_index(), table.sort_index())
@@ -63,7 +63,7 @@ def test_gaps_around_midnight_and_gaps_without_a_cause():
     by_hour = cells.groupby(TIMES.hour).mean()
     assert by_hour[[23, 0]].mean() > 2 * by_hour[[11, 12]].mean()
     by_chance = data.tsgap.simulate("mcar", 0.1, seed=0).data.tsgap.diagnose()
-    assert by_chance.scenario()["mechanism"] == "mcar" and "0 of 2" in repr(by_chance)
+    assert by_chance.scenario()["mechanism"] == "mcar" and "0 of 3" in repr(by_chance)
 
 
 @pytest.mark.parametrize(
@@ -155,3 +155,48 @@ def test_a_direction_in_a_tree_gives_a_scenario():
     sim = tree.tsgap.simulate(**tree.tsgap.diagnose().scenario(), seed=0)
     removed = sim.injected["site/flux"].values
     assert removed[wind < 90].mean() > 1.5 * removed[wind >= 90].mean()
+
+
+@pytest.mark.parametrize(
+    ("due", "driver", "waves"),
+    [
+        (TIMES.hour % 12 < 2, "hour", 2),
+        (TIMES.hour % 6 > 2, "hour", 4),
+        (TIMES.day_of_week > 4, "weekday", 1),
+    ],
+)
+def test_gaps_by_a_timetable_are_not_blamed_on_the_weather(due, driver, waves):
+    table = weather(0)
+    table.loc[due & (np.random.default_rng(0).random(len(TIMES)) < 0.3), "x"] = np.nan
+    found = table.tsgap.diagnose()
+    assert found.table.loc[("x", driver), "waves"] == waves
+    injected = table.tsgap.simulate(**found.scenario(), seed=0).injected["x"]
+    assert due[injected].mean() > 0.7
+
+
+def test_a_sensor_that_fails_in_heat_and_in_cold():
+    table = weather(0)
+    extreme = abs(table["fast"].rank(pct=True) - 0.5) > 0.4
+    table.loc[extreme & (np.random.default_rng(0).random(len(TIMES)) < 0.3), "x"] = np.nan
+    found = table.tsgap.diagnose()
+    row = found.table.loc[("x", "fast")]
+    folded = abs(table["fast"].rank() - (len(table) + 1) / 2)
+    assert row["auc"] == pytest.approx(auc(table["x"].isna(), folded), abs=1e-4)
+    assert row["waves"] == 2
+    assert extreme[table.tsgap.simulate(**found.scenario(), seed=0).injected["x"]].mean() > 0.7
+
+
+@pytest.mark.parametrize("by_own_climate", [False, True])
+def test_a_scenario_puts_the_gaps_at_the_stations_that_have_them(by_own_climate):
+    data = xr.concat([weather(seed)[["x", "fast"]].to_xarray() for seed in range(3)], "station")
+    warmth = data["fast"] + xr.DataArray([-4, 0, 4], dims="station")
+    cold = data["fast"] < -3 if by_own_climate else warmth < -5
+    lost = cold & (np.random.default_rng(0).random(cold.shape) < 0.3)
+    data = data.assign(fast=warmth, x=data["x"].where(~lost))
+    sim = data.tsgap.simulate(**data.tsgap.diagnose().scenario(), seed=0)
+    np.testing.assert_allclose(sim.injected["x"].mean("time"), lost.mean("time"), atol=0.02)
+
+
+def test_an_unknown_driver_is_called_a_driver():
+    with pytest.raises(ValueError, match="in driver: 'lat'"):
+        weather(0).tsgap.diagnose(driver="lat")

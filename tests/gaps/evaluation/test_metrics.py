@@ -106,3 +106,12 @@ def test_undecoded_data_is_scored_in_steps_of_its_scale():
     raw.attrs = {"units": "K", "scale_factor": 0.01}
     sim = raw.tsgap.simulate("mcar", 0.2, seed=0)
     assert sim.score(sim.data.fillna(0)).rmse.attrs["units"] == "0.01 K"
+
+
+@pytest.mark.parametrize(
+    ("name", "most", "is_angle"), [("drct", 360, 1), ("MWD", 360, 1), ("DD", 360, 1), ("DD", 31, 0)]
+)
+def test_the_archives_names_for_directions(name, most, is_angle):
+    data = pd.Series(np.random.default_rng(0).uniform(0, most, 200), name=name)
+    sim = data.tsgap.simulate("mcar", 0.3, seed=0)
+    assert float(sim.score(data - 360).mae) == pytest.approx(0 if is_angle else 360, abs=1e-9)

@@ -3,6 +3,7 @@
 Cells are far from independent, so the test is of means over some long stretches.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ lazy from scipy.special import fdtrc
 
 N_STRETCHES = 20
 _FEWEST_STRETCHES, _LONG_SERIES, _LAGS = 6, 200, 24
+_BINS, _CLEARLY_BETTER = 720, 1.6
+_RIVALS_SHARE = 0.1
+"""Of the test's level, the part that is spent on gaps that follow several waves."""
 
 
 class Layout(NamedTuple):
@@ -40,18 +44,48 @@ class Layout(NamedTuple):
         return (values - means[self.series]) * known
 
 
+@dataclass
 class Signal:
-    """A driver's ranks within each series; or for a cycle, the cosine and sine of its phase."""
+    """A driver's ranks within each series, or the phase of a cycle; from 0 to 1, or NaN."""
 
-    def __init__(self, layout: Layout, values: np.ndarray, is_phase: bool = False) -> None:
-        self.known = ~np.isnan(values)
-        if is_phase:
-            self.columns = [np.cos(2 * np.pi * values), np.sin(2 * np.pi * values)]
-        else:
-            ranks = pd.Series(values).groupby(layout.series).rank().to_numpy()
-            counts = np.bincount(layout.series, self.known)
-            self.columns = [(ranks - 0.5) / counts[layout.series].clip(1)]
-        self.layout = layout
+    layout: Layout
+    values: np.ndarray
+    is_phase: bool = False
+    most_waves: int = 1
+    """Gaps may come several times in a cycle. For ranks, two waves stand for both ends."""
+
+    @classmethod
+    def of_ranks(cls, layout: Layout, values: np.ndarray) -> Signal:
+        ranks = pd.Series(values).groupby(layout.series).rank().to_numpy()
+        counts = np.bincount(layout.series, ~np.isnan(values))
+        return cls(layout, (ranks - 0.5) / counts[layout.series].clip(1), most_waves=2)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @cached_property
+    def columns(self) -> list[np.ndarray]:
+        if not self.is_phase:
+            return [self.values]
+        return [np.cos(2 * np.pi * self.values), np.sin(2 * np.pi * self.values)]
+
+    def in_waves(self, waves: int) -> Signal:
+        if waves == 1:
+            return self
+        values = self.values * waves if self.is_phase else abs(2 * self.values - 1)
+        return Signal(self.layout, values, self.is_phase)
+
+    def correlations(self, gaps: np.ndarray) -> np.ndarray:
+        """With these centred gaps, for one wave and more, but for a common factor."""
+        places = (self.values[self.known] % 1 * _BINS + 0.5).astype(np.intp)
+        profile, counts = (np.bincount(places, own, _BINS + 1) for own in (gaps[self.known], None))
+        at = np.linspace(0, 1, _BINS + 1)
+        shapes = np.array([at, abs(2 * at - 1)])
+        if self.is_phase:
+            shapes = np.exp(2j * np.pi * np.outer(np.arange(self.most_waves) + 1, at))
+        spread = abs(shapes - (shapes @ counts / counts.sum())[:, None]) ** 2 @ counts
+        return abs(shapes @ profile) / np.sqrt(spread + 1e-6)
 
     @cached_property
     def memory(self) -> np.ndarray:
@@ -67,6 +101,7 @@ class Finding(NamedTuple):
     """For a cycle, the phase at which gaps are most likely."""
     seen: float = 0.0
     """The share of the missing cells at which the signal is known."""
+    waves: int = 1
 
 
 def _autocovariances(centred: np.ndarray) -> np.ndarray:
@@ -95,9 +130,27 @@ def score(signal: Signal, peak: float) -> np.ndarray:
 
 
 def examine(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
+    """Test one wave, and several if those fit clearly better."""
+    known = signal.known & alive
+    gaps = signal.layout.centred(missing, known)
+    found = _test(missing, alive, gaps, signal)
+    if signal.most_waves == 1 or np.isnan(found.p_value):
+        return found
+    found = found._replace(p_value=min(found.p_value / (1 - _RIVALS_SHARE), 1))
+    sizes = signal.correlations(gaps)
+    waves = int(np.argmax(sizes >= sizes.max() / _CLEARLY_BETTER)) + 1
+    if waves == 1:
+        return found
+    rival = _test(missing, alive, gaps, signal.in_waves(waves))
+    p_value = rival.p_value * (signal.most_waves - 1) / _RIVALS_SHARE
+    if not p_value < max(found.p_value, 1e-3):
+        return found
+    return rival._replace(p_value=min(p_value, found.p_value), waves=waves)
+
+
+def _test(missing: np.ndarray, alive: np.ndarray, gaps: np.ndarray, signal: Signal) -> Finding:
     """Test that the gaps and the signal do not covary. The most doubtful split decides."""
     layout, known = signal.layout, signal.known & alive
-    gaps = layout.centred(missing, known)
     terms = [gaps * layout.centred(column, known) for column in signal.columns]
     # Rare gaps may all miss a rare signal such as rain, and then agree only too well. So the total
     # is taken to vary at least as much as the short memory of both would make it by chance.

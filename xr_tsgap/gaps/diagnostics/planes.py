@@ -23,6 +23,7 @@ class Cycle(NamedTuple):
     label: Any
     """What `driver=` calls the part of the date, or the direction, that the phase comes from."""
     length: float
+    most_waves: int = 1
 
 
 class Plane:
@@ -71,7 +72,9 @@ class Plane:
         return self._signal_on(self.layout, self.values)
 
     def _signal_on(self, layout: Layout, values: np.ndarray) -> Signal:
-        return Signal(layout, values / (self.period or 1), is_phase=bool(self.period))
+        if self.period:
+            return Signal(layout, values / self.period, is_phase=True)
+        return Signal.of_ranks(layout, values)
 
     def signal_of(self, driver: Plane) -> Signal | None:
         """The driver on this plane's cells; None if it does not fit them."""
@@ -87,17 +90,19 @@ class Plane:
 
     @cached_property
     def cycles(self) -> dict[str, Cycle]:
-        """The hour and the season, if the times resolve and span them."""
+        """The hour, the weekday and the season, if the times resolve and span them."""
         time, found = self.variable.time, {}
         if time.per_second is None or len(time.labels) < 2 or time.labels.dtype.kind == "m":
             return {}
         span = apart(time.clock.max(keepdims=True), time.clock.min(keepdims=True))[0]
         days, step = (own / time.per_second / DAY for own in (span, time.step))
         if step < 0.9 and days >= 2:
-            found["hour"] = Cycle("time.hour", 24)
+            found["hour"] = Cycle("time.hour", 24, 12)
+        if step < 2 and days >= 42 and time.labels.dtype != object:
+            found["weekday"] = Cycle("time.day_of_week", 7, 3)
         if step < 100 and days >= 330:
             found["season"] = Cycle(
-                "time.dayofyear", days_in_year(getattr(time.labels[0], "calendar", ""))
+                "time.dayofyear", days_in_year(getattr(time.labels[0], "calendar", "")), 2
             )
         return found
 
@@ -107,7 +112,7 @@ class Plane:
             parts = getattr(times.dt, cycle.label.removeprefix("time.")).values[self.steps]
         else:
             parts = self.pick(self.variable.numbers(cycle.label, "driver"))
-        return Signal(self.layout, parts / cycle.length, is_phase=True)
+        return Signal(self.layout, parts / cycle.length, True, cycle.most_waves)
 
 
 Chosen = Sequence[tuple[LabelledVariable, Cells]]

@@ -15,10 +15,12 @@ from xr_tsgap.gaps.containers.times.parsing import plain_name
 type Period = float | Mapping[Any, float | None] | None
 
 _DIRECTION = re.compile(
-    r"(wd|wdir)(deg|degrees)?(avg|mean)?(\d+m?)?"
+    r"drct|mwd|wdf[125]|(wd|wdir)(deg|degrees)?(avg|mean)?(\d+m?)?"
     r"|.*(wind|(?<!short)(?<!long)wave|current|swell)(from|to)?(dir(?!ect(?!ion))|deg|bearing)"
     r"(?!.*(std|sd|sigma|spread|var|count)).*"
 )
+_PERHAPS_A_DIRECTION = ("dd", "ddd", "dir", "direction")
+"""These may as well be a day or a code, so their values must reach round the compass."""
 
 
 def periods_of(variable: LabelledVariable, given: Period) -> np.ndarray | None:
@@ -39,19 +41,22 @@ def period_of(variable: LabelledVariable, label: Hashable, given: Period) -> flo
     if stated:
         return stated[0] and checks.number("period", stated[0], 0, math.inf, "()")
     standard, units = (str(variable.attrs.get(key, "")) for key in ("standard_name", "units"))
+    is_doubtful = plain_name(name) in _PERHAPS_A_DIRECTION
     if standard.endswith(("_direction", "_azimuth_angle")) or (
-        _DIRECTION.fullmatch(plain_name(name))
+        (is_doubtful or _DIRECTION.fullmatch(plain_name(name)))
         and units.lower()[:3] in ("", "deg", "rad", "°")
-        and ((units and variable.lazy) or _is_within_a_turn(variable, label))
+        and ((units and variable.lazy) or _is_within_a_turn(variable, label, is_doubtful))
     ):
         return 2 * math.pi if units.lower().startswith("rad") else 360.0
     return None
 
 
-def _is_within_a_turn(variable: LabelledVariable, label: Hashable) -> bool:
+def _is_within_a_turn(variable: LabelledVariable, label: Hashable, fills_it: bool) -> bool:
     """WD may as well be a depth. Of lazy data, two series are read to tell."""
     ids = np.flatnonzero(variable.pools == variable.features.index(label))
     values = variable.pick(variable.values, ids[:: ids.size // (2 if variable.lazy else 100) + 1])
+    if fills_it and not ((values > 330) & (values <= 360)).any():
+        return False
     return not values.size or float((abs(values) > 360).mean()) < 0.05
 
 
