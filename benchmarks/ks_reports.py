@@ -64,6 +64,28 @@ def item_misfits(n_skills: int, n: int, blanks: str, rng) -> bool:
     return fit.item_fit()["p_adjusted"].min() <= 0.05
 
 
+def bootstrap_rejects(n_skills: int, n: int, is_true: bool, rng) -> bool:
+    """The wrong structure makes the first skill a prerequisite of the second."""
+    structure = structure_of(n_skills)
+    table = answers_of(structure, rng.choice(len(structure), n), rng)
+    if not is_true:
+        kept = structure.table[:, 0] | ~structure.table[:, 1]
+        structure = ks.KnowledgeStructure(
+            structure.items, map(np.flatnonzero, structure.table[kept])
+        )
+    return table.ks.fit_blim(structure).bootstrap(19, mask_model="fixed", seed=rng).p_value <= 0.05
+
+
+def prevalence_is_covered(n_skills: int, n: int, rng) -> float:
+    structure = structure_of(n_skills)
+    found = (
+        answers_of(structure, rng.choice(len(structure), n), rng)
+        .ks.fit_blim(structure)
+        .skill_prevalence
+    )
+    return ((found["lower"] < 0.5) & (found["upper"] > 0.5)).mean()
+
+
 def gain_is_covered(structure, n: int, forgetting: bool, rng) -> bool:
     """The weakest drop out the most."""
     table = structure.table
@@ -99,6 +121,11 @@ STUDIES = {
     "The same: 60 people": (item_misfits, 3, 60, "random"),
     "The same: 1,000 people stop at their third error": (item_misfits, 3, 1000, "stop"),
     "The same: three answers decide the other items": (item_misfits, 3, 1000, "routing"),
+    "The bootstrap rejects 16 true states of 40 people": (bootstrap_rejects, 4, 40, True),
+    "It rejects them with 600 people": (bootstrap_rejects, 4, 600, True),
+    "It rejects a false prerequisite with 150 people": (bootstrap_rejects, 4, 150, False),
+    "It rejects that with 600 people": (bootstrap_rejects, 4, 600, False),
+    "Prevalence covered, with 8 states and 25 people": (prevalence_is_covered, 3, 25),
     "Gain covered: 8 states, 400 people": (gain_is_covered, structure_of(3), 400, True),
     "The same without forgetting": (gain_is_covered, structure_of(3), 400, False),
     "The same on a chain, not identified": (gain_is_covered, CHAIN, 400, True),

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
+
 from xr_tsgap.gaps.containers.times.parsing import plain_name
 
 _LONGITUDES = {"lon", "long", "longitude", "lng", "navlon", "xlong", "tlong", "rlon"}
@@ -33,3 +35,13 @@ def map_axes(coordinates: Mapping[Hashable, Mapping[Any, Any]]) -> list[Hashable
         for name, attrs in coordinates.items()
         if axis in (plain_name(name), plain_name(attrs.get("axis")))
     ][:2]
+
+
+def in_one_piece(longitudes: np.ndarray) -> np.ndarray:
+    """A region across Greenwich or the date line is stored at both ends of the axis."""
+    distinct = np.unique(longitudes[np.isfinite(longitudes)])
+    gaps = np.diff(distinct)
+    if not gaps.size or gaps.max() <= 2 * max(360 - np.ptp(distinct), np.median(gaps)):
+        return longitudes
+    is_high = longitudes > distinct[gaps.argmax()]
+    return longitudes - 360 * is_high if distinct[0] >= 0 else longitudes + 360 * ~is_high

@@ -8,7 +8,7 @@ import numpy as np
 lazy from scipy.spatial import KDTree
 
 from xr_tsgap.gaps.containers import Variable
-from xr_tsgap.gaps.containers.places import is_longitude
+from xr_tsgap.gaps.containers.places import in_one_piece, is_longitude
 from xr_tsgap.gaps.diagnostics.covers import Cover
 from xr_tsgap.gaps.diagnostics.layouts import grid_axes, map_numbers
 
@@ -72,7 +72,7 @@ def _in_time(gaps: np.ndarray, used: np.ndarray) -> Iterator[Lag]:
 
 
 def _unwrapped(positions: np.ndarray, wraps: bool) -> np.ndarray:
-    return min(positions % 360, (positions + 180) % 360, key=np.ptp) if wraps else positions
+    return in_one_piece(positions) if wraps else positions
 
 
 def _doublings(span: float) -> np.ndarray:

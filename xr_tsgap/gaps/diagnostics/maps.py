@@ -10,7 +10,7 @@ lazy from matplotlib.figure import Figure
 from xr_tsgap._drawing import as_text, axes_or_current
 from xr_tsgap._messages import import_extra
 from xr_tsgap.gaps.containers import Labelled, LabelledContainer, LabelledVariable
-from xr_tsgap.gaps.containers.places import is_longitude, map_axes
+from xr_tsgap.gaps.containers.places import in_one_piece, is_longitude, map_axes
 from xr_tsgap.gaps.diagnostics import plots
 from xr_tsgap.gaps.diagnostics.layouts import grid_axes, map_numbers
 from xr_tsgap.gaps.diagnostics.likes import donor_of, is_gap_table, is_list_of_lengths
@@ -42,7 +42,7 @@ def gap_map(
     kinds, time = _at_one_time(variable, injected, ids, selection, typical)
     north, east = (variable.at_series(own)[ids] for own in coordinates)
     if is_longitude(names[1], variable.coordinates[names[1]]):
-        east = _in_one_piece(east)
+        east = in_one_piece(east)
 
     ax, colors = axes_or_current(ax), import_extra("matplotlib.colors", "plot")
     palette = colors.ListedColormap([OBSERVED, OLD, INJECTED, _NEVER_OBSERVED])
@@ -60,16 +60,6 @@ def gap_map(
     ax.set_title(as_text(time).removesuffix(" 00:00:00"), loc="left", fontsize="medium", pad=18)
     plots.legend_of_kinds(ax)
     return ax
-
-
-def _in_one_piece(longitudes: np.ndarray) -> np.ndarray:
-    """A region across Greenwich or the date line is stored at both ends of the axis."""
-    distinct = np.unique(longitudes[np.isfinite(longitudes)])
-    gaps = np.diff(distinct)
-    if not gaps.size or gaps.max() <= 2 * max(360 - np.ptp(distinct), np.median(gaps)):
-        return longitudes
-    is_high = longitudes > distinct[gaps.argmax()]
-    return longitudes - 360 * is_high if distinct[0] >= 0 else longitudes + 360 * ~is_high
 
 
 def _at_one_time(
