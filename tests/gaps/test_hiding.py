@@ -179,10 +179,22 @@ def test_a_fill_cannot_pass_for_that_of_another_fold(as_array):
     ]
     fills = [part.fillna(0) for part in parts]
     with pytest.raises(ValueError, match="holds the truth of the others"):
-        folds.score(fills[1])
+        folds.score(fills[1].astype("float32"))
     for job in folds.score, folds.stitch:
         with pytest.raises(ValueError, match=r"position 0 .* only in fold 2"):
             job(fills[::-1])
     whole = folds.stitch({k: fills[k] for k in (2, 0, 1)})
     np.testing.assert_array_equal(whole, data * 0)
     assert folds.score(whole).equals(folds.score(fills))
+
+
+def test_a_stitched_fill_may_err_in_one_storm_alone_or_be_an_ensemble():
+    rain = xr.DataArray(np.zeros(2000), dims="time")
+    rain[500:515] = 1
+    for seed in range(5):
+        folds = rain.tsgap.folds(5, pattern="block", block_len=48, seed=seed)
+        whole = folds.stitch(folds.data.fillna(0))
+        scores = folds.score(whole)
+        assert float((scores.mae * scores.n).sum()) == pytest.approx(15)
+    members = whole + xr.DataArray([-1.0, 1.0], dims="member")
+    np.testing.assert_allclose(folds.score(members, ensemble="member").mae, scores.mae)

@@ -1,5 +1,7 @@
 """What a fit says of itself where people are few beside its parameters."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,7 +57,39 @@ def test_one_class_gets_intervals_of_the_right_width():
     assert found["std_error"].median() < 1.3 * ((found["estimate"] - 0.5) ** 2).mean() ** 0.5
 
 
-def test_the_bootstrap_passes_a_true_model_of_few_people():
+def test_the_bootstrap_rejects_a_false_chain_of_few_people():
+    items = list("abcdefgh")
+    true, chain = (
+        ks.space_from_prerequisites(items, zip(items, items[k:], strict=False)) for k in (2, 1)
+    )
+    samples = (ks.simulate_blim(true, 100, beta=0.03, eta=0.03, seed=seed) for seed in range(8))
+    found = [df.ks.fit_blim(chain).bootstrap(19, mask_model="fixed", seed=0) for df in samples]
+    assert np.mean([own.p_value <= 0.05 for own in found]) > 0.6
+
+
+@pytest.mark.parametrize("method", ["ML", "MD"])
+def test_the_bootstrap_passes_a_true_model_of_few_people(method):
     samples = (dina(4, 40, rng) for rng in np.random.default_rng(0).spawn(8))
-    fits = (df.ks.fit_blim(structure) for structure, _, df in samples)
+    fits = (df.ks.fit_blim(structure, method=method) for structure, _, df in samples)
     assert min(fit.bootstrap(19, mask_model="fixed", seed=0).p_value for fit in fits) > 0.05
+
+
+@pytest.mark.parametrize("levels", [[6] + [0] * 24, [6] * 3 + [0] * 22, [0] * 1000, [6] * 25])
+def test_a_class_of_novices_is_not_taken_for_masters_who_slip(levels):
+    items = list("abcdef")
+    chain, mastered = ks.space_from_prerequisites(items, pairwise(items)), np.c_[levels] > range(6)
+    wrong = []
+    for rng in np.random.default_rng(0).spawn(5):
+        df = pd.DataFrame(mastered ^ (rng.random(mastered.shape) < 0.1), columns=items)
+        wrong.append((df.ks.fit_blim(chain).predict(df).mastery > 0.5) != mastered)
+    assert np.mean(wrong) < 0.06
+
+
+def test_the_interval_of_a_skill_that_nobody_has_reaches_zero():
+    needs = np.vstack([np.eye(3, dtype=int)] * 3)
+    structure, lowest = ks.KnowledgeStructure.from_qmatrix(pd.DataFrame(needs)), []
+    for rng in np.random.default_rng(0).spawn(20):
+        mastered = (rng.random((100, 3)) < [0.6, 0.5, 0]) @ needs.T > 0
+        df = pd.DataFrame(mastered ^ (rng.random(mastered.shape) < 0.1))
+        lowest.append(df.ks.fit_blim(structure).skill_prevalence["lower"].iloc[2])
+    assert np.mean(np.array(lowest) > 0.02) <= 0.15

@@ -32,7 +32,7 @@ class Diagnosis:
         By target and driver. `auc` is the chance that the driver is higher in a gap than at an
         observed cell, so 0.5 is no relation. `p_adjusted` is `p_value` adjusted for the target's
         number of drivers. `waves` says how often in a cycle the gaps peak; for a measurement, 2
-        says that they go with its distance from the median.
+        says that they go with its rank's distance from the middle.
     """
 
     def __init__(
@@ -135,7 +135,7 @@ class Diagnosis:
             return Trials(self._container.obj, own, plane, among, scores, found.auc)
 
         best = trials(arguments)
-        if driver in self._drivers and plane.ids.size > 1:
+        if driver in self._drivers and plane.ids.size > 1 and found.waves == 1:
             # A gauge freezes at one temperature everywhere, and so mostly at the cold stations.
             pooled = trials(arguments | {"standardize": "pooled"})
             if pooled.at(best.strength).rates_off < 0.7 * best.at(best.strength).rates_off:
@@ -162,7 +162,7 @@ class Diagnosis:
         values = _find(container, source, label)
         if source.period:
             return _wave(values / source.period, found)
-        return abs(values - np.nanmedian(source.values))
+        return abs(_ranked(values, source) - 0.5)
 
     def __repr__(self) -> str:
         found = self.table[self.table["p_adjusted"] < _LEVEL]
@@ -190,6 +190,17 @@ def _mention_doubtful(found: pd.DataFrame, missing: np.ndarray) -> None:
 def _find(container: Any, plane: Plane, label: Hashable) -> Any:
     found = plane.variable.container.find(label, "driver")
     return pd.Series(found, container.obj.index) if isinstance(found, pd.Index) else found
+
+
+def _ranked(values: Any, plane: Plane) -> Any:
+    """From 0 to 1 within each series."""
+    container = plane.variable.container
+    if isinstance(values, pd.Series):
+        keys = [np.asarray(container.find(key, "driver")) for key in plane.variable.keys]
+        return (values.groupby(keys) if keys else values).rank(pct=True)
+    values = values.transpose(..., container.time_dim)
+    series = pd.DataFrame(values.to_numpy().reshape(-1, values.shape[-1]))
+    return values.copy(data=series.rank(axis=1, pct=True).to_numpy().reshape(values.shape))
 
 
 def _wave(phases: Any, found: Finding) -> Any:
@@ -245,6 +256,8 @@ def diagnose(
     cycles, named = ["hour", "weekday", "season"], None
     if driver is not None:
         listed = container.listed(driver)
+        if "weekday" in container.names:  # Unlike an hour, it is seldom a part of the time.
+            cycles.remove("weekday")
         named, cycles = [n for n in listed if n not in cycles], [n for n in listed if n in cycles]
     chosen, same = container.targets(target), named is None and target is None
     for name in named if named and container.many else ():

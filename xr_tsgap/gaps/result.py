@@ -148,7 +148,7 @@ class Simulation[Data: Labelled](Plotting):
         Parameters
         ----------
         filled
-            What a gap-filler made of `data`, with the same labels.
+            What a gap-filler made of `data`, with the same labels; or a list, one for each run.
         by
             One or more dimensions, coordinates or columns, parts of the date such as
             "time.season", labelled arrays, or "gap_length".
@@ -185,7 +185,7 @@ class Simulation[Data: Labelled](Plotting):
         rules = scoring.Rules(self._container, by, weights, metrics, unfilled, period, ensemble)
         rules.by = [key for key in rules.by if not (isinstance(key, str) and key in self._runs)]
         scorers = [scoring.Scorer(cells, rules) for _, cells in self.drawn.each_run()]
-        table = stack(scoring.score_runs(scorers, by_run(self.drawn, filled)), self._runs)
+        table = stack(scoring.score_runs(scorers, by_run(self.drawn, filled, ensemble)), self._runs)
         return with_units(table, rules.metrics, self._container, list(self._outcomes))
 
     def stitch(self, filled: Any) -> Data:
@@ -214,7 +214,7 @@ class Simulation[Data: Labelled](Plotting):
         variables = list(self._outcomes)
         whole = [variable.values for variable in variables]
         for (_, cells), own in zip(
-            self.drawn.each_run(), by_run(self.drawn, filled, False), strict=True
+            self.drawn.each_run(), by_run(self.drawn, filled, may_be_stitched=False), strict=True
         ):
             fills = scoring.fills_of(self._container, variables, own)
             for place, ((variable, hidden), fill) in enumerate(zip(cells, fills, strict=True)):

@@ -51,3 +51,18 @@ def test_a_parameter_has_one_rate_whatever_else_the_ward_records(real_data):
     for name in "GCS", "HR", "Temp", "Creatinine", "FiO2":
         alone = frame[frame.Parameter == name].tsgap.describe(sample="RecordID")
         assert together.rate.sel(Parameter=name).item() == alone.rate.item()
+
+
+def test_a_new_feature_shares_the_calendar_whatever_else_is_in_the_table():
+    hours = pd.date_range(START, periods=2400, freq="h")
+    office = np.flatnonzero((hours.day_of_week < 5) & (hours.hour >= 8) & (hours.hour < 18)) * 60
+    table = stacked(old=office, new=office[-35:], odd=[3, 77, 900])
+    assert not table.tsgap.describe().n_missing.any()
+
+
+def test_gaps_are_imitated_in_their_own_features_step():
+    days = np.delete(np.arange(120), np.r_[10:13, 30:33, 60:63]) * 1440
+    example = stacked(pulse=np.delete(np.arange(3000), [100, 500]) * 60, blood=days)
+    wide = pd.DataFrame({"blood": 1.0}, pd.date_range(START, periods=2000))
+    gappy = wide.tsgap.simulate("mcar", 0.1, pattern="empirical", like=example, seed=0).data
+    assert gappy.tsgap.gaps()["length"].median() == 3

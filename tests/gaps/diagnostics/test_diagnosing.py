@@ -197,6 +197,28 @@ def test_a_scenario_puts_the_gaps_at_the_stations_that_have_them(by_own_climate)
     np.testing.assert_allclose(sim.injected["x"].mean("time"), lost.mean("time"), atol=0.02)
 
 
+@pytest.mark.parametrize("as_table", [False, True])
+def test_both_ends_are_those_of_each_station(as_table):
+    rng = np.random.default_rng(0)
+    z = xr.DataArray(rng.normal(size=(3, 6000)), {"station": list("abc"), "time": TIMES[:6000]})
+    lost = (abs(z) > 1.5) & (rng.random(z.shape) < 0.3)
+    data = xr.Dataset(
+        {"x": (0 * z + rng.random(z.shape)).where(~lost), "t": np.exp(z + np.c_[[-4, 0, 4]])}
+    )
+    data = data.to_dataframe() if as_table else data
+    injected = data.tsgap.simulate(**data.tsgap.diagnose().scenario(), seed=0).injected["x"]
+    injected = injected.to_xarray() if as_table else injected
+    np.testing.assert_allclose(
+        (injected & (z < 0)).sum("time") / injected.sum("time"), 0.5, atol=0.1
+    )
+
+
+def test_a_column_called_weekday_is_the_users_own():
+    table = weather(0).rename(columns={"fast": "weekday"})
+    table.loc[table["weekday"] > 5, "x"] = np.nan
+    assert table.tsgap.diagnose(driver="weekday").table["auc"].item() > 0.99
+
+
 def test_an_unknown_driver_is_called_a_driver():
     with pytest.raises(ValueError, match="in driver: 'lat'"):
         weather(0).tsgap.diagnose(driver="lat")

@@ -109,7 +109,8 @@ def test_undecoded_data_is_scored_in_steps_of_its_scale():
 
 
 @pytest.mark.parametrize(
-    ("name", "most", "is_angle"), [("drct", 360, 1), ("MWD", 360, 1), ("DD", 360, 1), ("DD", 31, 0)]
+    ("name", "most", "is_angle"),
+    [("drct", 360, 1), ("MWD", 360, 1), ("DD", 360, 1), ("DD", 31, 0), ("DD", 370, 0)],
 )
 def test_the_archives_names_for_directions(name, most, is_angle):
     data = pd.Series(np.random.default_rng(0).uniform(0, most, 200), name=name)

@@ -91,7 +91,9 @@ def test_sweeps_folds_and_functions_side_by_side():
     assert pooled.index.tolist() == ["linear", "mean"] and pooled["lower"].iloc[1] > 0
     assert len(result.ranking(pool="feature", sample=DA["sample"].item(0))) == 8
 
-    table, scaled = result.table("mae"), result.totals.mae / DA.std(["sample", "time"])
+    squares = ((DA - DA.mean("time")) ** 2).sum(["sample", "time"])
+    within = (squares / (DA.count("time") - 1).sum("sample")) ** 0.5
+    table, scaled = result.table("mae"), result.totals.mae / within
     by_repeat = scaled.sel(imputer="mean", scenario="mine").mean("feature")[:3]
     assert table.loc["mean", "mine"] == f"{by_repeat.mean():.3f} ± {by_repeat.std(ddof=1):.3f}"
     assert "blocks 0.4" in table.to_latex()

@@ -18,6 +18,8 @@ from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.memory import RaggedBackend
 from xr_tsgap.gaps.patterns.base import Pattern
 
+_MOST_PER_ROW, _FEW_CELLS = 20, 10**7
+
 
 class Table(Protocol):
     """What a column needs of the table that holds it."""
@@ -146,8 +148,14 @@ class Column(LabelledVariable):
     def in_table(self, series_as_columns: bool) -> tuple[np.ndarray, np.ndarray]:
         if series_as_columns:
             rows = self.container.table.merged([])[1]
-            if (rows.max() + 1) * self.n_series <= 2 * rows.size:  # The series share their times.
-                return rows, self.backend.per_cell(np.arange(self.n_series), self.raw)
+            n_cells = int(rows.max() + 1) * self.n_series
+            if n_cells > max(_MOST_PER_ROW * rows.size, _FEW_CELLS):
+                raise ValueError(
+                    f"A transformer gets one column for each series, and these {self.n_series:,} "
+                    "have hardly any times in common. Round the times to one clock, or pass a "
+                    "function that builds the table."
+                )
+            return rows, self.backend.per_cell(np.arange(self.n_series), self.raw)
         return self._across_features()[1], self.backend.per_cell(self.pools, self.raw)
 
     def _across_features(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -52,12 +52,13 @@ class Example:
             for label in set(entry.labels):
                 self.by_label[label].append(entry)
 
-    def ratio_for(self, variable: Variable) -> float:
-        """How many of the variable's steps make one of the example's."""
-        step = self.steps.get(variable.name, self.step)
+    def ratio_for(self, variable: Variable, place: int = 0) -> float:
+        """How many steps of the variable's feature make one of the example's."""
+        label = variable.name if variable.feature is None else variable.features[place]
+        step = self.steps.get(label, self.steps.get(variable.name, self.step))
         if not isinstance(step, np.timedelta64) or variable.time.per_second is None:
             return 1.0
-        ratio = step / variable.time.usual_step()
+        ratio = step / variable.time.usual_step(place)
         return ratio if abs(np.log(ratio)) > 0.15 else 1.0
 
     def _of_data(self, donor: Container) -> list[_Entry]:
@@ -67,6 +68,8 @@ class Example:
             self.steps[variable.name] = variable.time.usual_step()
             source = cache(partial(lengths_by_feature, variable, None))
             for place, label in enumerate(variable.features):
+                if variable.time.features is not None:
+                    self.steps[label] = variable.time.usual_step(place)
                 labels = [variable.name] * donor.many + [label] * (variable.feature is not None)
                 entries.append(_Entry(tuple(labels), source, place))
         return entries
@@ -138,8 +141,12 @@ class Example:
             None if not on else source if label is None else f"The feature {label!r} of {source}"
             for label, on in zip(variable.features, wanted, strict=True)
         ]
-        ratio = self.ratio_for(variable)
-        finish = partial(_finish, called=called, ratio=ratio, pools=variable.pools)
+        ratios = [self.ratio_for(variable)] * len(called)
+        if variable.time.features is not None or not self.steps.keys().isdisjoint(
+            variable.features
+        ):
+            ratios = [self.ratio_for(variable, place) for place in range(len(called))]
+        finish = partial(_finish, called=called, ratios=ratios, pools=variable.pools)
         if self.is_own:
             found = gaps_by_feature(variable, features)
             try:
@@ -151,7 +158,7 @@ class Example:
         if not (is_plain and self._entries_for(variable, wanted)[0] is self.entries):
             return variable.backend.derive(finish, self.as_found(variable, features))
         # Many columns may imitate all of the example, which is then joined and sorted once.
-        if ratio not in self._pooled:
+        if (ratio := ratios[0]) not in self._pooled:
             (self._pooled[ratio],) = finish(self.as_found(variable, features)).by_feature
         return Lengths([self._pooled[ratio].view()])  # Shared outages count each object once.
 
@@ -181,16 +188,19 @@ def _of_own_gaps(finish: Callable[..., Lengths], found: tuple[Any, np.ndarray]) 
     return ready._replace(beside=observed[observed > 0] if ready.pools is None else observed)
 
 
-def _finish(found: list[np.ndarray], called: list[Any], ratio: float, pools: np.ndarray) -> Lengths:
-    ready: dict[int, np.ndarray] = {}
-    for lengths, name in zip(found, called, strict=True):
+def _finish(
+    found: list[np.ndarray], called: list[Any], ratios: list[float], pools: np.ndarray
+) -> Lengths:
+    ready: dict[tuple[int, float], np.ndarray] = {}
+    keys = list(zip(map(id, found), ratios, strict=True))
+    for lengths, name, key in zip(found, called, keys, strict=True):
         if name is not None and not lengths.size:
             raise ValueError(
                 f"{name} has no gaps to imitate. Pass like= with gappy data or with gap lengths, "
                 "or leave it out of target."
             )
-        if name is not None and id(lengths) not in ready:
-            ready[id(lengths)] = converted(lengths, ratio)
+        if name is not None and key not in ready:
+            ready[key] = converted(lengths, key[1])
     if len(ready) == 1:
         return Lengths(list(ready.values()))
-    return Lengths([ready.get(id(lengths), np.empty(0)) for lengths in found], pools)
+    return Lengths([ready.get(key, np.empty(0)) for key in keys], pools)

@@ -20,7 +20,7 @@ _DIRECTION = re.compile(
     r"(?!.*(std|sd|sigma|spread|var|count)).*"
 )
 _PERHAPS_A_DIRECTION = ("dd", "ddd", "dir", "direction")
-"""These may as well be a day or a code, so their values must reach round the compass."""
+"""These may as well be a day, degree days or a dose, so their values must fill the compass."""
 
 
 def periods_of(variable: LabelledVariable, given: Period) -> np.ndarray | None:
@@ -45,7 +45,11 @@ def period_of(variable: LabelledVariable, label: Hashable, given: Period) -> flo
     if standard.endswith(("_direction", "_azimuth_angle")) or (
         (is_doubtful or _DIRECTION.fullmatch(plain_name(name)))
         and units.lower()[:3] in ("", "deg", "rad", "°")
-        and ((units and variable.lazy) or _is_within_a_turn(variable, label, is_doubtful))
+        and "day" not in units.lower()
+        and (
+            (units and variable.lazy and not is_doubtful)
+            or _is_within_a_turn(variable, label, is_doubtful)
+        )
     ):
         return 2 * math.pi if units.lower().startswith("rad") else 360.0
     return None
@@ -55,8 +59,10 @@ def _is_within_a_turn(variable: LabelledVariable, label: Hashable, fills_it: boo
     """WD may as well be a depth. Of lazy data, two series are read to tell."""
     ids = np.flatnonzero(variable.pools == variable.features.index(label))
     values = variable.pick(variable.values, ids[:: ids.size // (2 if variable.lazy else 100) + 1])
-    if fills_it and not ((values > 330) & (values <= 360)).any():
-        return False
+    if fills_it:  # Codes for a variable wind lie above 900.
+        counts = np.histogram(values, [0, 30, 180, 330, 361, 900])[0]
+        if counts[-1] or not counts[:-1].all():
+            return False
     return not values.size or float((abs(values) > 360).mean()) < 0.05
 
 

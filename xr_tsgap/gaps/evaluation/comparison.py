@@ -41,7 +41,7 @@ class Comparison(Selecting):
     same_gaps
         True for a scenario whose repeats are all one mask, which gives no interval.
     spread
-        Each feature's standard deviation in the data, by which pooled errors are divided.
+        Each feature's standard deviation within its series, by which pooled errors are divided.
     """
 
     grouped: xr.Dataset
@@ -196,7 +196,7 @@ class Comparison(Selecting):
         >>> result = data.tsgap.benchmark(["mean", "last"], [points])
         >>> ax = result.plot()
         """
-        return plots.comparison(self._contest(metric, None, selection, False).shown, ax)
+        return plots.comparison(self._contest(metric, None, selection, False).of_fillers, ax)
 
     def plot_rates(
         self, metric: Hashable = None, ax: "Axes | None" = None, **selection: Any

@@ -82,6 +82,11 @@ class Contest(NamedTuple):
             shown, loss, totals["n_unfilled"] / totals["n"].clip(1), same, "scenario" in pool
         )
 
+    @property
+    def of_fillers(self) -> Repeats:
+        """`shown`, without the imputers that filled nothing."""
+        return self.shown._replace(values=self.shown.values.where(self.unfilled < 1))
+
     def _estimate(self, values: xr.DataArray) -> Estimate:
         return Estimate.of(Repeats(values, self.loss.scored), self.same_gaps, self.over_scenarios)
 
@@ -112,8 +117,7 @@ class Contest(NamedTuple):
         return table.iloc[order[scored.transpose(*mean.dims[:-1]).values.reshape(-1)[contest]]]
 
     def differences(self, confidence: float) -> xr.Dataset:
-        values = self.shown.values
-        values = values.transpose("scenario", ..., "imputer", "repeat")
+        values = self.of_fillers.values.transpose("scenario", ..., "imputer", "repeat")
         found = self._estimate(values - values.rename(imputer="baseline"))
         lower, upper = found.interval(confidence)
         return xr.Dataset({"difference": found.mean, "lower": lower, "upper": upper})

@@ -81,7 +81,7 @@ def _deviations(variable: LabelledVariable, period: Period) -> np.ndarray:
 def spreads_of(
     container: LabelledContainer, variables: Sequence[LabelledVariable], period: Period
 ) -> xr.DataArray:
-    """Each feature's standard deviation, or NaN if it is constant."""
+    """Each feature's standard deviation within its series, or NaN if it is constant."""
     tables = []
     for variable in variables:
         axes = {}

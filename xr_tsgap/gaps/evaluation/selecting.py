@@ -94,7 +94,9 @@ class Selecting:
         ]
         several = [dim for dim in rest if contest.shown.values.sizes[dim] > 1]
         shown = (
-            self._pooled_alike(contest, metric, several, selection) if several else contest.shown
+            self._pooled_alike(contest, metric, several, selection)
+            if several
+            else contest.of_fillers
         )
         squeezed = (
             part.squeeze([dim for dim in rest if dim not in several], drop=True) for part in shown
@@ -115,6 +117,6 @@ class Selecting:
             masked = scored.any([other for other in scored.dims if other not in (dim, "scenario")])
             if (common := masked.all("scenario")).any() and not common.all():
                 narrowed[dim] = common.get_index(dim)[common.values].tolist()
-        values, scored = self._contest(metric, dims, {**selection, **narrowed}, False).shown
+        values, scored = self._contest(metric, dims, {**selection, **narrowed}, False).of_fillers
         of = listing(label for labels in narrowed.values() for label in labels)
         return Repeats(values.assign_attrs({"of": of} if narrowed else {}), scored)

@@ -32,7 +32,7 @@ def evaluate(
         table = pd.Series(found) if isinstance(found, Mapping) else found
         columns = getattr(data, "columns", pd.Index([]))
         usual = (
-            feature if axis.isin(columns).all() else f"label_{i}"
+            feature if axis.to_flat_index().isin(columns.to_flat_index()).all() else f"label_{i}"
             for i, axis in enumerate(table.axes)
         )
         dims = [axis.name or own for axis, own in zip(table.axes, usual, strict=True)]

@@ -204,7 +204,14 @@ def means(sums: np.ndarray, pools: np.ndarray) -> np.ndarray:
 
 
 def deviations(sums: np.ndarray, pools: np.ndarray) -> np.ndarray:
-    """Each pool's standard deviation, or NaN if it is constant."""
-    found = np.empty(pools.max() + 1)
-    found[pools] = standardize(sums, pools, False).scale.ravel()
-    return 1 / np.where(found == _CONSTANT, np.nan, found)
+    """Each pool's standard deviation within its series, else between them; NaN if it is constant.
+
+    The stations' altitudes make their pressure no harder to fill.
+    """
+    scales = np.empty(pools.max() + 1)
+    scales[pools] = standardize(sums, pools, False).scale.ravel()
+    overall = 1 / np.where(scales == _CONSTANT, np.nan, scales)
+    counts, own = sums[..., N_FINITE].ravel(), standardize(sums, None, False).scale.ravel()
+    squares = counts * (1 / np.where(own == _CONSTANT, np.inf, own) / overall[pools]) ** 2
+    shares = np.bincount(pools, squares) / np.bincount(pools, (counts - 1).clip(0)).clip(1)
+    return overall * np.sqrt(np.where(shares > 0, shares.clip(max=1), 1))

@@ -156,8 +156,7 @@ def _transformed_together(
     if filled.shape != table[:, used].shape:
         raise ValueError(
             f"The transformer turned a table of shape {table[:, used].shape} into {filled.shape}. "
-            "It "
-            "must keep the rows and columns; leave out options such as add_indicator."
+            "It must keep the rows and columns; leave out options such as add_indicator."
         )
     table[:, used] = restored(model, filled, table[:, used])
     return {variable.name: table[place] for (variable, _), place in zip(group, places, strict=True)}

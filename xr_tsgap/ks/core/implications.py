@@ -8,7 +8,7 @@ from xr_tsgap.ks.core.sets import transitive_closure
 
 _CHANCE_OF_ANY, _CHANCE_OF_ONE = 0.02, 0.05
 """How often chance may pass for a relation: among independent items, and for one such item."""
-_FEWEST = 20
+_FEWEST = 10
 NEVER = np.iinfo(np.int64).max
 
 

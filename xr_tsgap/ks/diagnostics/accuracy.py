@@ -1,6 +1,6 @@
 """How often a model's calls are right, by its own posteriors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ class ClassificationAccuracy:
 
 @serial_blas
 def classification_accuracy(fit: Fit, patterns: Patterns, are_new: bool) -> ClassificationAccuracy:
-    structure, truth = fit.structure, _judge(fit).model
+    structure, truth = fit.structure, fit.by_likelihood.model
     found = _right_calls(fit.model, truth, patterns)
     # A course has few parameters for its answers, and overrates its calls by about 0.01.
     if fit.sample.n_effective < _PEOPLE_PER_PARAMETER * fit.npar and fit.spec.prior.n_listed:
@@ -70,19 +70,6 @@ def classification_accuracy(fit: Fit, patterns: Patterns, are_new: bool) -> Clas
         table("items", lambda: structure.item_labels),
         table("skills", lambda: Skills.of(structure).labels),
     )
-
-
-def _judge(fit: Fit) -> Fit:
-    """Minimum discrepancy understates the error rates, so an ML fit must judge its calls."""
-    if fit.method == "ML":
-        return fit
-    by_ml = replace(fit, estimator=replace(fit.estimator, method="ML"), smoothing=True)
-    return _refitted(by_ml, fit.sample, None)
-
-
-def _refitted(fit: Fit, sample: Sample, rng: np.random.Generator | None) -> Fit:
-    rules = fit.estimator, sample, fit.reading, fit.whole_counts, fit.smoothing
-    return Fit.from_restarts(fit.estimator.run(sample.patterns, rng), *rules)
 
 
 def _right_calls(caller: Parameters, truth: Parameters, patterns: Patterns) -> dict[str, Any]:
@@ -118,10 +105,10 @@ def _optimism(fit: Fit, truth: Parameters, new: Patterns | None) -> dict[str, An
     excesses = []
     for _ in range(min(_SIMULATED_PEOPLE // n + 1, _MOST_REPLICATES)):
         sample = draw_like(truth.spec, truth.vector, fit.patterns.informative(), n, rng)
-        refit = _refitted(fit, Sample(sample, None, sample.weights.sum()), rng)
+        refit = fit.refitted(Sample(sample, None, sample.weights.sum()), rng)
         sample = sample if new is None else draw_like(truth.spec, truth.vector, new, n, rng)
         claimed, real = (
-            _right_calls(refit.model, own, sample) for own in (_judge(refit).model, truth)
+            _right_calls(refit.model, own, sample) for own in (refit.by_likelihood.model, truth)
         )
         excesses.append({name: np.nan_to_num(claimed[name] - real[name]) for name in real})
     return {name: np.mean([own[name] for own in excesses], axis=0) for name in excesses[0]}

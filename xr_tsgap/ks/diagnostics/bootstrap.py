@@ -23,6 +23,7 @@ from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.labels import check_table_size, read_only
 from xr_tsgap.ks.diagnostics import goodness
 from xr_tsgap.ks.diagnostics.identification import answers_decide_masks
+from xr_tsgap.ks.diagnostics.overfit import without_overfit
 from xr_tsgap.ks.estimation.estimator import Estimate, best_of
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.parameters import labels_of
@@ -115,6 +116,8 @@ class Bootstrap[Fitted: Fit]:
     def parameter_replicates(self, name: str) -> pd.DataFrame:
         """The estimates of any parameter of the fit. Their spread does not identify it.
 
+        The samples come from slightly smoothed values, so take intervals from `summary()`.
+
         Parameters
         ----------
         name
@@ -176,15 +179,15 @@ class Resampler[Fitted: Fit]:
             raise ValueError(
                 "The answers decided which items these people got, as a stop rule or routing does, "
                 f"so mask_model={mask_model!r} would pass almost any model. Pass that rule as a "
-                "function (responses, items, rng) -> observed, or use pair_residuals()."
+                "function (responses, items, rng) -> observed, with statistic='G2'; or use "
+                "pair_residuals()."
             )
         self.fit, self.mask_model, self.statistic = fit, mask_model, statistic
-        # The estimates fit a small sample too closely, and their replicates would all look better.
-        self.truth = fit.model.vector
         self.saturated_options = saturated
         self.n_people = round(fit.n_respondents)
         check_table_size(self.n_people, len(fit.items))
         self.masks = fit.spec.treatment.masks(fit.patterns.answers)
+        self.truth = without_overfit(fit) if fit.smoothing else fit.vector
 
     @serial_blas
     def run(

@@ -1,7 +1,7 @@
 """A fit: the best estimate, with the data and the rules that led to it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -98,6 +98,18 @@ class Fit(Estimate):
         if not self.smoothing or self.method != "ML":
             return self.unsmoothed
         return BLIM.of(self.structure, self.spec, self.smoothed_vector, self.reading)
+
+    @cached_property
+    def by_likelihood(self) -> Fit:
+        # Minimum discrepancy understates the error rates, so an ML fit must stand for the truth.
+        if self.method == "ML":
+            return self
+        by_ml = replace(self, estimator=replace(self.estimator, method="ML"), smoothing=True)
+        return by_ml.refitted(self.sample, None)
+
+    def refitted(self, sample: Sample, rng: np.random.Generator | None) -> Fit:
+        rules = self.estimator, sample, self.reading, self.whole_counts, self.smoothing
+        return Fit.from_restarts(self.estimator.run(sample.patterns, rng), *rules)
 
     def sample_of(self, data: Any, **reading: Any) -> Sample:
         # With None, the sample that was fitted.

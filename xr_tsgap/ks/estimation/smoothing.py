@@ -5,12 +5,13 @@ for as long as that helps to predict every row from the others.
 """
 
 import math
-from itertools import pairwise
+from itertools import zip_longest
 
 import numpy as np
 
 from xr_tsgap.ks.core.driver import Point, Problem, maximize
 from xr_tsgap.ks.core.likelihood import Likelihood, m_step
+from xr_tsgap.ks.core.specification import Specification
 
 _TOWARDS_THE_MEAN = 16.0
 """The answers that each rate borrows from the others of its kind."""
@@ -21,29 +22,77 @@ _ANCHOR = 5.0, 50.0
 _PSEUDO_COUNTS = (16.0, 4.0, 1.0, 1 / 4, 1 / 16)
 _WORTHWHILE = 1.0
 """The gain in log likelihood for which a smaller pseudo-count is taken."""
+_DOUBTFUL_RATE, _MOST_SLIPS, _MOST_ERRORS = 0.25, 0.4, 0.7
+"""Mean rates: from which a second start is tried, and from which they are implausible."""
+_PENALTY_PER_ITEM, _HEAD_START = 3.0, 4.0
+"""In log likelihood: against implausible rates, and for the first start, which is smoother."""
 _TOL = 2e-5
 
 
 def smooth(likelihood: Likelihood, estimate: np.ndarray) -> np.ndarray:
     """The smoothed vector, from the ML `estimate`. Fixed values stay as they are."""
-    spec, x = likelihood.spec, estimate.copy()
+    spec = likelihood.spec
+    is_anchored = spec.prior.leaves_rates_open(likelihood.patterns)
     if not spec.has_free_masses:
-        return _settle(likelihood, 0.0, x)
+        return _settle(likelihood, 0.0, is_anchored, estimate.copy())
+    x, _ = _descend(likelihood, is_anchored, estimate)
+    if is_anchored or max(_mean_rates(spec, x)) <= _DOUBTFUL_RATE:
+        return x
+    return _with_fewer_errors(likelihood, x)
+
+
+def _with_fewer_errors(likelihood: Likelihood, x: np.ndarray) -> np.ndarray:
+    """A class of novices fits as well as masters who nearly always slip, which nobody believes.
+
+    So start again with the rates held low, let them go, and see whether they stay plausible.
+    """
+    spec, start = likelihood.spec, x.copy()
+    for slots in _free_rates(spec):
+        start[slots] = _ANCHOR[0] / _ANCHOR[1]
+    anchored, count = _descend(likelihood, True, start)
+    candidates = x, _settle(likelihood, count, False, anchored), anchored
+
+    def worth(vector: np.ndarray, advantage: float) -> float:
+        slips, guesses = _mean_rates(spec, vector)
+        is_implausible = slips > _MOST_SLIPS or slips + guesses > _MOST_ERRORS
+        penalty = is_implausible * _PENALTY_PER_ITEM * len(spec.places["beta"])
+        return likelihood.expect(vector)[0] + advantage - penalty
+
+    return candidates[
+        int(np.argmax(list(map(worth, candidates, (_HEAD_START, 0, 0), strict=True))))
+    ]
+
+
+def _free_rates(spec: Specification) -> list[np.ndarray]:
+    return [own[spec.free[own]] for own in (spec.places["beta"], spec.places["eta"])]
+
+
+def _mean_rates(spec: Specification, x: np.ndarray) -> list[float]:
+    return [x[own].sum() / max(own.size, 1) for own in _free_rates(spec)]
+
+
+def _descend(
+    likelihood: Likelihood, is_anchored: bool, start: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The vector at the pseudo-count that predicts best, and that count."""
+    spec, x = likelihood.spec, start.copy()
     # No state may start at zero, or it would take long to grow.
     n_states, n_people = len(spec.prior.lower), likelihood.total / spec.n_groups
     added = _PSEUDO_COUNTS[0]
     x[spec.simplex] = (n_people * x[spec.simplex] + added) / (n_people + n_states * added)
-    for pseudo_count, less in pairwise(_PSEUDO_COUNTS):
-        x = _settle(likelihood, pseudo_count, x)
+    for count, less in zip_longest(_PSEUDO_COUNTS, _PSEUDO_COUNTS[1:]):
+        x = _settle(likelihood, count, is_anchored, x)
         # The counts come from the larger pseudo-count. Under its own, a small one would look too
         # good, as the other rows would have followed the row that is left out.
-        if likelihood.gain_from_less_smoothing(x, pseudo_count, less) < _WORTHWHILE:
-            return x
-    return _settle(likelihood, _PSEUDO_COUNTS[-1], x)
+        if less and likelihood.gain_from_less_smoothing(x, count, less) < _WORTHWHILE:
+            break
+    return x, count
 
 
-def _settle(likelihood: Likelihood, pseudo_count: float, x: np.ndarray) -> np.ndarray:
-    problem = _Smoothed(likelihood, pseudo_count)
+def _settle(
+    likelihood: Likelihood, pseudo_count: float, is_anchored: bool, x: np.ndarray
+) -> np.ndarray:
+    problem = _Smoothed(likelihood, pseudo_count, is_anchored)
     most = likelihood.spec.prior.most_smoothing_steps
     return maximize(problem, problem.follow(x, 2)[0], _TOL, most).x
 
@@ -51,11 +100,11 @@ def _settle(likelihood: Likelihood, pseudo_count: float, x: np.ndarray) -> np.nd
 class _Smoothed(Problem):
     """EM with added counts. It has no objective, so the driver goes by the size of its steps."""
 
-    def __init__(self, likelihood: Likelihood, pseudo_count: float) -> None:
+    def __init__(self, likelihood: Likelihood, pseudo_count: float, is_anchored: bool) -> None:
         self.likelihood, self.spec, self.pseudo_count = likelihood, likelihood.spec, pseudo_count
         self.lower, self.upper = likelihood.lower, likelihood.upper
         self.simplex, self.n_simplices = likelihood.simplex, likelihood.n_simplices
-        self.is_anchored = self.spec.prior.leaves_rates_open(likelihood.patterns)
+        self.is_anchored = is_anchored
         self.kinds = {
             name: own
             for name, slots in self.spec.places.items()

@@ -84,6 +84,8 @@ class IITAResult:
     def __repr__(self) -> str:
         shown = ", ".join(f"{first} < {second}" for first, second in self.relation[:20])
         rest = f" and {len(self.relation) - 20} more" if len(self.relation) > 20 else ""
+        if len(self.candidates) == 1:
+            shown = "No items go together beyond chance. With few people, an order may go unseen."
         return (
             f"IITA ({self.variant}), best of {len(self.candidates)} candidates: "
             f"diff {self.diff:.4g}, error rate {self.error_rate:.3f}\n{shown}{rest}"

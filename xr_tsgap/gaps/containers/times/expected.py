@@ -98,15 +98,21 @@ def of_each_feature(
     if len(steps) == 1 and on_grid.all():
         return None
     of_cell, n_features = features[bounds.searchsorted(cells, side="right") - 1], features.max() + 1
+    is_usual = abs(_intervals(ruler, cells) / (steps[0] if steps else np.inf) - 1) < 0.5
     of_absence = of_cell[cells.searchsorted(absences.cells)]
     found = []
     for at, absent in zip(
         _places(of_cell, n_features), _places(of_absence, n_features), strict=True
     ):
-        own, is_few = infer(ruler, bounds, cells[at]), at.size < _TELLING_INTERVALS
+        shared = pooled._replace(absences=Absences(*(part[absent] for part in absences)))
+        share_on_grid = on_grid[at].sum() / max(at.size, 1)
+        if on_grid[at].all() and is_usual[at].sum() > at.size / 2:
+            found.append(shared)  # It keeps the common routine, and so shares its calendar.
+            continue
+        own = infer(ruler, bounds, cells[at])
         # Rows that are too few or too thin to show a step may still lie on that of the others.
-        if (is_few or not own.steps) and on_grid[at].sum() > 0.9 * at.size:
-            own = pooled._replace(absences=Absences(*(part[absent] for part in absences)))
+        if (at.size < _TELLING_INTERVALS or not own.steps) and share_on_grid > 0.9:
+            own = shared
         elif at.size < _BEYOND_CHANCE and (_off_grid(own, cells[at]) > 1e-6).any():
             own = Expected(ruler, ())
         found.append(own)
