@@ -198,3 +198,20 @@ def test_a_stitched_fill_may_err_in_one_storm_alone_or_be_an_ensemble():
         assert float((scores.mae * scores.n).sum()) == pytest.approx(15)
     members = whole + xr.DataArray([-1.0, 1.0], dims="member")
     np.testing.assert_allclose(folds.score(members, ensemble="member").mae, scores.mae)
+
+
+def test_one_folds_fill_of_rain_or_of_a_large_level_or_in_an_ensemble_is_refused():
+    rng, rain = np.random.default_rng(0), np.zeros(2000)
+    for start in rng.integers(0, 1980, 40):
+        rain[start : start + 8] = rng.gamma(1, 2, 8)
+    for values in rain, 5.4e6 + rng.normal(0, 0.5, 2000):
+        data = xr.DataArray(values, dims="time")
+        folds = data.tsgap.folds(5, pattern="block", block_len=48, seed=0)
+        fills = [folds.data.isel(fold=k, drop=True).fillna(np.median(values)) for k in range(5)]
+        for fill, ensemble in [
+            (fills[1], None),
+            (fills[1:] + fills[:1], None),
+            (fills[1].expand_dims(member=2), "member"),
+        ]:
+            with pytest.raises(ValueError, match="holds the truth"):
+                folds.score(fill, ensemble=ensemble)

@@ -93,3 +93,18 @@ def test_the_interval_of_a_skill_that_nobody_has_reaches_zero():
         df = pd.DataFrame(mastered ^ (rng.random(mastered.shape) < 0.1))
         lowest.append(df.ks.fit_blim(structure).skill_prevalence["lower"].iloc[2])
     assert np.mean(np.array(lowest) > 0.02) <= 0.15
+
+
+def test_true_or_false_items_do_not_pass_for_a_class_of_masters():
+    called = []
+    for rng in np.random.default_rng(0).spawn(4):
+        structure, mastered, _ = dina(3, 600, rng)
+        df = pd.DataFrame(rng.random(mastered.shape) < np.where(mastered, 0.75, 0.5))
+        called.append((df.ks.fit_blim(structure).predict(df).mastery > 0.5).mean(axis=None))
+    assert max(called) < 0.75
+
+
+def test_iita_finds_a_clean_chain_in_a_small_class_and_nothing_in_noise():
+    assert len(ks.iita(pd.DataFrame(np.c_[np.arange(14) % 7] > range(6))).relation) == 15
+    noise = (rng.random((15, 6)) < 0.5 for rng in np.random.default_rng(0).spawn(100))
+    assert np.mean([bool(ks.iita(pd.DataFrame(own)).relation) for own in noise]) <= 0.05

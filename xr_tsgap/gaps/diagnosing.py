@@ -135,9 +135,10 @@ class Diagnosis:
             return Trials(self._container.obj, own, plane, among, scores, found.auc)
 
         best = trials(arguments)
-        if driver in self._drivers and plane.ids.size > 1 and found.waves == 1:
+        if driver in self._drivers and plane.ids.size > 1:
             # A gauge freezes at one temperature everywhere, and so mostly at the cold stations.
-            pooled = trials(arguments | {"standardize": "pooled"})
+            over_all = self._as_argument(plane, driver, found, pooled=True)
+            pooled = trials(arguments | {"driver": over_all, "standardize": "pooled"})
             if pooled.at(best.strength).rates_off < 0.7 * best.at(best.strength).rates_off:
                 best = pooled if pooled.auc_off <= max(best.auc_off, _CLOSE_ENOUGH) else best
         if best.auc_off > _CLOSE_ENOUGH:
@@ -147,7 +148,9 @@ class Diagnosis:
             )
         return best.arguments | {"strength": float(f"{best.strength:.3g}")}
 
-    def _as_argument(self, plane: Plane, driver: Hashable, found: Finding) -> Any:
+    def _as_argument(
+        self, plane: Plane, driver: Hashable, found: Finding, pooled: bool = False
+    ) -> Any:
         """What `simulate` must get as its driver."""
         container: Any = self._container
         if driver not in self._drivers:
@@ -162,7 +165,7 @@ class Diagnosis:
         values = _find(container, source, label)
         if source.period:
             return _wave(values / source.period, found)
-        return abs(_ranked(values, source) - 0.5)
+        return abs(_ranked(values, source, pooled) - 0.5)
 
     def __repr__(self) -> str:
         found = self.table[self.table["p_adjusted"] < _LEVEL]
@@ -192,14 +195,16 @@ def _find(container: Any, plane: Plane, label: Hashable) -> Any:
     return pd.Series(found, container.obj.index) if isinstance(found, pd.Index) else found
 
 
-def _ranked(values: Any, plane: Plane) -> Any:
-    """From 0 to 1 within each series."""
+def _ranked(values: Any, plane: Plane, pooled: bool) -> Any:
+    """From 0 to 1, within each series or over all."""
     container = plane.variable.container
     if isinstance(values, pd.Series):
         keys = [np.asarray(container.find(key, "driver")) for key in plane.variable.keys]
-        return (values.groupby(keys) if keys else values).rank(pct=True)
+        return (values.groupby(keys) if keys and not pooled else values).rank(pct=True)
     values = values.transpose(..., container.time_dim)
-    series = pd.DataFrame(values.to_numpy().reshape(-1, values.shape[-1]))
+    series = pd.DataFrame(
+        values.to_numpy().reshape(-1, values.size if pooled else values.shape[-1])
+    )
     return values.copy(data=series.rank(axis=1, pct=True).to_numpy().reshape(values.shape))
 
 

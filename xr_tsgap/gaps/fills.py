@@ -1,7 +1,7 @@
 """Which fill belongs to which run. One fold's fill holds the truth of the others."""
 
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,23 +9,27 @@ import pandas as pd
 from xr_tsgap.gaps.drawn import Drawn
 from xr_tsgap.gaps.evaluation.scoring import fills_of
 
-_BEYOND_CHANCE = 10
-"""A true fill hardly has so many separate errors in one fold and none in another."""
-_ROUNDING = 1e-6
-"""Of the largest value. A fill may have passed through float32, or been scaled and scaled back."""
-_NO_FOLDS = (
-    "filled lacks the fold dimension. One fold's fill holds the truth of the others, so fill every "
-    "fold of data."
-)
+_FEWEST_ERRORS = 10
+_OF_LARGEST, _OF_DEVIATION = 1e-6, 1e-3
+"""No error: a fill may have passed through float32, or been scaled and scaled back."""
+
+
+type MembersOf = Callable[[Any], list[list[Any]]]
+"""From a fill to each target's members."""
+
+
+class _Errors(NamedTuple):
+    fold: int
+    n_gaps: int
+    share: float
+    """Of the fold's cells."""
 
 
 def by_run(
-    drawn: Drawn, filled: Any, ensemble: Hashable = None, may_be_stitched: bool = True
+    drawn: Drawn, filled: Any, members_of: MembersOf | None = None, may_be_stitched: bool = True
 ) -> list[Any]:
-    """Each run's fill. A stitched one serves every fold."""
+    """Each run's fill. A stitched one serves every fold. `members_of` splits an ensemble."""
     runs, has_folds = list(drawn.runs.each()), "fold" in drawn.runs
-    # Lazy data would have to be computed to tell, and an ensemble's members split.
-    may_look = ensemble is None and not any(variable.lazy for variable in drawn.outcomes)
     if has_folds and isinstance(filled, dict):
         if set(filled) != set(range(len(runs))):
             raise ValueError(f"A dict of fills needs the keys 0 to {len(runs) - 1}, one a fold.")
@@ -33,24 +37,34 @@ def by_run(
     if drawn.runs and isinstance(filled, list):
         if len(filled) != len(runs):
             raise ValueError(f"There are {len(filled)} fills for {len(runs)} runs.")
-        return _in_fold_order(drawn, filled, may_look) if has_folds else filled
+        return _in_fold_order(drawn, filled, members_of) if has_folds else filled
     if has_folds and not _has_folds(filled):
         if not may_be_stitched or _fold_label(filled) is not None:
-            raise ValueError(_NO_FOLDS)
-        if may_look and _only_fold_with_errors(drawn, filled) is not None:
-            raise ValueError(_NO_FOLDS)
+            raise ValueError(
+                "filled lacks the fold dimension. One fold's fill holds the truth of the others, "
+                "so fill every fold of data."
+            )
+        errors = _errors_in_one_fold(drawn, filled, members_of)
+        if errors and (errors.n_gaps > 1 or errors.share > 0.5):  # One storm may be all its errors.
+            raise ValueError(
+                f"filled differs from the truth only in fold {errors.fold}, as if it were that "
+                "fold's fill, which holds the truth of the others. Pass the fills of all folds, in "
+                "a list or along the fold dimension."
+            )
         return [filled] * len(runs)
     return [drawn.container.select_run(filled, own) if own else filled for own in runs]
 
 
-def _in_fold_order(drawn: Drawn, fills: list[Any], may_look: bool) -> list[Any]:
+def _in_fold_order(drawn: Drawn, fills: list[Any], members_of: MembersOf | None) -> list[Any]:
     labels = [_fold_label(own) for own in fills]
     if None in labels:
-        for place, own in enumerate(fills if may_look else ()):
-            if (fold := _only_fold_with_errors(drawn, own, place)) not in (None, place):
+        for place, own in enumerate(fills):
+            if (
+                errors := _errors_in_one_fold(drawn, own, members_of, place)
+            ) and errors.fold != place:
                 raise ValueError(
                     f"The fill at position {place} holds the truth of its fold, and differs from "
-                    f"it only in fold {fold}. List the fills in the order of the folds."
+                    f"it only in fold {errors.fold}. List the fills in the order of the folds."
                 )
         return fills
     if sorted(labels) != list(range(len(fills))):
@@ -58,28 +72,41 @@ def _in_fold_order(drawn: Drawn, fills: list[Any], may_look: bool) -> list[Any]:
     return [fills[labels.index(fold)] for fold in range(len(fills))]
 
 
-def _only_fold_with_errors(drawn: Drawn, filled: Any, likely: int = 0) -> int | None:
-    """The fold that an unlabelled fill was made for, if its values show that."""
+def _errors_in_one_fold(
+    drawn: Drawn, filled: Any, members_of: MembersOf | None, likely: int = 0
+) -> _Errors | None:
+    """Where an unlabelled fill differs from the truth, if that is in a single fold."""
     variables = list(drawn.outcomes)
-    fills = fills_of(drawn.container, variables, filled)
+    if any(variable.lazy for variable in variables):  # They would have to be computed to tell.
+        return None
+    fills = (
+        [own[0] for own in members_of(filled)]
+        if members_of
+        else fills_of(drawn.container, variables, filled)
+    )
     wrong = [_differ(own.values, fill) for own, fill in zip(variables, fills, strict=True)]
-    total = _count(wrong)
+    if (total := _count(wrong)) < _FEWEST_ERRORS:
+        return None
     for fold in sorted(range(len(drawn.runs["fold"])), key=lambda fold: fold != likely):
         hidden = [outcome.injected[fold] for outcome in drawn.outcomes.values()]
         if count := _count(map(np.logical_and, wrong, hidden, strict=True)):
-            n_stretches = _count(own[..., 1:] > own[..., :-1] for own in wrong)
-            is_telling = n_stretches >= _BEYOND_CHANCE or count > max(
-                _count(hidden) / 2, _BEYOND_CHANCE
-            )
-            return fold if count == total and is_telling else None
+            n_gaps = sum(map(_gaps_with, wrong, hidden, strict=True))
+            return _Errors(fold, n_gaps, count / _count(hidden)) if count == total else None
     return None
 
 
 def _differ(truth: np.ndarray, fill: np.ndarray) -> np.ndarray:
     """Old gaps are in no fold, and may have been filled."""
     known = np.isfinite(truth)
-    with np.errstate(invalid="ignore"):
-        return known & ~(abs(fill - truth) <= _ROUNDING * abs(truth).max(initial=0, where=known))
+    values = truth[known] if known.any() else np.zeros(1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        rounding = min(_OF_LARGEST * abs(values).max(), _OF_DEVIATION * values.std())
+        return known & ~(abs(fill - truth) <= rounding)
+
+
+def _gaps_with(wrong: np.ndarray, hidden: np.ndarray) -> int:
+    # The cells of one gap have the same number of cells before them that are not hidden.
+    return np.unique((~hidden).cumsum()[wrong.ravel()]).size
 
 
 def _count(arrays: Iterable[np.ndarray]) -> int:

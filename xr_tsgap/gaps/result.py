@@ -185,7 +185,10 @@ class Simulation[Data: Labelled](Plotting):
         rules = scoring.Rules(self._container, by, weights, metrics, unfilled, period, ensemble)
         rules.by = [key for key in rules.by if not (isinstance(key, str) and key in self._runs)]
         scorers = [scoring.Scorer(cells, rules) for _, cells in self.drawn.each_run()]
-        table = stack(scoring.score_runs(scorers, by_run(self.drawn, filled, ensemble)), self._runs)
+        table = stack(
+            scoring.score_runs(scorers, by_run(self.drawn, filled, scorers[0].members_of)),
+            self._runs,
+        )
         return with_units(table, rules.metrics, self._container, list(self._outcomes))
 
     def stitch(self, filled: Any) -> Data:

@@ -66,3 +66,9 @@ def test_gaps_are_imitated_in_their_own_features_step():
     wide = pd.DataFrame({"blood": 1.0}, pd.date_range(START, periods=2000))
     gappy = wide.tsgap.simulate("mcar", 0.1, pattern="empirical", like=example, seed=0).data
     assert gappy.tsgap.gaps()["length"].median() == 3
+    complete = stacked(pulse=np.arange(3000) * 60, blood=np.arange(2000) * 1440)
+    for like in example, example.tsgap.gaps():
+        gaps = complete.tsgap.simulate(
+            "mcar", 0.1, pattern="empirical", like=like, seed=0
+        ).data.tsgap.gaps()
+        assert gaps.groupby("parameter")["length"].median().to_dict() == {"blood": 3, "pulse": 1}

@@ -213,6 +213,15 @@ def test_both_ends_are_those_of_each_station(as_table):
     )
 
 
+def test_both_ends_are_reached_most_where_the_driver_varies_most():
+    rng = np.random.default_rng(0)
+    z = xr.DataArray(rng.normal(size=(3, 3000)) * np.c_[[0.6, 1, 2]], dims=("station", "time"))
+    lost = (abs(z) > 1.5) & (rng.random(z.shape) < 0.3)
+    data = xr.Dataset({"x": z.copy(data=rng.random(z.shape)).where(~lost), "t": z})
+    injected = data.tsgap.simulate(**data.tsgap.diagnose().scenario(), seed=0).injected["x"]
+    np.testing.assert_allclose(injected.mean("time"), lost.mean("time"), atol=0.03)
+
+
 def test_a_column_called_weekday_is_the_users_own():
     table = weather(0).rename(columns={"fast": "weekday"})
     table.loc[table["weekday"] > 5, "x"] = np.nan

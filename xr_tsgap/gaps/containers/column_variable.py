@@ -18,7 +18,7 @@ from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.memory import RaggedBackend
 from xr_tsgap.gaps.patterns.base import Pattern
 
-_MOST_PER_ROW, _FEW_CELLS = 20, 10**7
+_MOST_PER_ROW, _FEW_CELLS = 20, 10**5
 
 
 class Table(Protocol):

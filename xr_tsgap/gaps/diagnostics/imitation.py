@@ -75,9 +75,6 @@ class Example:
         return entries
 
     def _of_table(self, table: pd.DataFrame, feature: Hashable) -> list[_Entry]:
-        if "duration" in table and table["duration"].dtype.kind in "mOU" and len(table):
-            steps = pd.to_timedelta(table["duration"]) / table["length"]
-            self.step = steps.quantile(0.25).to_timedelta64()
         named = [name for name in table.columns if name not in GAP_COLUMNS]
         features = [
             name
@@ -85,6 +82,17 @@ class Example:
             if name in ("feature", "variable", feature)
             or (feature is None and usual_feature([name]))
         ]
+        if "duration" in table and table["duration"].dtype.kind in "mOU" and len(table):
+            steps = pd.to_timedelta(table["duration"]) / table["length"]
+            self.step = steps.quantile(0.25).to_timedelta64()
+            for name in features:
+                own = steps.groupby(table[name], sort=False, observed=True).quantile(0.25)
+                # A weekend can stretch a feature's few gaps, so only a far slower step counts.
+                self.steps |= {
+                    k: v.to_timedelta64()
+                    for k, v in own.items()
+                    if v > 4.5 * self.step or v < self.step / 2
+                }
         keys = [name for name in named if table[name].dtype.kind in "OU" or name in features]
         self.by_name = bool(features)
         if not keys or not len(table):

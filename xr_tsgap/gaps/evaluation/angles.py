@@ -20,7 +20,7 @@ _DIRECTION = re.compile(
     r"(?!.*(std|sd|sigma|spread|var|count)).*"
 )
 _PERHAPS_A_DIRECTION = ("dd", "ddd", "dir", "direction")
-"""These may as well be a day, degree days or a dose, so their values must fill the compass."""
+"""These may as well be a day or a dose, so without units they must fill the compass."""
 
 
 def periods_of(variable: LabelledVariable, given: Period) -> np.ndarray | None:
@@ -47,8 +47,8 @@ def period_of(variable: LabelledVariable, label: Hashable, given: Period) -> flo
         and units.lower()[:3] in ("", "deg", "rad", "°")
         and "day" not in units.lower()
         and (
-            (units and variable.lazy and not is_doubtful)
-            or _is_within_a_turn(variable, label, is_doubtful)
+            (units and variable.lazy)
+            or _is_within_a_turn(variable, label, is_doubtful and not units)
         )
     ):
         return 2 * math.pi if units.lower().startswith("rad") else 360.0
@@ -60,8 +60,8 @@ def _is_within_a_turn(variable: LabelledVariable, label: Hashable, fills_it: boo
     ids = np.flatnonzero(variable.pools == variable.features.index(label))
     values = variable.pick(variable.values, ids[:: ids.size // (2 if variable.lazy else 100) + 1])
     if fills_it:  # Codes for a variable wind lie above 900.
-        counts = np.histogram(values, [0, 30, 180, 330, 361, 900])[0]
-        if counts[-1] or not counts[:-1].all():
+        counts = np.histogram(values, [0, 90, 180, 270, 361, 900])[0]
+        if counts[-1] > 0.005 * counts.sum() or not counts[:-1].all():
             return False
     return not values.size or float((abs(values) > 360).mean()) < 0.05
 

@@ -12,6 +12,8 @@ MOMENTS = SHIFT, N_FINITE, N_NAN, SUM, SQUARES = range(5)
 _CONSTANT = 1e-300
 """The scale of a constant series: it sends finite values to 0 and leaves infinities extreme."""
 
+_LEAST_WITHIN = 0.05
+"""Of the overall deviation. A nearly static feature must not rule all pooled errors."""
 _ROUNDING = 8 * np.finfo(np.float64).eps
 
 
@@ -204,7 +206,7 @@ def means(sums: np.ndarray, pools: np.ndarray) -> np.ndarray:
 
 
 def deviations(sums: np.ndarray, pools: np.ndarray) -> np.ndarray:
-    """Each pool's standard deviation within its series, else between them; NaN if it is constant.
+    """Each pool's standard deviation within its series; NaN if it is constant.
 
     The stations' altitudes make their pressure no harder to fill.
     """
@@ -213,5 +215,6 @@ def deviations(sums: np.ndarray, pools: np.ndarray) -> np.ndarray:
     overall = 1 / np.where(scales == _CONSTANT, np.nan, scales)
     counts, own = sums[..., N_FINITE].ravel(), standardize(sums, None, False).scale.ravel()
     squares = counts * (1 / np.where(own == _CONSTANT, np.inf, own) / overall[pools]) ** 2
-    shares = np.bincount(pools, squares) / np.bincount(pools, (counts - 1).clip(0)).clip(1)
-    return overall * np.sqrt(np.where(shares > 0, shares.clip(max=1), 1))
+    freedom = np.bincount(pools, (counts - 1).clip(0))
+    shares = np.where(freedom > 0, np.bincount(pools, squares) / freedom.clip(1), 1)
+    return overall * np.sqrt(shares).clip(_LEAST_WITHIN, 1)

@@ -8,6 +8,7 @@ from xr_tsgap.ks.core.sets import transitive_closure
 
 _CHANCE_OF_ANY, _CHANCE_OF_ONE = 0.02, 0.05
 """How often chance may pass for a relation: among independent items, and for one such item."""
+_CHANCE_OF_ALL_LEANING, _CHANCE_OF_ONE_LEANING = 0.005, 0.03
 _FEWEST = 10
 NEVER = np.iinfo(np.int64).max
 
@@ -106,6 +107,11 @@ def _may_be_ordered(tables: np.ndarray) -> np.ndarray:
     chances = ndtr(-z.max(axis=1))
     related = chances * np.count_nonzero(n, axis=1) < _CHANCE_OF_ONE
     related &= chances.min() * np.count_nonzero(n) / 2 < _CHANCE_OF_ANY
+    # In a small class no single pair may stand out, although all of them lean one way.
+    plain = (excess + n / 2) * np.sqrt(n / np.where(margins > 0, margins, np.inf))
+    totals, counts = plain.sum(axis=1), np.count_nonzero(n * margins, axis=1)
+    if ndtr(-totals.sum() / np.sqrt(2 * max(counts.sum(), 1))) < _CHANCE_OF_ALL_LEANING:
+        related |= ndtr(-totals / np.sqrt(counts.clip(1))) < _CHANCE_OF_ONE_LEANING
     # A handful of rows can pass no test, and are taken at their word.
     return (related & related[:, None]) | ((tables[0, 1] == 0) & (n.max() < _FEWEST))
 

@@ -22,8 +22,10 @@ _ANCHOR = 5.0, 50.0
 _PSEUDO_COUNTS = (16.0, 4.0, 1.0, 1 / 4, 1 / 16)
 _WORTHWHILE = 1.0
 """The gain in log likelihood for which a smaller pseudo-count is taken."""
-_DOUBTFUL_RATE, _MOST_SLIPS, _MOST_ERRORS = 0.25, 0.4, 0.7
-"""Mean rates: from which a second start is tried, and from which they are implausible."""
+_DOUBTFUL_RATE = 0.25
+"""From this mean rate of a kind on, a second start is tried."""
+_SLIPS, _SLIPS_AND_GUESSES = (0.25, 0.7), (0.75, 0.9)
+"""Over these ranges, mean rates go from plausible to not at all."""
 _PENALTY_PER_ITEM, _HEAD_START = 3.0, 4.0
 """In log likelihood: against implausible rates, and for the first start, which is smoother."""
 _TOL = 2e-5
@@ -54,8 +56,10 @@ def _with_fewer_errors(likelihood: Likelihood, x: np.ndarray) -> np.ndarray:
 
     def worth(vector: np.ndarray, advantage: float) -> float:
         slips, guesses = _mean_rates(spec, vector)
-        is_implausible = slips > _MOST_SLIPS or slips + guesses > _MOST_ERRORS
-        penalty = is_implausible * _PENALTY_PER_ITEM * len(spec.places["beta"])
+        doubt = max(
+            np.interp(slips, _SLIPS, (0, 1)), np.interp(slips + guesses, _SLIPS_AND_GUESSES, (0, 1))
+        )
+        penalty = doubt * _PENALTY_PER_ITEM * len(spec.places["beta"])
         return likelihood.expect(vector)[0] + advantage - penalty
 
     return candidates[
