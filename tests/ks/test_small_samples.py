@@ -21,14 +21,19 @@ def dina(n_skills, n, rng):
     return ks.KnowledgeStructure.from_qmatrix(pd.DataFrame(needs)), mastered, pd.DataFrame(answers)
 
 
-def test_the_accuracy_of_many_states_is_the_real_one():
+def overrating(n_skills, n, n_samples, method="ML"):
+    """By how much the stated accuracy of the state exceeds the real one, on average."""
     excess = []
-    for rng in np.random.default_rng(0).spawn(4):
-        structure, mastered, df = dina(8, 400, rng)
-        fit = df.ks.fit_blim(structure)
+    for rng in np.random.default_rng(0).spawn(n_samples):
+        structure, mastered, df = dina(n_skills, n, rng)
+        fit = df.ks.fit_blim(structure, method=method)
         called = structure.table[fit.predict(df).state.cat.codes]
         excess.append(fit.classification_accuracy().state - (called == mastered).all(axis=1).mean())
-    assert abs(np.mean(excess)) < 0.035
+    return np.mean(excess)
+
+
+def test_the_accuracy_of_many_states_is_the_real_one():
+    assert abs(overrating(8, 400, 4)) < 0.035
 
 
 def test_the_errors_of_prevalences_are_near_their_real_size():
@@ -41,13 +46,7 @@ def test_the_errors_of_prevalences_are_near_their_real_size():
 @pytest.mark.parametrize("method", ["MD", "MDML"])
 @pytest.mark.parametrize("n", [150, 3000])
 def test_minimum_discrepancy_does_not_overrate_its_calls(method, n):
-    excess = []
-    for rng in np.random.default_rng(0).spawn(3):
-        structure, mastered, df = dina(4, n, rng)
-        fit = df.ks.fit_blim(structure, method=method)
-        called = structure.table[fit.predict(df).state.cat.codes]
-        excess.append(fit.classification_accuracy().state - (called == mastered).all(axis=1).mean())
-    assert abs(np.mean(excess)) < 0.05
+    assert abs(overrating(4, n, 3, method)) < 0.05
 
 
 def test_one_class_gets_intervals_of_the_right_width():

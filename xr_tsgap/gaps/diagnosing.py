@@ -152,17 +152,14 @@ class Diagnosis:
         self, plane: Plane, driver: Hashable, found: Finding, pooled: bool = False
     ) -> Any:
         """What `simulate` must get as its driver."""
-        container: Any = self._container
         if driver not in self._drivers:
             label, length, _ = plane.cycles[str(driver)]
-            return _wave(_find(container, plane, label) * found.waves / length, found).rename(
-                driver
-            )
+            return _wave(_find(plane, label) * found.waves / length, found).rename(driver)
         source = self._drivers[driver]
         if not source.period and found.waves == 1:
             return [driver] if isinstance(driver, tuple) else driver
         label = source.whole.plain_name if source.label is None else source.label
-        values = _find(container, source, label)
+        values = _find(source, label)
         if source.period:
             return _wave(values / source.period, found)
         return abs(_ranked(values, source, pooled) - 0.5)
@@ -190,8 +187,9 @@ def _mention_doubtful(found: pd.DataFrame, missing: np.ndarray) -> None:
         )
 
 
-def _find(container: Any, plane: Plane, label: Hashable) -> Any:
-    found = plane.variable.container.find(label, "driver")
+def _find(plane: Plane, label: Hashable) -> Any:
+    container = plane.variable.container
+    found = container.find(label, "driver")
     return pd.Series(found, container.obj.index) if isinstance(found, pd.Index) else found
 
 

@@ -141,8 +141,8 @@ def fit_blim(
     constraints
         Fixed and equal parameters.
     smoothing
-        Whether an ML fit predicts from smoothed parameters, `fit.model`. The estimates themselves
-        are never smoothed.
+        Whether an ML fit predicts from smoothed parameters, `fit.model`, and the bootstrap draws
+        from slightly smoothed ones. The estimates themselves are never smoothed.
     beta_init, eta_init
         Starting rates: one number, a mapping by item or a sequence.
     pi_init

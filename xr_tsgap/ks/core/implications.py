@@ -102,14 +102,14 @@ def _may_be_ordered(tables: np.ndarray) -> np.ndarray:
     np.fill_diagonal(n, 0)
     margins = tables.sum(axis=0).prod(axis=0) * tables.sum(axis=1).prod(axis=0)
     excess = tables[1, 1] * tables[0, 0] - tables[0, 1] * tables[1, 0] - n / 2
-    z = excess * np.sqrt(n / np.where(margins > 0, margins, np.inf))
+    scale = np.sqrt(n / np.where(margins > 0, margins, np.inf))
+    z = excess * scale
     np.fill_diagonal(z, 0)
     chances = ndtr(-z.max(axis=1))
     related = chances * np.count_nonzero(n, axis=1) < _CHANCE_OF_ONE
     related &= chances.min() * np.count_nonzero(n) / 2 < _CHANCE_OF_ANY
     # In a small class no single pair may stand out, although all of them lean one way.
-    plain = (excess + n / 2) * np.sqrt(n / np.where(margins > 0, margins, np.inf))
-    totals, counts = plain.sum(axis=1), np.count_nonzero(n * margins, axis=1)
+    totals, counts = ((excess + n / 2) * scale).sum(axis=1), np.count_nonzero(n * margins, axis=1)
     if ndtr(-totals.sum() / np.sqrt(2 * max(counts.sum(), 1))) < _CHANCE_OF_ALL_LEANING:
         related |= ndtr(-totals / np.sqrt(counts.clip(1))) < _CHANCE_OF_ONE_LEANING
     # A handful of rows can pass no test, and are taken at their word.

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -187,7 +187,11 @@ class Resampler[Fitted: Fit]:
         self.n_people = round(fit.n_respondents)
         check_table_size(self.n_people, len(fit.items))
         self.masks = fit.spec.treatment.masks(fit.patterns.answers)
-        self.truth = without_overfit(fit) if fit.smoothing else fit.vector
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """It takes trial fits, so it waits until the request has passed all its checks."""
+        return without_overfit(self.fit) if self.fit.smoothing else self.fit.vector
 
     @serial_blas
     def run(
