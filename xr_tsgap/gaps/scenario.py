@@ -14,6 +14,7 @@ from xr_tsgap.gaps.containers import Container
 from xr_tsgap.gaps.containers.runs import Runs, Stack
 from xr_tsgap.gaps.containers.variables import Blanked, Variable
 from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.engine.balancing import balanced
 from xr_tsgap.gaps.engine.draw import probability, where_eligible
 from xr_tsgap.gaps.engine.request import Outcome, Request, Run, fulfil
 from xr_tsgap.gaps.engine.survey import Survey, Target, survey
@@ -198,6 +199,7 @@ class Scenario[Held: Variable]:
             )
 
         def at(found: Survey, rate: float) -> Any:
+            found = balanced(found, rate, self.choices.streams_version)
             return variable.backend.array(probability(found, rate))
 
         if self.parts:

@@ -23,7 +23,8 @@ def test_mnar_probability(mode, rate):
     da = np.exp(ar1(6, 500, 3, nan=0.1) / 4)
     z = z_scores(da)
     expected = calibrated({"high": z, "low": -z, "extreme": abs(z)}[mode], da.notnull(), rate, 1.5)
-    sim = da.tsgap.simulate("mnar", rate, mnar_mode=mode, strength=1.5)
+    # At the lowest rate one offset would treat the features unequally; as samples they share it.
+    sim = da.tsgap.simulate("mnar", rate, mnar_mode=mode, strength=1.5, feature=False)
     assert_chances(sim, expected, 2e-4)
     assert float(sim.mechanism_probability.sum()) == pytest.approx(rate * int(da.count()), rel=1e-3)
 

@@ -19,6 +19,10 @@ def _calibrated(counts: np.ndarray, mechanism: Logistic, rate: float) -> tuple[C
     return calibrate(counts, mechanism.strength, mechanism.floor(rate), rate)
 
 
+def mean_chance(pattern: Pattern, rate: float) -> float:
+    return pattern.mechanism_rate(rate) if 0 < rate < 1 else rate
+
+
 def chance_table(counts: np.ndarray, mechanism: Mechanism, rate: float) -> np.ndarray:
     """The probability at each level, out of `UNIT` and calibrated to a mean of `rate`."""
     if isinstance(mechanism, Logistic):
@@ -89,10 +93,18 @@ def probability(found: Survey, rate: float) -> Cells:
         centre, scale = (
             backend.per_cell(backend.derive(itemgetter(i), standard), signal) for i in (0, 1)
         )
+        shift = None
+        if found.shifts is not None:
+            by_series = backend.derive(partial(_or_zeros, backend.series_shape), found.shifts)
+            shift = backend.per_cell(by_series, signal)
         chances = backend.elementwise(
-            exact_chances, np.float64, signal, centre, scale, two_sided, curve
+            exact_chances, np.float64, signal, centre, scale, shift, two_sided, curve
         )
     return backend.elementwise(where_eligible, np.float64, chances, target.values, target.allowed)
+
+
+def _or_zeros(shape: tuple[int, ...], shifts: np.ndarray | None) -> np.ndarray:
+    return np.zeros(shape) if shifts is None else shifts.reshape(shape)
 
 
 def where_eligible(cells: Any, values: np.ndarray, allowed: np.ndarray | None) -> np.ndarray:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xr_tsgap.gaps.engine.backend import Cells
-from xr_tsgap.gaps.engine.draw import draw
+from xr_tsgap.gaps.engine.balancing import balanced
+from xr_tsgap.gaps.engine.draw import draw, mean_chance
 from xr_tsgap.gaps.engine.folds import draw_folds
 from xr_tsgap.gaps.engine.joining import draw_joined
 from xr_tsgap.gaps.engine.sharing import draw_shared
@@ -59,18 +60,22 @@ def fulfil(request: Request) -> list[Outcome]:
         ]
     surveys = [survey(target, request.mechanism, pattern) for target in targets]
     by_run: list[list[Any]] = []
+    at_rate, balanced_for = surveys, None
     for run in request.runs:
         key = make_key(request.seed, *request.stream, *([run.repeat] if run.repeat else []))
         stream = Stream(key, request.streams_version)
         if request.folds is not None:
             by_run = draw_folds(surveys, pattern, request.folds, stream)
             break
+        if run.rate != balanced_for and pattern.follows_mechanism:
+            balanced_for, mean = run.rate, mean_chance(pattern, run.rate)
+            at_rate = [balanced(found, mean, request.streams_version) for found in surveys]
         if targets[0].groups is not None:
-            by_run.append(draw_shared(surveys, pattern, run.rate, stream))
+            by_run.append(draw_shared(at_rate, pattern, run.rate, stream))
         elif len(surveys) > 1:
-            by_run.append(draw_joined(surveys, pattern, run.rate, stream))
+            by_run.append(draw_joined(at_rate, pattern, run.rate, stream))
         else:
-            by_run.append([draw(surveys[0], pattern, run.rate, stream)])
+            by_run.append([draw(at_rate[0], pattern, run.rate, stream)])
     return [
         Outcome(found.counts, [found.target.backend.array(cells) for cells in own])
         for found, own in zip(surveys, zip(*by_run, strict=True), strict=True)

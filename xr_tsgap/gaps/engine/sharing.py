@@ -9,7 +9,7 @@ from operator import iadd
 import numpy as np
 
 from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
-from xr_tsgap.gaps.engine.draw import chance_table, draw, where_eligible
+from xr_tsgap.gaps.engine.draw import chance_table, draw, mean_chance, where_eligible
 from xr_tsgap.gaps.engine.memory import GridBackend
 from xr_tsgap.gaps.engine.survey import Survey, Target
 from xr_tsgap.gaps.kernels.members import add_members, fill_members
@@ -35,7 +35,6 @@ def merged(
     targets = [found.target for found in members]
     groups = [target.backend.grouped(target.groups) for target in targets]
     backend, scored = groups[0].backend, members[0].signal is not None
-    mean_chance = pattern.mechanism_rate(rate) if 0 < rate < 1 else rate
 
     sides = [
         (_InGrid if isinstance(group.backend, GridBackend) else _ByCell)(found, group)
@@ -43,7 +42,7 @@ def merged(
     ]
     counts, chances = [], []
     for found, side in zip(members, sides, strict=True):
-        tabulate = partial(chance_table, mechanism=found.mechanism, rate=mean_chance)
+        tabulate = partial(chance_table, mechanism=found.mechanism, rate=mean_chance(pattern, rate))
         own, chance = side.totals(
             found.target.backend.derive(tabulate, found.counts) if scored else None
         )

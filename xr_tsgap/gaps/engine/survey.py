@@ -57,6 +57,8 @@ class Survey:
     shared: bool = False
     tables: dict[tuple[str, float], Summary] = field(default_factory=dict)
     """The mechanism's chances by level, for the last weighting and mean probability."""
+    shifts: Summary = None
+    """What was added to the scores of each series, if anything."""
 
 
 def survey(target: Target, mechanism: Mechanism, pattern: Pattern) -> Survey:

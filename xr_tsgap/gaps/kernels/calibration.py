@@ -45,6 +45,7 @@ def _calibrate(
     strength: float,
     floor: float,
     rate: float,
+    width: int,
     levels: np.ndarray,
     odds: np.ndarray,
     table: np.ndarray,
@@ -61,15 +62,16 @@ def _calibrate(
     if not total:
         return -np.inf
     goal = math.log(rate / (1 - rate))
-    low = goal - strength * z_of_level(levels[n_levels - 1])
-    high = goal - strength * z_of_level(levels[0])
+    low = goal - strength * z_of_level(levels[n_levels - 1] * width + width // 2)
+    high = goal - strength * z_of_level(levels[0] * width + width // 2)
     offset, tabulated, factor = min(max(goal, low), high), np.inf, 1.0
     for _ in range(200):
         # A nearby offset multiplies all odds by one factor, which saves their exponentials.
         if abs(offset - tabulated) > _NEARBY:
             tabulated = offset
             for i in range(n_levels):
-                odds[i] = _odds_against(z_of_level(levels[i]), strength, offset)
+                z = z_of_level(levels[i] * width + width // 2)
+                odds[i] = _odds_against(z, strength, offset)
         mean, slope, factor = 0.0, 0.0, math.exp(tabulated - offset)
         for i in range(n_levels):
             chance = _chance(odds[i] * factor, floor)
@@ -90,18 +92,20 @@ def _calibrate(
 
 
 def calibrate(
-    counts: np.ndarray, strength: float, floor: float, rate: float
+    counts: np.ndarray, strength: float, floor: float, rate: float, width: int = 1
 ) -> tuple[Curve, np.ndarray]:
     """The curve whose mean over the histogram `counts` of levels is `rate`, and its table.
 
     That holds the probability, out of `UNIT`, of each level that occurs, and 0 for the others.
+    In a coarse histogram, each bin holds `width` levels.
     """
     if rate in (0, 1):
         table = np.where(counts > 0, np.int32(in_units(rate)), np.int32(0))
         return Curve(0.0, math.inf if rate == 1 else -math.inf, 0.0), table
     scratch = np.empty(counts.size + 1, np.uint16), np.empty(counts.size)
     table = np.zeros(counts.size, np.int32)
-    return Curve(strength, _calibrate(counts, strength, floor, rate, *scratch, table), floor), table
+    offset = _calibrate(counts, strength, floor, rate, width, *scratch, table)
+    return Curve(strength, offset, floor), table
 
 
 @kernel
@@ -113,12 +117,20 @@ def _fill_chances(scores: np.ndarray, two_sided: bool, curve: Curve) -> None:
 
 
 def exact_chances(
-    signal: np.ndarray, centre: np.ndarray, scale: np.ndarray, two_sided: bool, curve: Curve
+    signal: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    shift: np.ndarray | None,
+    two_sided: bool,
+    curve: Curve,
 ) -> np.ndarray:
     """The curve at the unrounded scores."""
     with np.errstate(all="ignore"):
         chances = np.subtract(signal, centre, dtype=np.float64)
         chances *= scale
+        if shift is not None:
+            np.nan_to_num(np.abs(chances, out=chances) if two_sided else chances, copy=False)
+            chances, two_sided = np.add(chances, shift, out=chances), False
     pieces = np.array_split(chances.ravel(order="K"), threads_for(chances.size))
     list(thread_map(lambda piece: _fill_chances(piece, two_sided, curve), pieces))
     return chances
