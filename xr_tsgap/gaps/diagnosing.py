@@ -43,13 +43,12 @@ class Diagnosis:
         self._findings: dict[tuple[Hashable, Hashable], Finding] = {}
         adjusted = []
         for plane in targets:
-            missing = np.isnan(plane.values)
             names = [
                 *self._drivers,
                 *(n for n in plane.cycles if n in cycles and n not in self._drivers),
             ]
             signals = ((name, self._signal(plane, name)) for name in names if name != plane.name)
-            own = {(plane.name, n): examine(missing, plane.alive, s) for n, s in signals if s}
+            own = {(plane.name, n): _examined(plane, s) for n, s in signals if s}
             self._findings |= own
             adjusted += list(holm(np.array([found.p_value for found in own.values()])))
         levels = [
@@ -99,7 +98,7 @@ class Diagnosis:
         arguments: dict[str, Any] = {
             "mechanism": "mcar",
             "missing_rate": rate,
-            "pattern": "empirical",
+            "pattern": "attrition" if _is_dropout(plane) else "empirical",
         }
         if container.many or plane.whole.feature is not None:
             arguments["target"] = [target]
@@ -123,8 +122,10 @@ class Diagnosis:
         self, plane: Plane, driver: Hashable, arguments: dict[str, Any]
     ) -> dict[str, Any]:
         found, signal = self._findings[plane.name, driver], self._signal(plane, driver)
+        signal = signal.across if signal and found.across else signal
         assert signal is not None
-        arguments |= {"driver": self._as_argument(plane, driver, found), "base_rate": 0.0}
+        arguments |= {"driver": self._as_argument(plane, driver, found, found.across)}
+        arguments |= {"base_rate": 0.0} | ({"standardize": "pooled"} if found.across else {})
         arguments["direction"] = "positive" if found.auc >= 0.5 else "negative"
         among = signal.known & ~np.isnan(plane.values)
         scores = score(signal.in_waves(found.waves), found.peak)[among]
@@ -135,7 +136,7 @@ class Diagnosis:
             return Trials(self._container.obj, own, plane, among, scores, found.auc)
 
         best = trials(arguments)
-        if driver in self._drivers and plane.ids.size > 1:
+        if driver in self._drivers and plane.ids.size > 1 and not found.across:
             # A gauge freezes at one temperature everywhere, and so mostly at the cold stations.
             over_all = self._as_argument(plane, driver, found, pooled=True)
             pooled = trials(arguments | {"driver": over_all, "standardize": "pooled"})
@@ -172,6 +173,22 @@ class Diagnosis:
         return head + ("\n" + found.to_string(max_rows=40, float_format="{:.3g}".format)) * bool(
             len(found)
         )
+
+
+def _examined(plane: Plane, signal: Signal) -> Finding:
+    """One long outage goes with some season by chance, so a finding must hold without it."""
+    missing = np.isnan(plane.values)
+    found = examine(missing, plane.alive, signal)
+    if found.p_value < 1 and (rest := plane.beside_ruling_gap) is not None:
+        without = np.nan_to_num(examine(missing, rest, signal).p_value, nan=1)
+        return found._replace(p_value=max(found.p_value, float(without)))
+    return found
+
+
+def _is_dropout(plane: Plane) -> bool:
+    """Whether most missing cells of many short series are those after their last value."""
+    missing = np.isnan(plane.values) & plane.alive
+    return plane.layout.across is not None and plane.after_dropout[missing].mean() > 0.8
 
 
 def _mention_doubtful(found: pd.DataFrame, missing: np.ndarray) -> None:
@@ -263,8 +280,15 @@ def diagnose(
             cycles.remove("weekday")
         named, cycles = [n for n in listed if n not in cycles], [n for n in listed if n in cycles]
     chosen, same = container.targets(target), named is None and target is None
-    for name in named if named and container.many else ():
-        if not set(container.named(name)) <= set(container.names):
+    for name in named or ():
+        if container.many and set(container.named(name)) <= set(container.names):
+            continue
+        if container.has_label(name):
+            raise ValueError(
+                f"The driver {name!r} labels the data, and diagnose tests only measurements. For "
+                f"the share of gaps at each label, use isnull().groupby({name!r})."
+            )
+        if container.many:
             raise ValueError(unknown("measurement in driver:", name, container.names))
     driving = chosen if same else [] if named == [] else container.targets(named)
     _check_size(chosen, driving)

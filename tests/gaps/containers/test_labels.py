@@ -201,3 +201,25 @@ def test_of_two_usual_names_the_first_holds_the_features(other):
         dims = sim.score(data).dims
         assert "parameter" in dims
         assert other not in dims
+
+
+@pytest.mark.parametrize("load", [False, True])
+def test_files_with_their_own_packing_are_saved_whole(load, tmp_path):
+    for start, level in (0, 14.0), (30, 22.0):
+        values = level + np.sin(np.arange(30.0))
+        part = xr.Dataset({"sst": ("time", values), "sss": ("time", values)})
+        packing = {
+            "dtype": "int16",
+            "scale_factor": 1e-4,
+            "add_offset": level,
+            "_FillValue": -32767,
+        }
+        part.assign_coords(time=np.arange(start, start + 30)).to_netcdf(
+            tmp_path / f"part{start}.nc", encoding={"sst": packing, "sss": packing}
+        )
+    with xr.open_mfdataset(sorted(tmp_path.glob("part*.nc"))) as joined:
+        sim = (joined.load() if load else joined).tsgap.simulate("mcar", 0.2, target="sst", seed=0)
+        xr.testing.assert_allclose(reopened(sim.data, tmp_path / "out.nc"), sim.data)
+        assert joined.sss.encoding["dtype"] == "int16"
+    with xr.open_dataset(tmp_path / "part0.nc", chunks={"time": 10}) as one:
+        assert one.tsgap.simulate("mcar", 0.2).data.sst.encoding["scale_factor"] == 1e-4

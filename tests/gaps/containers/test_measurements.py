@@ -110,6 +110,7 @@ def test_the_flux_file_with_codes(real_data):
 @pytest.mark.parametrize("attrs", [{"valid_range": [-2, 3]}, {"valid_min": -2.0, "valid_max": 3.0}])
 def test_values_outside_the_valid_range_are_old_gaps(attrs):
     da = ar1(3, 200, 1).assign_attrs(attrs)
+    da.encoding["dtype"] = da.dtype  # As it comes from a file.
     sim = da.tsgap.simulate("mcar", 0.2, seed=0)
     assert sim.mask.equals(
         da.where((da >= -2) & (da <= 3)).tsgap.simulate("mcar", 0.2, seed=0).mask
@@ -281,3 +282,16 @@ def test_a_fault_in_the_last_chunks_is_no_stale_range(stations):
     values = np.random.default_rng(0).normal(size=(16, 400)) + 100 * (np.arange(400) >= 380)
     da = xr.DataArray(values, dims=["station", "time"], attrs={"valid_max": 10.0})
     assert da.chunk(station=stations, time=20).tsgap.describe().n_missing == 16 * 20
+
+
+def test_a_rated_quality_is_a_measurement():
+    names = ["sleep_quality", "QualityOfLife", "air_temperature_quality"]
+    frame = pd.DataFrame(RNG.integers(1, 6, (600, 3)), TIMES, names)
+    assert frame.tsgap.simulate("mcar", 0.2).counts.index.tolist() == names[:2]
+
+
+def test_a_range_that_outlived_a_logarithm_is_refused():
+    chlorophyll = np.exp(ar1(3, 200, 1) / 2 + 1).assign_attrs(valid_min=0.001)
+    assert 0.05 < (chlorophyll < 1).mean() < 0.4
+    with pytest.raises(ValueError, match="logarithm"):
+        np.log(chlorophyll).assign_attrs(chlorophyll.attrs).tsgap.describe()

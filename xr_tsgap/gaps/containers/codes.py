@@ -98,14 +98,19 @@ def refuse_stale_range(invalid: dtypes.Invalid, called: str, raw: np.ndarray) ->
     Flags beyond a true range take a few values, while measurements take many.
     """
     values = dtypes.as_float(raw, dtypes.Invalid(invalid.fills))
-    outside = values[(values < invalid.low) | (values > invalid.high)]
+    low, high = invalid.valid_range
+    outside = values[(values < low) | (values > high)]
     share = outside.size / max(int(np.count_nonzero(~np.isnan(values))), 1)
-    if share > 0.4 and len(pd.unique(outside)) > (20 if share < 1 else 1):
+    is_stale = share > 0.4
+    if 0.05 < share <= 0.4 and not invalid.is_as_read:  # Faults would lie apart from the rest.
+        beyond = np.median(abs(outside - outside.clip(low, high)))
+        is_stale = beyond < values[(values >= low) & (values <= high)].std()
+    if is_stale and len(pd.unique(outside)) > (20 if share < 1 else 1):
         raise ValueError(
             f"{called} has {share:.0%} of its values outside "
-            f"its valid range, {invalid.low:g} to {invalid.high:g}. If its units have changed or "
-            "it is an anomaly, remove the attributes valid_range, valid_min and valid_max. If "
-            "those values are invalid, blank them with where()."
+            f"its valid range, {low:g} to {high:g}. If its units have changed or "
+            "it is an anomaly or a logarithm, remove the attributes valid_range, valid_min and "
+            "valid_max. If those values are invalid, blank them with where()."
         )
 
 

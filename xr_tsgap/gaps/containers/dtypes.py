@@ -13,8 +13,13 @@ class Invalid(NamedTuple):
     """The values that a variable's own metadata declares missing."""
 
     fills: tuple[Any, ...] = ()
-    low: float = -np.inf
-    high: float = np.inf
+    valid_range: tuple[float, float] = (-np.inf, np.inf)
+    is_as_read: bool = False
+    """The values come from a file, with no arithmetic since."""
+
+    @property
+    def has_range(self) -> bool:
+        return self.valid_range != (-np.inf, np.inf)
 
 
 NOTHING_INVALID = Invalid()
@@ -74,8 +79,8 @@ def as_float(
         values = raw.astype(working_dtype(raw.dtype))
         for fill in invalid.fills:
             values[raw == (raw.dtype.type(fill) if raw.dtype.kind == "f" else fill)] = np.nan
-        if invalid[1:] != NOTHING_INVALID[1:]:
-            low, high = map(values.dtype.type, invalid[1:])
+        if invalid.has_range:
+            low, high = map(values.dtype.type, invalid.valid_range)
             values[(values < low) | (values > high)] = np.nan
         if exact_for and raw.dtype.kind in "iu" and raw.dtype.itemsize == 8:
             _check_exact(raw, values, exact_for)

@@ -1,6 +1,6 @@
 """CF metadata: which values are invalid, and which encodings are safe to save."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ _LOSSLESS = (
     *("shuffle", "fletcher32", "endian", "compressor", "compressors"),
 )
 _REFERENCES = ("coordinates", "grid_mapping", "cell_measures", "bounds", "source")
+_AS_STORED = ("open_dataset", "rechunk", "getitem", "transpose")
+"""The dask steps that give the values of one file unchanged."""
 
 
 def invalid_values(variable: xr.Variable, name: Hashable) -> dtypes.Invalid:
@@ -30,7 +32,7 @@ def invalid_values(variable: xr.Variable, name: Hashable) -> dtypes.Invalid:
         )
     given = [np.ravel(attrs[key]) for key in _FILLS if key in attrs]
     fills = (fill for own in given if own.dtype.kind in "iuf" for fill in own if fill == fill)
-    return dtypes.Invalid(tuple(fills), *_valid_range(variable))
+    return dtypes.Invalid(tuple(fills), _valid_range(variable), "dtype" in variable.encoding)
 
 
 def _valid_range(variable: xr.Variable) -> tuple[float, float]:
@@ -82,10 +84,29 @@ def unpacked(
     attrs, encoding = variable.attrs, variable.encoding
     if np.dtype(encoding.get("dtype", float)).kind == "f":
         return attrs, encoding
-    limits = {"valid_min": invalid.low, "valid_max": invalid.high}
+    limits = dict(zip(("valid_min", "valid_max"), invalid.valid_range, strict=True))
     attrs = {key: value for key, value in attrs.items() if key not in ("valid_range", *limits)}
     attrs |= {key: end for key, end in limits.items() if np.isfinite(end)}
     return attrs, {key: value for key, value in encoding.items() if key not in _PACKING}
+
+
+def holds_values(variable: xr.Variable) -> bool:
+    """Whether its packing is known to hold its values. Joined files keep that of the first."""
+    encoding = variable.encoding
+    stored = np.dtype(encoding.get("dtype", float))
+    if stored.kind not in "iu" or variable.dtype.kind != "f" or not variable.size:
+        return True
+    if not {"scale_factor", "add_offset"} & encoding.keys():
+        return True
+    if variable.chunks is not None:
+        steps = [str(name).removeprefix("original-") for name in variable.data.dask.layers]
+        return all(step.startswith(_AS_STORED) for step in steps)
+    if "_Unsigned" in encoding:
+        is_unsigned = str(encoding["_Unsigned"]).lower() == "true"
+        stored = np.dtype(f"{'u' if is_unsigned else 'i'}{stored.itemsize}")
+    ends = np.array([end.reduce(variable.values, axis=None) for end in (np.fmin, np.fmax)], float)
+    ends = np.rint((ends - encoding.get("add_offset", 0)) / encoding.get("scale_factor", 1))
+    return not ((ends < np.iinfo(stored).min) | (ends > np.iinfo(stored).max)).any()
 
 
 def _fits_chunks(encoding: dict[Any, Any], variable: xr.Variable) -> bool:
@@ -99,10 +120,14 @@ def _fits_chunks(encoding: dict[Any, Any], variable: xr.Variable) -> bool:
     return all(size % own == 0 for sizes, own in pairs for size in sizes[:-1])
 
 
-def drop_stale(result: xr.DataArray | xr.Dataset, reshaped: bool) -> None:
+def drop_stale(
+    result: xr.DataArray | xr.Dataset, reshaped: bool, done: Container[Hashable] = ()
+) -> None:
     """Remove what no longer fits from the variables that passed through. `result` is our copy."""
     whole = result if isinstance(result, xr.Dataset) else result.coords
-    for variable in whole.variables.values():
+    for name, variable in whole.variables.items():
+        if name not in done and not holds_values(variable):
+            variable.attrs, variable.encoding = unpacked(variable, invalid_values(variable, name))
         if not _fits_chunks(variable.encoding, variable):
             variable.encoding = {k: v for k, v in variable.encoding.items() if k not in _BY_SHAPE}
     if reshaped and "unlimited_dims" in result.encoding:  # NetCDF3 wants such a dimension first.

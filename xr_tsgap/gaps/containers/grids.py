@@ -178,6 +178,8 @@ class GridContainer(LabelledContainer):
 def _as_gappy(result: xr.Variable, variable: Any) -> xr.Variable:
     original = variable.array.variable
     result.attrs, result.encoding = dict(original.attrs), encoding.for_gaps(original, result)
+    if not encoding.holds_values(original):
+        result.attrs, result.encoding = encoding.unpacked(result, variable.invalid)
     return result
 
 
@@ -327,7 +329,7 @@ class DatasetContainer(GridContainer):
             for variable, cells in gappy.items()
         }
         result = (self.obj.assign_coords(runs) if runs else self.obj).assign(replaced)
-        encoding.drop_stale(result, reshaped=bool(runs))
+        encoding.drop_stale(result, reshaped=bool(runs), done=replaced)
         return result
 
     def annotation(self, cells: Mapping[Any, Any], runs: Runs, role: str) -> xr.Dataset:

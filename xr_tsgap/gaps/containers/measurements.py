@@ -29,6 +29,7 @@ _KEY_WORDS = {"station", "site", "patient", "subject", "serial", "record", "row"
 _KEY_WORDS |= {"idx", "index", "key", "sample", "nr", "num", "number", "no", "n", "step", "counter"}
 _FLAG_WORD = re.compile(r"[a-z]?(qc|qa)\d*|.*(flags?|flg)\d*|.{3,}qc")
 _WEAK_FLAG_WORDS = {"quality", "qual", "status", "qn", "qf", "valid"}
+_RATED_WORDS = {"quality", "of", "sleep", "life", "air", "water", "diet", "care"}
 _PLACE_WORDS = {"lat", "latitude", "lon", "long", "longitude", "elev", "elevation", "altitude"}
 _CF_FLAGS = ("flag_values", "flag_masks", "flag_meanings")
 
@@ -63,7 +64,8 @@ def _hint(name: str) -> str | None:
         return "id?"
     if any(map(_FLAG_WORD.fullmatch, words)):
         return "flag?"
-    if _WEAK_FLAG_WORDS.intersection(words):
+    is_outcome = _RATED_WORDS.issuperset(words) and not _WEAK_FLAG_WORDS.issuperset(words)
+    if _WEAK_FLAG_WORDS.intersection(words) and not is_outcome:
         return "few flags?"
     if plain in _PLACE_WORDS:
         return "position?"

@@ -46,7 +46,7 @@ class Variable(ABC):
     def values(self) -> Cells:
         called = dtypes.called(self.name)
         values = self._as_float(self.raw, self.invalid, exact_for=called)
-        if self.invalid[1:] != dtypes.NOTHING_INVALID[1:]:
+        if self.invalid.has_range:
             check = partial(codes.refuse_stale_range, self.invalid, called)
             values = self.backend.checked(values, check, self.raw)
         return self.without_surprises(values, called) if self.lazy and not self.trusted else values

@@ -18,7 +18,8 @@ _RIVALS_SHARE = 0.1
 """Of the test's level, the part that is spent on gaps that follow several waves."""
 
 
-class Layout(NamedTuple):
+@dataclass
+class Layout:
     """For cells in the order of their series and times: each one's series and stretches."""
 
     series: np.ndarray
@@ -37,6 +38,11 @@ class Layout(NamedTuple):
             splits.append(series * N_STRETCHES // lengths.size)
         return cls(series, splits)
 
+    @cached_property
+    def across(self) -> Layout | None:
+        """Many short series as one, so that they are compared with each other."""
+        return Layout(np.zeros_like(self.series), self.splits[1:]) if self.splits[1:] else None
+
     def centred(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
         """About each series' mean over the `known` cells, and 0 in the others."""
         values = np.where(known, values, 0.0)
@@ -53,12 +59,20 @@ class Signal:
     is_phase: bool = False
     most_waves: int = 1
     """Gaps may come several times in a cycle. For ranks, two waves stand for both ends."""
+    measured: np.ndarray | None = None
 
     @classmethod
     def of_ranks(cls, layout: Layout, values: np.ndarray) -> Signal:
         ranks = pd.Series(values).groupby(layout.series).rank().to_numpy()
         counts = np.bincount(layout.series, ~np.isnan(values))
-        return cls(layout, (ranks - 0.5) / counts[layout.series].clip(1), most_waves=2)
+        return cls(layout, (ranks - 0.5) / counts[layout.series].clip(1), False, 2, values)
+
+    @cached_property
+    def across(self) -> Signal | None:
+        """The ranks over all series, if there are many short ones."""
+        if self.measured is None or self.layout.across is None:
+            return None
+        return Signal.of_ranks(self.layout.across, self.measured)
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -102,6 +116,8 @@ class Finding(NamedTuple):
     seen: float = 0.0
     """The share of the missing cells at which the signal is known."""
     waves: int = 1
+    across: bool = False
+    """The ranks are taken over all series, and not within each."""
 
 
 def _autocovariances(centred: np.ndarray) -> np.ndarray:
@@ -130,6 +146,20 @@ def score(signal: Signal, peak: float) -> np.ndarray:
 
 
 def examine(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
+    """Test within the series, and across them: who drops out of a trial shows only there."""
+    within = _examine_waves(missing, alive, signal)
+    if signal.across is None:
+        return within
+    across = _examine_waves(missing, alive, signal.across)._replace(across=True)
+    tested = [one for one in (within, across) if not np.isnan(one.p_value)]
+    if not tested:
+        return within
+    p_value = min(min(one.p_value for one in tested) * len(tested), 1)
+    best = max(tested, key=lambda one: (one.p_value <= max(p_value, 1e-3), abs(one.auc - 0.5)))
+    return best._replace(p_value=p_value)
+
+
+def _examine_waves(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
     """Test one wave, and several if those fit clearly better."""
     known = signal.known & alive
     gaps = signal.layout.centred(missing, known)

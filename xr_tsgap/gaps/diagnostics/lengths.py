@@ -15,8 +15,13 @@ from xr_tsgap.gaps.kernels.tiles import FLAT, Summary, Tile, add_up, count_by_se
 Found = tuple[list[np.ndarray], np.ndarray]
 
 
+def longest_outage(longest_inside: np.ndarray) -> np.ndarray:
+    """A longer gap at a series' end is the time before its sensor's start, or after its end."""
+    return np.where(longest_inside > 0, np.maximum(3 * longest_inside, 50), np.inf)
+
+
 def gaps_by_feature(variable: Variable, features: Cells) -> Summary:
-    """For each feature the lengths of its gaps, and the number of its observed cells."""
+    """For each feature the lengths of its outages, and the number of its observed cells."""
     count = len(variable.features)
     if not variable.raw.size:
         return [np.empty(0)] * count, np.zeros(count)
@@ -33,13 +38,19 @@ def lengths_by_feature(variable: Variable, features: Cells, may_be_lazy: bool) -
 
 def _of_tile(pools: np.ndarray, count: int, tile: Tile, margins: Any) -> Found:
     ids, observed = count_by_series(tile, tile.levels, FLAT)
-    lengths = split_by_feature(pools, count, find_gaps(tile, margins)[::3])
-    return lengths, np.bincount(pools[ids], observed, count)
+    series, before, after, lengths = find_gaps(tile, margins)
+    sizes = np.zeros(pools.size, np.int64)
+    sizes[tile.ids] = np.diff(tile.bounds)
+    # Gaps at the ends are marked by their sign until all tiles have been seen.
+    signed = np.where((before < 0) | (after == sizes[series]), -lengths, lengths)
+    by_feature = split_by_feature(pools, count, (series, signed))
+    return by_feature, np.bincount(pools[ids], observed, count)
 
 
 def _joined(parts: list[Found]) -> Found:
     lengths, observed = zip(*parts, strict=True)
-    return list(join(list(lengths))), add_up(list(observed))
+    outages = [abs(own[-own <= longest_outage(own.max(initial=0))]) for own in join(list(lengths))]
+    return outages, add_up(list(observed))
 
 
 def split_by_feature(

@@ -11,11 +11,13 @@ from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
 from xr_tsgap.gaps.containers.times.parsing import wall_times
 from xr_tsgap.gaps.containers.times.rulers import DAY, apart, days_in_year
 from xr_tsgap.gaps.diagnostics.dependence import Layout, Signal
+from xr_tsgap.gaps.diagnostics.lengths import longest_outage
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.evaluation.angles import period_of
 
 _MOST_CELLS = 10**6
-_CELL_BYTES = 40
+_LONG_GAP = 20
+_CELL_BYTES = 44
 """For a value, its rank, and its step, series and stretch."""
 
 
@@ -59,8 +61,46 @@ class Plane:
 
     @cached_property
     def alive(self) -> np.ndarray:
-        """True in the series that have any value."""
-        return np.bincount(self.layout.series, ~np.isnan(self.values))[self.layout.series] > 0
+        """True in the series that have any value, while they are in service."""
+        series, missing = self.layout.series, np.isnan(self.values)
+        lengths, ends = self.gap_lengths, self.at_ends
+        in_service = ~ends | (lengths <= longest_outage(lengths[~ends].max(initial=0)))
+        return (np.bincount(series, ~missing)[series] > 0) & in_service
+
+    @cached_property
+    def _runs(self) -> np.ndarray:
+        """For each cell, the number of its stretch of missing or of observed cells."""
+        changes = np.diff(np.isnan(self.values), prepend=False)
+        return np.cumsum(changes | (np.diff(self.layout.series, prepend=-1) > 0), dtype=np.int32)
+
+    @property
+    def gap_lengths(self) -> np.ndarray:
+        """For each cell the length of its gap, or 0."""
+        return np.bincount(self._runs, np.isnan(self.values))[self._runs]
+
+    @property
+    def at_ends(self) -> np.ndarray:
+        """True in the gaps that open or close a series."""
+        return self._in_gap_at(np.diff(self.layout.series, prepend=-1) > 0) | self.after_dropout
+
+    @property
+    def after_dropout(self) -> np.ndarray:
+        return self._in_gap_at(np.diff(self.layout.series, append=-1) != 0)
+
+    def _in_gap_at(self, cells: np.ndarray) -> np.ndarray:
+        return np.bincount(self._runs, cells & np.isnan(self.values))[self._runs] > 0
+
+    @cached_property
+    def beside_ruling_gap(self) -> np.ndarray | None:
+        """Where one outage holds much of all that is missing, the live cells at other times."""
+        missing, clock = np.isnan(self.values) & self.alive, self.variable.time.clock[self.steps]
+        lengths = self.gap_lengths * self.alive
+        times = clock[self._runs == self._runs[lengths.argmax()]]
+        during = (clock >= times.min()) & (clock <= times.max())
+        # Unlike one event, the dropouts of a trial start at many times.
+        is_long = lengths >= 0.9 * lengths.max()
+        rules = (missing & during & is_long).sum() > missing.sum() / 4 and times.size > _LONG_GAP
+        return self.alive & ~during if rules else None
 
     @cached_property
     def period(self) -> float | None:

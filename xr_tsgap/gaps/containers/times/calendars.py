@@ -13,6 +13,7 @@ from xr_tsgap.gaps.containers.times.rulers import DAY, Months, Ruler
 _STRAYS = 0.05
 """A slot that is filled in a smaller share of its cycles holds only stray readings."""
 _CHANCE = 0.05
+_DARK_DAYS = 7
 
 
 class _Part(NamedTuple):
@@ -66,7 +67,25 @@ def _due(
         return due
     of_day = np.floor(units - days * (DAY / length) + 1e-6).astype(np.int64)
     parts = _Part(of_day, days), _Part(of_day * 7 + days % 7, (days + 3) // 7, 3)
-    return _judge(parts, seen, series, due)
+    by_hour = _judge(parts, seen, series, due)
+    lacking = np.isin(series, series[due & ~by_hour]) & by_hour & ~seen
+    if not lacking.any():
+        return by_hour
+    was_due = by_hour & np.repeat(any_row, np.diff(firsts, append=units.size))
+    return by_hour & ~(lacking & _is_twilight(of_day, seen, series, was_due))
+
+
+def _is_twilight(
+    of_day: np.ndarray, seen: np.ndarray, series: np.ndarray, was_due: np.ndarray
+) -> np.ndarray:
+    """Whether a time of day stays empty for many days, as dawn and dusk do in the winter."""
+    order, missed = np.lexsort((of_day, series)), was_due & ~seen
+    runs = np.empty(seen.size, np.int64)
+    runs[order] = np.cumsum(seen[order] | (np.diff(of_day[order], prepend=-1) != 0))
+    days, chance = np.bincount(runs, missed)[runs], missed.sum() / was_due.sum()
+    is_twilight = (days >= _DARK_DAYS) & (chance**days * was_due.sum() < _CHANCE / 10)
+    # One time of day alone is more likely a logger that wakes late.
+    return is_twilight & (np.unique(of_day[is_twilight]).size > 1)
 
 
 def _parts_of_days(ruler: Ruler, days: np.ndarray) -> Iterator[_Part]:
