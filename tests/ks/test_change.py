@@ -199,3 +199,61 @@ def test_shares_of_a_sample_give_gains_without_intervals():
     change = ks.fit_change(CHAIN, *pre_and_post(60), counts=np.full(60, 1 / 60))
     assert change.gain_by_item["gain"].sum() == pytest.approx(change.gain)
     assert change.gain_by_item["lower"].isna().all()
+
+
+def two_arms(n_skills, n, seed, learning=(0.2, 0.5), n_classes=None):
+    """Three items for each skill, of which a share 0.4 is known before."""
+    rng, arm = np.random.default_rng(seed), np.arange(n) % 2
+    needs = np.eye(n_skills, dtype=int).repeat(3, axis=0)
+    chance = np.array(learning)[arm]
+    if n_classes:
+        chance = chance + rng.uniform(-0.2, 0.2, n_classes)[np.arange(n) % n_classes]
+    before = rng.random((n, n_skills)) < 0.4
+    after = before | (rng.random(before.shape) < chance[:, None])
+    tests = (own.repeat(3, axis=1) ^ (rng.random((n, len(needs))) < 0.1) for own in (before, after))
+    structure = ks.KnowledgeStructure.from_qmatrix(pd.DataFrame(needs))
+    return structure, *(pd.DataFrame(own, dtype=float) for own in tests), arm
+
+
+@pytest.mark.parametrize("missing", ["ignore", "model"])
+@pytest.mark.parametrize("forgetting", [True, False])
+def test_many_pairs_take_the_steps_of_a_plain_fit(missing, forgetting):
+    structure, pre, post, _ = two_arms(6, 80, 0)
+    pre = pre.mask(np.random.default_rng(0).random(pre.shape) < 0.2)
+    options = {"missing": missing, "max_iter": 5}
+    with pytest.warns(ks.ConvergenceWarning):
+        joint = ks.fit_change(structure, pre, post, forgetting=forgetting, **options).joint
+    items, answers = joint.structure.items, np.hstack([pre, post])
+    equal = list(zip(items[:18], items[18:], strict=True))
+    with pytest.warns(ks.ConvergenceWarning):
+        plain = ks.fit_blim(
+            ks.KnowledgeStructure.from_table(joint.structure.to_frame().to_numpy(), items),
+            pd.DataFrame(answers, columns=pd.Index(items, tupleize_cols=False)),
+            constraints=ks.BLIMConstraints(beta_equal=equal, eta_equal=equal),
+            **options,
+        )
+    assert joint.log_likelihood == pytest.approx(plain.log_likelihood, rel=1e-10)
+    np.testing.assert_allclose(joint.vector, plain.vector, atol=1e-9)
+
+
+def test_the_interval_of_a_difference_is_like_that_of_the_scores():
+    structure, pre, post, arm = two_arms(2, 2000, 0)
+    change = ks.fit_change(structure, pre, post, groups=arm)
+    lower, upper = change.gain_interval(group=1, versus=0)
+    scores = ((post - pre).sum(axis=1) / 0.8).groupby(arm)
+    assert lower < 6 * 0.6 * 0.3 < upper
+    assert upper - lower == pytest.approx(2 * 1.96 * np.hypot(*scores.sem()), rel=0.25)
+    assert change.gain_interval(group=0, versus=1) == pytest.approx((-upper, -lower), abs=0.01)
+    with pytest.raises(ValueError, match="another group"):
+        change.gain_interval(versus=0)
+
+
+def test_an_item_that_one_test_lacks_is_not_scored_wrong():
+    structure, pre, post, _ = two_arms(2, 200, 0)
+    pre[0] = np.nan
+    with pytest.raises(ValueError, match="Nobody answered 0"):
+        ks.fit_change(structure, pre, post, missing="wrong")
+    with pytest.raises(ValueError, match="Nobody answered 0"):
+        pre.ks.fit_blim(structure, missing="wrong")
+    with pytest.warns(ks.ReversedItemWarning):
+        assert pre.ks.fit_blim(structure, missing="wrong", presented=True).eta[0] < 0.01

@@ -107,3 +107,21 @@ def test_iita_finds_a_clean_chain_in_a_small_class_and_nothing_in_noise():
     assert len(ks.iita(pd.DataFrame(np.c_[np.arange(14) % 7] > range(6))).relation) == 15
     noise = (rng.random((15, 6)) < 0.5 for rng in np.random.default_rng(0).spawn(100))
     assert np.mean([bool(ks.iita(pd.DataFrame(own)).relation) for own in noise]) <= 0.05
+
+
+def test_a_class_is_not_marked_down_along_a_chain():
+    course = ks.Course(range(60), [(q, q + 1) for q in range(59)])
+    known = ks.SLM(course, 0.99, 0, 0).simulate(225, seed=0).astype(bool)
+    rng = np.random.default_rng(0)
+    answers = (known ^ (rng.random(known.shape) < 0.1)).where(rng.random(known.shape) < 0.2)
+    fit = answers[:25].ks.fit_slm(course)
+    assert fit.predict(answers[25:]).mastery.mean(axis=None) == pytest.approx(
+        known[25:].mean(axis=None), abs=0.04
+    )
+
+
+def test_a_test_does_not_end_before_its_first_answer():
+    model = ks.BLIM(ks.KnowledgeStructure(["a", "b"], [[], ["a", "b"]]), pi=[0.1, 0.9])
+    assert model.next_item({}, confidence=0.85) == "a"
+    assert model.next_item({"a": 1}, confidence=0.85) is None
+    assert (model.simulate_tests(200, seed=0)["length"] >= 1).all()

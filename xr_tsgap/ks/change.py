@@ -9,11 +9,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from xr_tsgap import _checks as checks
-from xr_tsgap import _limits as limits
 from xr_tsgap._files import FilePath
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS
-from xr_tsgap.ks.core.sets import check_size
 from xr_tsgap.ks.data.documents import Document, write_document
 from xr_tsgap.ks.data.labels import item_index, locate, per_item
 from xr_tsgap.ks.data.pairing import OCCASIONS, paired, paired_items
@@ -24,9 +22,8 @@ from xr_tsgap.ks.fitting import fit_blim
 from xr_tsgap.ks.models.constraints import BLIMConstraints, specify
 from xr_tsgap.ks.models.skills import Skills
 from xr_tsgap.ks.result import BLIMFit
+from xr_tsgap.ks.structures.pairs import BothTests
 from xr_tsgap.ks.structures.states import KnowledgeStructure, Structure, as_structure
-
-MOST_PAIRS = 250_000
 
 
 class _Fitting(TypedDict, total=False):
@@ -58,8 +55,9 @@ class Change:
     joint: BLIMFit
 
     @property
-    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        return _pairs_of(self.structure, self.forgetting)
+    def _pairs(self) -> tuple[np.ndarray, ...]:
+        both: Any = self.joint.structure
+        return both.pairs
 
     @property
     def _masses(self) -> np.ndarray:
@@ -134,7 +132,7 @@ class Change:
             least = (shown[after] - held[before]).clip(-1 if self.forgetting else 0)
             interval = np.nan, np.nan
             if self.joint.whole_counts:
-                interval = self._interval(least, held[after] - shown[before], 0.95, None)
+                interval = self._interval(least, held[after] - shown[before], 0.95, [])
             rows.append((masses @ (shown[after] - shown[before]), *interval))
         return pd.DataFrame(rows, labels, ["gain", "lower", "upper"])
 
@@ -145,7 +143,9 @@ class Change:
         masses = self.joint.spec.masses_by_group(self.joint.vector)
         return pd.Series(masses @ self._gains, groups, name="gain")
 
-    def gain_interval(self, level: float = 0.95, group: Any = None) -> tuple[float, float]:
+    def gain_interval(
+        self, level: float = 0.95, group: Any = None, versus: Any = None
+    ) -> tuple[float, float]:
         """The profile likelihood interval of `gain`, which follows any weights and clusters.
 
         Where the model is not identified, it covers all the gains that fit equally well.
@@ -156,6 +156,8 @@ class Change:
             The confidence.
         group
             Give that of one group's gain.
+        versus
+            Subtract this group's gain, such as that of the controls.
 
         Returns
         -------
@@ -173,18 +175,24 @@ class Change:
         >>> ks.fit_change(structure, pre, post).gain_interval()[0] > 0
         True
         """
-        return self._interval(self._gains, self._gains, level, group)
+        if versus is not None and (group is None or group == versus):
+            raise ValueError("Name another group as group=, to compare with versus.")
+        named = [one for one in (group, versus) if one is not None]
+        return self._interval(self._gains, self._gains, level, named)
 
     def _interval(
-        self, least: np.ndarray, most: np.ndarray, level: float, group: Any
+        self, least: np.ndarray, most: np.ndarray, level: float, groups: list[Any]
     ) -> tuple[float, float]:
-        """For a mean over the pairs of states, each of which has a value between these two."""
+        """For a mean over the pairs of states, each of which has a value between these two.
+
+        It is that of all, of one of the `groups`, or of the first minus the second.
+        """
         fit = self.joint
         fit.require_people("An interval")
-        shares, inside = np.array(fit.spec.group_shares), np.ones(len(fit.patterns.weights))
-        if group is not None:
-            (number,) = locate([group], fit.reading.group_index, "group")
-            shares, inside = np.eye(len(shares))[number], inside * (fit.patterns.groups == number)
+        shares = np.array(fit.spec.group_shares)
+        if groups:
+            shares = np.zeros_like(shares)
+            shares[locate(groups, fit.reading.group_index, "group")] = (1, -1)[: len(groups)]
         for_few_clusters = (fit.critical_value(level, shares) / ndtri((1 + level) / 2)) ** 2
         likelihood = fit.likelihood(fit.patterns.informative())
         # Where the rank is too costly, any free rate may be unidentified.
@@ -197,8 +205,11 @@ class Change:
             by_row = fit.likelihood(fit.patterns).map_posteriors(
                 fit.vector, lambda _, p, __: p @ values
             )
-            mean = shares @ fit.spec.masses_by_group(fit.vector) @ values
-            return fit.sample.design_effect_of((np.concatenate(list(by_row)) - mean) * inside)
+            sways = np.concatenate(list(by_row))
+            if groups:
+                means, own = fit.spec.masses_by_group(fit.vector) @ values, fit.patterns.groups
+                sways = (sways - means[own]) * (shares / fit.spec.group_shares)[own]
+            return fit.sample.design_effect_of(sways)
 
         def highest(values: np.ndarray) -> float:
             slopes = np.outer(shares, values)
@@ -236,7 +247,7 @@ class Change:
 
     @classmethod
     def from_document(cls, structure: KnowledgeStructure, saved: Document) -> Self:
-        both = _both_tests(structure, saved["forgetting"])
+        both = BothTests.of(structure, saved["forgetting"])
         return cls(structure, saved["forgetting"], BLIMFit.from_document(both, saved["joint"]))
 
     def __repr__(self) -> str:
@@ -297,26 +308,10 @@ def fit_change(
     structure, forgetting = as_structure(structure), checks.flag("forgetting", forgetting)
     if unknown := options.keys() - ChangeOptions.__annotations__:
         raise TypeError(f"fit_change takes no {', '.join(sorted(unknown))}.")
-    both, shared = _both_tests(structure, forgetting), _shared(structure, constraints)
+    both, shared = BothTests.of(structure, forgetting), _shared(structure, constraints)
     responses = paired(pre, post, structure.items, options)
     fitting: dict[str, Any] = {k: v for k, v in options.items() if k in _Fitting.__annotations__}
     return Change(structure, forgetting, fit_blim(both, responses, constraints=shared, **fitting))
-
-
-def _pairs_of(structure: KnowledgeStructure, forgetting: bool) -> tuple[np.ndarray, np.ndarray]:
-    table = structure.table
-    limits.check_at_most(
-        "pairs of states", len(table) ** 2, MOST_PAIRS, "Use fewer items or skills."
-    )
-    before, after = np.nonzero(~(table @ ~table.T) | forgetting)
-    return before, after
-
-
-def _both_tests(structure: KnowledgeStructure, forgetting: bool) -> KnowledgeStructure:
-    pairs = _pairs_of(structure, forgetting)
-    check_size(len(pairs[0]), 2 * structure.n_items)
-    table = np.hstack([structure.table[own] for own in pairs])
-    return KnowledgeStructure.from_array(paired_items(structure.items), table)
 
 
 def _shared(structure: KnowledgeStructure, given: BLIMConstraints | None) -> BLIMConstraints:

@@ -11,7 +11,7 @@ from xr_tsgap import _limits as limits
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
 from xr_tsgap.ks.data.cells import as_na_values, as_table
-from xr_tsgap.ks.data.intake import as_sample
+from xr_tsgap.ks.data.intake import as_sample, refuse_unanswered
 from xr_tsgap.ks.data.labels import Items, PerItem, refuse_respellings
 from xr_tsgap.ks.data.people import column_named
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
@@ -347,6 +347,7 @@ def _refuse_absentees(responses: IncompleteResponseMatrix, missing: str) -> None
             "would count such rows as people who omitted every item. Drop them if they are "
             "absentees or empty lines, or confirm them with presented=True."
         )
+    refuse_unanswered(responses, missing)
 
 
 def _number_groups(responses: IncompleteResponseMatrix) -> tuple[np.ndarray | None, Items]:

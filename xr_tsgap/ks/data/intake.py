@@ -125,3 +125,15 @@ def check_counted(data: Any, responses: IncompleteResponseMatrix, counts: Any, *
     if counts is None and isinstance(data, pd.DataFrame):
         used = [column_named(data, own) for own in given]
         refuse_forgotten_counts(data, responses.items, responses.codes, used)
+
+
+def refuse_unanswered(responses: IncompleteResponseMatrix, missing: str | None) -> None:
+    """No data can tell an item that all omitted from one that was not on the test."""
+    if missing != "wrong" or responses.designed:
+        return
+    if not (answered := responses.observed.any(axis=0)).all():
+        raise ValueError(
+            f"Nobody answered {responses.items[answered.argmin()]!r}, and missing='wrong' would "
+            "score it as failed by all. Mark it in presented= if it was not on the test, or "
+            "confirm the blanks with presented=True."
+        )

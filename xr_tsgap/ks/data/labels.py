@@ -170,3 +170,14 @@ def numbered(column: Any) -> tuple[np.ndarray, Any]:
 
 def blank_labels(column: Any) -> np.ndarray:
     return numbered(column)[0] < 0 if column.dtype.kind in _TEXT else np.asarray(pd.isna(column))
+
+
+def refuse_lost_zeros(labels: Iterable[Any]) -> None:
+    """Read as numbers, the labels 1.1 and 1.10 are one. The labels around 1.10 give that away."""
+    counts = Counter(repr(float(label)) for label in labels if isinstance(label, float))
+    for whole in (label.removesuffix(".9") for label in counts if label.endswith(".9")):
+        if counts[f"{whole}.1"] > 1 or f"{whole}.11" in counts:
+            raise ValueError(
+                f"The labels were read as numbers, so {whole}.10 cannot be told from {whole}.1. "
+                "Read them as text, with dtype=str."
+            )

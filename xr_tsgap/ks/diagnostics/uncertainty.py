@@ -81,10 +81,15 @@ class Diagnosed(Fit):
         tail = (1 + checks.number("level", level, 0, 1, "()")) / 2
         if (held := self.sample.by_cluster()) is None:
             return float(ndtri(tail))
-        if group_shares is None or np.count_nonzero(group_shares) == self.spec.n_groups:
+        if group_shares is None or (group_shares > 0).all():
             return float(stdtrit(held.shape[0] - 1, tail))
-        count = self.sample.clusters_by_group()[group_shares.argmax()]
-        return float(stdtrit(count - 1, tail) * np.sqrt(count / (count - 1)))
+        counts = self.sample.clusters_by_group()[group_shares != 0]
+        fewest = counts.min()
+        # These are Welch's degrees of freedom, if all clusters vary alike.
+        freedom = min(
+            (1 / counts).sum() ** 2 / (1 / counts**2 / (counts - 1)).sum(), held.shape[0] - 1
+        )
+        return float(stdtrit(freedom, tail) * np.sqrt(fewest / (fewest - 1)))
 
 
 def _by_slot(fit: Diagnosed) -> Precision:

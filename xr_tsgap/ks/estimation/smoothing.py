@@ -15,6 +15,8 @@ from xr_tsgap.ks.core.specification import Specification
 
 _TOWARDS_THE_MEAN = 16.0
 """The answers that each rate borrows from the others of its kind."""
+_TRIALS = 3.0
+"""The same for chances of learning, which differ far more than error rates do."""
 _ERRORS, _ANSWERS = 0.5, 2.5
 """Added to every rate, so that none is zero even if all of its kind are."""
 _ANCHOR = 5.0, 50.0
@@ -101,6 +103,16 @@ def _settle(
     return maximize(problem, problem.follow(x, 2)[0], _TOL, most).x
 
 
+def _towards_own_mean(counts: np.ndarray, n_blocks: int) -> np.ndarray:
+    """Trials for each chance of learning, at the mean of its group and level.
+
+    Any pull towards a half would be multiplied along every chain of prerequisites.
+    """
+    hits, trials = counts.reshape(2, n_blocks, -1).sum(axis=2)
+    means = ((hits + 0.5) / (trials + 1)).repeat(counts.shape[1] // n_blocks)
+    return _TRIALS * np.array([means, np.ones_like(means)])
+
+
 class _Smoothed(Problem):
     """EM with added counts. It has no objective, so the driver goes by the size of its steps."""
 
@@ -118,16 +130,18 @@ class _Smoothed(Problem):
     def evaluate(self, x: np.ndarray) -> Point:
         _, statistics = self.likelihood.expect(x, self.pseudo_count)
         for name, slots in self.kinds.items():
-            statistics[:, slots] += self._added(name, *statistics[:, slots].sum(axis=1))
+            statistics[:, slots] += self._added(name, statistics[:, slots])
         successor = x.copy()
         residual = m_step(statistics, self.likelihood.total, self.lower, self.upper, successor)
         return Point(x, -math.dist(np.sqrt(x), np.sqrt(successor)), successor, residual, statistics)
 
-    def _added(self, name: str, hits: float, trials: float) -> np.ndarray:
-        prior = self.spec.prior
+    def _added(self, name: str, counts: np.ndarray) -> np.ndarray:
+        prior, (hits, trials) = self.spec.prior, counts.sum(axis=1)
         if name == prior.parameter and prior.are_masses:
             return self.pseudo_count * np.array([[1], [len(prior.lower)]])
-        if name in prior.places:  # Chances of learning differ far more than error rates do.
+        if name == prior.parameter:
+            return _towards_own_mean(counts, self.spec.n_groups * prior.n_levels)
+        if name in prior.places:
             errors, answers, borrowed = 0.5, 1.0, 2.0
         else:
             errors, answers, borrowed = _ERRORS, _ANSWERS, _TOWARDS_THE_MEAN

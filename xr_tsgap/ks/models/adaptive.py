@@ -46,6 +46,21 @@ class Outcomes(NamedTuple):
         return (gains >= gains.max(axis=1, keepdims=True) - 1e-12).argmax(axis=1)
 
 
+def is_settled(beliefs: Beliefs, confidence: float) -> np.ndarray:
+    """Row by row, whether a test may end. Without any evidence there is no state to report."""
+    has_evidence = beliefs.patterns.is_informative()
+    # No state is likelier than its most doubtful item, and a course's likeliest state is costly.
+    if not beliefs.model.spec.prior.n_listed:
+        has_evidence = has_evidence & (
+            abs(beliefs.mastery() - 0.5).min(axis=1) > confidence - 0.501
+        )
+    return (
+        has_evidence & (beliefs.likeliest.chance >= confidence)
+        if has_evidence.any()
+        else has_evidence
+    )
+
+
 def simulate_tests(
     model: Parameters,
     n: int,
@@ -88,7 +103,7 @@ def _take_tests(
     outcomes = Outcomes.of(model)
     for _ in range(min(most_items, is_offered.sum())):
         if confidence is not None:
-            going = going[_beliefs(model, given[going]).likeliest.chance < confidence]
+            going = going[~is_settled(_beliefs(model, given[going]), confidence)]
         if not len(going):
             break
         is_open = is_offered & (given[going] == NOT_PRESENTED)

@@ -14,7 +14,7 @@ from xr_tsgap.ks.data.labels import (
     locate,
 )
 from xr_tsgap.ks.data.reading import Reading
-from xr_tsgap.ks.models.adaptive import Outcomes, simulate_tests
+from xr_tsgap.ks.models.adaptive import Outcomes, is_settled, simulate_tests
 from xr_tsgap.ks.models.beliefs import beliefs_of
 from xr_tsgap.ks.models.parameters import Parameters
 
@@ -42,7 +42,8 @@ class Assessing(Parameters):
             One person's so far, as a dict or Series. An absent item was not asked. A blank one was
             asked and skipped.
         confidence
-            Stop once one state is this likely. By default the test goes on while items are left.
+            Stop once answers have made one state this likely. By default the test goes on while
+            items are left.
         items
             Choose among these only.
         groups
@@ -71,7 +72,7 @@ class Assessing(Parameters):
                 f"The answers {dict(answers)} are impossible in this model. Allow for errors with "
                 "a beta and an eta above zero."
             )
-        sure = confidence is not None and beliefs.likeliest.chance[0] >= _checked(confidence)
+        sure = confidence is not None and is_settled(beliefs, _checked(confidence))[0]
         if sure or not is_open.any():
             return None
         return self.items[self._outcomes.best(beliefs, is_open)[0]]

@@ -10,20 +10,28 @@ import pandas as pd
 
 from xr_tsgap._messages import listing, unknown
 from xr_tsgap.ks.core.sets import Clauses
-from xr_tsgap.ks.data.labels import as_items, is_blank_label, plain
+from xr_tsgap.ks.data.labels import as_items, is_blank_label, plain, refuse_lost_zeros
 
 __all__ = ["Clauses", "Prerequisites", "read_prerequisites"]
 
 type Prerequisites = Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataFrame
 
 _NEEDED = re.compile(
-    r"(has|direct)?(prereq|precond|predecessor|require|need|depend(son|enc|ent(up)?on)|(unlock|enabl)edby).*"
+    r"(has|direct)?(prereq|precond|predecessor|require|need|depend(son|enc|ent(up)?on)|(unlock|enabl)edby"
+    r"|buildson).*"
 )
 _NEEDING = re.compile(
     r"(is)?(prereq|precond|predecessor|require|need).*(by|for|of)"
-    r"|(unlock|enable|next|successor|leadsto|dependent)s?(item|exercise|skill|topic|id|name)*"
+    r"|(unlock|enable|next|successor|leadsto|dependent|precede|postrequisite)s?"
+    r"(item|exercise|skill|topic|id|name)*"
 )
 """Other headers of the two columns, without separators. "needed by" heads the one that needs."""
+_IN_ORDER = [
+    *[("parent", "child"), ("source", "target"), ("src", "dst"), ("from", "to")],
+    *[("pre", "post"), ("before", "after"), ("earlier", "later")],
+]
+"""Headers that say which comes first only as a pair."""
+_NOUNS = re.compile(r"(?<=.)(item|exercise|skill|topic|lesson|node|id|name)+$")
 
 
 def read_prerequisites(
@@ -93,6 +101,7 @@ def _pairs(prerequisites: Any, labels: _Labels) -> Iterator[Any]:
 
 def _table_pairs(table: pd.DataFrame, labels: _Labels) -> Iterator[tuple[Any, Any]]:
     columns = [table.iloc[:, column].tolist() for column in _pair_columns(table, labels)]
+    refuse_lost_zeros(columns[1])
     for row, needed, item in zip(table.index, *columns, strict=True):
         if not is_blank_label(item):
             # A pair of an item with itself asks for nothing, and still checks the label.
@@ -119,7 +128,12 @@ def _pair_columns(table: pd.DataFrame, labels: _Labels) -> tuple[int, int]:
     ]
     if needing and not (first and second):  # Beside "unlocks", "item" heads the prerequisites.
         first, second = first or second, needing
+    stems = [_NOUNS.sub("", name) for name in bare]
+    for pair in _IN_ORDER if not (first and second) else ():
+        if all(stems.count(stem) == 1 for stem in pair):
+            return stems.index(pair[0]), stems.index(pair[1])
     if len(first) == len(second) == 1:
+        _refuse_further_columns(table, bare, first[0], labels)
         return first[0], second[0]
     is_matrix = all(name in labels for name in table.columns) and (
         table.index.equals(table.columns) and table.isin([0, 1]).all(axis=None)
@@ -130,6 +144,20 @@ def _pair_columns(table: pd.DataFrame, labels: _Labels) -> tuple[int, int]:
         f"The columns {listing(table.columns)} do not say what needs what. Give one row for each "
         f"pair, with one column named 'prerequisite' and one named {labels.kind!r}."
     )
+
+
+def _refuse_further_columns(
+    table: pd.DataFrame, names: list[str], first: int, labels: _Labels
+) -> None:
+    """A second column of prerequisites has the same header with a number, or none."""
+    stems = [name.rstrip("0123456789").removesuffix("s") for name in names]
+    for k, stem in enumerate(stems):
+        is_alike = k != first and (stem == stems[first] or (k > first and stem in ("unnamed", "")))
+        if is_alike and any(cell in labels for cell in table.iloc[:, k].tolist()):
+            raise ValueError(
+                f"The column {table.columns[k]!r} seems to hold further prerequisites. Give one "
+                "row for each pair, as melt does, or a mapping if some are alternatives."
+            )
 
 
 def _alternatives(item: Hashable, needs: Any, labels: _Labels) -> list[set[int]]:

@@ -19,6 +19,7 @@ from xr_tsgap.ks.data.labels import (
     Items,
     as_items,
     locate,
+    refuse_lost_zeros,
     refuse_respellings,
     respell,
 )
@@ -113,6 +114,7 @@ def read_qmatrix(
     qmatrix = qmatrix[qmatrix.index.notna() | qmatrix.notna().any(axis=1)]  # Empty lines.
     skills = as_items(qmatrix.columns)
     ways = decode(qmatrix, skills, flags="the Q-matrix, whose index must be the items") == 1
+    refuse_lost_zeros(qmatrix.index)
     item_of, labels = qmatrix.index.factorize()
     if (item_of < 0).any():
         raise ValueError("A row of the Q-matrix has no item label; fill it in.")

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from xr_tsgap.ks.core.paired import FEWEST_PAIRS, PairedLikelihood
 from xr_tsgap.ks.core.specification import LEAST_MASS
 from xr_tsgap.ks.models.priors.base import Family
+from xr_tsgap.ks.structures.pairs import BothTests
 from xr_tsgap.ks.structures.states import KnowledgeStructure
 
 
@@ -15,6 +17,11 @@ class Masses(Family):
         super().__init__(structure)
         self.lower = np.full(len(structure), LEAST_MASS) if fixed is None else fixed
         self.upper = np.ones(len(structure)) if fixed is None else fixed
+        if isinstance(structure, BothTests) and structure.pairs:
+            self.pairs = structure.pairs
+            self.likelihood = (
+                PairedLikelihood if len(structure) >= FEWEST_PAIRS else self.likelihood
+            )
 
     @property
     def labels(self) -> pd.Index:
