@@ -28,6 +28,12 @@ def gappy(obj, **options):
     return simulating(obj, **options or {"pattern": "markov"})().data
 
 
+def own_rates(count: int) -> Call:
+    data = autoregressive(time=2000, feature=count)
+    rates = dict(zip(data.get_index("feature"), np.linspace(0.1, 0.3, count), strict=True))
+    return partial(data.tsgap.simulate, "mnar", rates, seed=0)
+
+
 def columns(count: int, steps: int = 500) -> pd.DataFrame:
     return autoregressive(time=steps, feature=count).to_pandas().copy()
 
@@ -106,6 +112,7 @@ GROWING: list[tuple[str, int, int, Callable[[int], Call]]] = [
         100,
         lambda n: gappy(autoregressive(time=500, feature=n)).tsgap.describe,
     ),
+    ("a rate for each: features", 30, 10, own_rates),
     ("empirical, like=df: columns", 50, 10, partial(like_a_table, pattern="empirical")),
     ("empirical, like= all stations: columns", 50, 10, like_all_stations),
     ("dask score(by=): groups", 2000, 10, lazy_score),

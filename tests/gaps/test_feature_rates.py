@@ -58,3 +58,29 @@ def test_a_stacked_table_and_a_lazy_grid_agree_with_the_grid():
 
 def test_the_first_streams_keep_their_one_offset():
     assert rates(weather().tsgap.simulate("mnar", 0.2, seed=0, streams_version=1))[0] < 0.12
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mechanism": "mcar", "pattern": "empirical"},
+        {"mechanism": "mcar", "pattern": "transplant"},
+        {"mechanism": "mcar", "pattern": "block", "shared": "station"},
+        {"mechanism": "mcar", "pattern": "patch", "patch_size": {"time": 9}, "shared": "station"},
+        {"mechanism": "mnar", "pattern": "markov"},
+    ],
+)
+def test_rates_for_some_features_are_met_alike_in_every_container(options):
+    data = weather(4, 500).assign_coords(station=range(4), time=range(500)).sortby("feature")
+    data = data.where(np.random.default_rng(1).random(data.shape) > 0.05)
+    options = options | {"missing_rate": {"temperature": 0.3, "humidity": 0.1}, "seed": 0}
+    sim = data.tsgap.simulate(**options)
+    shares = sim.injected.sum(["station", "time"]) / data.count(["station", "time"])
+    np.testing.assert_allclose(
+        shares, [0.1, 0, 0.3], atol=0.05 if "mnar" in options.values() else 0.003
+    )
+    lazy = data.chunk(time=200, feature=2).tsgap.simulate(**options)
+    xr.testing.assert_equal(lazy.injected.compute(), sim.injected)
+    xr.testing.assert_allclose(lazy.mechanism_probability.compute(), sim.mechanism_probability)
+    stacked = data.to_series().sample(frac=1, random_state=0).tsgap.simulate(**options)
+    assert (stacked.injected.sort_index() == sim.injected.to_series()).all()

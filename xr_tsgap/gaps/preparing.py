@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ from xr_tsgap.gaps.engine.survey import Drivers, Target
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Mechanism
-from xr_tsgap.gaps.scenario import Choices, Part, Scenario
+from xr_tsgap.gaps.scenario import Choices, Scenario
 
 
 def prepare[Held: Variable](
@@ -54,7 +53,7 @@ def prepare[Held: Variable](
     labels = [given for given, _ in drivers if isinstance(given, Hashable)]
     if isinstance(rate, dict):
         own_rates = rates.of_each_target(container, runs.rates[0], choices.target, labels)
-        chosen = [(variable, rates.union(parts)) for variable, parts in own_rates.items()]
+        chosen = [(variable, rates.union(variable, parts)) for variable, parts in own_rates.items()]
     else:
         own_rates, chosen = {}, container.targets(choices.target, labels)
     variables = [variable for variable, _ in chosen]
@@ -85,11 +84,7 @@ def prepare[Held: Variable](
             own.groups = variable.shared(shared, pattern)
     if pattern.imitates and (chosen := [pair for pair in chosen if pair[0].raw.size]):
         _LEARNERS[pattern.learns](scenario, chosen, shared)
-    for variable, parts in own_rates.items():
-        for features, *own_rate in parts:
-            allowed = _allowed(variable, features, choices.where)
-            part = Part._make([replace(scenario.targets[variable], allowed=allowed), *own_rate])
-            scenario.parts.setdefault(variable, []).append(part)
+    scenario.parts = own_rates
     return scenario
 
 

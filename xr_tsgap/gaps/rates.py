@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +16,12 @@ from xr_tsgap.gaps.containers import Container
 from xr_tsgap.gaps.containers.runs import Runs
 from xr_tsgap.gaps.containers.variables import Variable
 from xr_tsgap.gaps.engine.backend import Cells
+from xr_tsgap.gaps.engine.portions import OwnRate
 from xr_tsgap.gaps.patterns.base import Pattern
 
 MOST_FOLDS = 10_000
 _RUN_BYTES, _DRAW_BYTES = 40_000, 15_000
 """About what a dask graph takes for each run, and for each chunk of it."""
-OwnRate = tuple[Cells, float, tuple[str, ...]]
-"""The features that it is for (None for all), the rate, and the name of its random stream."""
 
 
 class Planned(NamedTuple):
@@ -103,16 +101,16 @@ def of_each_target[Held: Variable](
     if container.many and set(by_name) <= set(container.names):
         if target is not None and {v.name for v, _ in container.targets(target)} != set(by_name):
             raise ValueError("missing_rate and target name other targets. Leave target out.")
-        return {v: [(None, by_name[v.name], ())] for v, _ in container.targets(list(by_name))}
+        return {
+            v: [OwnRate(None, by_name[v.name], ())] for v, _ in container.targets(list(by_name))
+        }
     found: dict[Held, list[OwnRate]] = {}
     known = dict.fromkeys(container.names)
     for variable, chosen in container.targets(target, drivers if container.many else ()):
         for place, label in enumerate(variable.features if variable.feature is not None else ()):
             known[label] = None
             if label in rates:
-                found.setdefault(variable, []).append(
-                    (variable.of_feature(place), rates[label], (str(label),))
-                )
+                found.setdefault(variable, []).append(OwnRate(place, rates[label], (str(label),)))
             if chosen is not None and chosen.ravel()[place] != (label in rates):
                 raise ValueError("missing_rate and target name other targets. Leave target out.")
     for label in rates:
@@ -122,5 +120,6 @@ def of_each_target[Held: Variable](
     return found
 
 
-def union(parts: Sequence[OwnRate]) -> Cells:
-    return None if parts[0][0] is None else reduce(np.logical_or, (part[0] for part in parts))
+def union(variable: Variable, parts: Sequence[OwnRate]) -> Cells:
+    places = [part.place for part in parts if part.place is not None]
+    return variable.of_features(places) if places else None

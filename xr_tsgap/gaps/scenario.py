@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import batched, chain
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from xr_tsgap.gaps.containers.variables import Blanked, Variable
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.balancing import balanced
 from xr_tsgap.gaps.engine.draw import probability, where_eligible
+from xr_tsgap.gaps.engine.portions import OwnRate, joined, of_feature
 from xr_tsgap.gaps.engine.request import Outcome, Request, Run, fulfil
 from xr_tsgap.gaps.engine.survey import Survey, Target, survey
 from xr_tsgap.gaps.kernels.streams import STREAMS_VERSION
@@ -50,14 +50,6 @@ class Removal(NamedTuple):
     """For each run in memory, of the values that it removed."""
 
 
-class Part(NamedTuple):
-    """A target, or one feature of it, that has a rate of its own."""
-
-    target: Target
-    rate: float
-    stream: tuple[str, ...]
-
-
 @dataclass
 class Scenario[Held: Variable]:
     container: Container[Held]
@@ -73,7 +65,7 @@ class Scenario[Held: Variable]:
     targets: dict[Held, Target] = field(default_factory=dict)
     patterns: dict[Held, Pattern] = field(default_factory=dict)
     """The pattern with its durations measured on each variable's own time axis."""
-    parts: dict[Held, list[Part]] = field(default_factory=dict)
+    parts: dict[Held, list[OwnRate]] = field(default_factory=dict)
     recorded: dict[str, Any] = field(default_factory=dict)
     """Options that a recipe must hold as they were given or fitted, not as the pattern has them."""
 
@@ -137,15 +129,21 @@ class Scenario[Held: Variable]:
         )
 
     def _in_parts(self, variable: Held, seed: int) -> list[Outcome]:
-        outcomes = []
-        for target, rate, stream in self.parts[variable]:
-            request = self._request([variable], [target], rate, seed)
+        outcomes, whole = [], self.targets[variable]
+        for place, rate, stream in self.parts[variable]:
+            request = self._request(
+                [variable], [of_feature(whole, place, self.pattern)], rate, seed
+            )
             if self.pattern.joins_targets:  # Version 1 keys are alike for all, as shifts must be.
                 outcomes += fulfil(request._replace(streams_version=1))
             else:
                 outcomes += fulfil(request._replace(stream=(*request.stream, *stream)))
         counts, injected = zip(*outcomes, strict=True)
-        by_run = [reduce(np.logical_or, own) for own in zip(*injected, strict=True)]
+        places = [part.place for part in self.parts[variable]]
+        by_run = [
+            joined(whole, dict(zip(places, own, strict=True)), np.bool_)
+            for own in zip(*injected, strict=True)
+        ]
         return [Outcome(variable.backend.derive(_total, *counts), by_run)]
 
     def _given(self, variable: Held) -> Cells:
@@ -188,7 +186,8 @@ class Scenario[Held: Variable]:
         if not variable.raw.size:
             return [np.zeros(variable.raw.shape)] * len(self.rates)
 
-        targets = [part.target for part in self.parts.get(variable, ())] or [self.targets[variable]]
+        whole, parts = self.targets[variable], self.parts.get(variable, ())
+        targets = [of_feature(whole, part.place, self.pattern) for part in parts] or [whole]
         surveys = [survey(target, self.mechanism, self.pattern) for target in targets]
         if not variable.lazy and not np.array_equal(
             add_up([one.counts for one in surveys]), drawn.counts
@@ -200,12 +199,11 @@ class Scenario[Held: Variable]:
 
         def at(found: Survey, rate: float) -> Any:
             found = balanced(found, rate, self.choices.streams_version)
-            return variable.backend.array(probability(found, rate))
+            return found.target.backend.array(probability(found, rate))
 
-        if self.parts:
-            return [
-                sum(map(at, surveys, (part.rate for part in self.parts[variable]), strict=True))
-            ]
+        if parts:
+            pairs = zip(surveys, parts, strict=True)
+            return [joined(whole, {own.place: at(found, own.rate) for found, own in pairs}, float)]
         return [at(surveys[0], rate) for rate in self.rates]
 
 

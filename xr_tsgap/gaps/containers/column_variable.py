@@ -57,8 +57,8 @@ class Column(LabelledVariable):
     def is_ragged(self) -> bool:
         return True
 
-    def of_feature(self, place: int) -> np.ndarray:
-        return self.backend.per_cell(self.pools == place, self.raw)
+    def of_features(self, places: Sequence[int]) -> np.ndarray:
+        return self.backend.per_cell(np.isin(self.pools, places), self.raw)
 
     def key_codes(self) -> dict[Hashable, tuple[pd.Index, np.ndarray]]:
         table = self.container.table

@@ -94,9 +94,11 @@ class Variable(ABC):
         """Whether its series lie end to end along one axis."""
         return False
 
-    def of_feature(self, place: int) -> np.ndarray:
-        """Booleans that broadcast to the cells, and are True in one of `features`."""
-        return (np.arange(len(self.features)) == place).reshape(*[1] * (self.raw.ndim - 2), -1, 1)
+    def of_features(self, places: Sequence[int]) -> np.ndarray:
+        """Booleans that broadcast to the cells, and are True in some of `features`."""
+        return np.isin(np.arange(len(self.features)), places).reshape(
+            *[1] * (self.raw.ndim - 2), -1, 1
+        )
 
     def labels(self, key: Hashable) -> pd.Index:
         return pd.RangeIndex(self.raw.shape[self.keys.index(key)])

@@ -1,7 +1,7 @@
 """The stages on NumPy arrays, for grids and for ragged series."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -249,14 +249,34 @@ class GridBackend(MemoryBackend):
     def pools(self, signal: Cells) -> np.ndarray:
         return grid_pools(signal.shape, self.has_feature)
 
+    def one_feature(self) -> GridBackend:
+        return GridBackend(np.broadcast_to(0, (*self.series_shape[:-1], 1, self.n_steps)))
+
+    def at_feature(self, place: int, cells: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(feature_of(cells, place))
+
+    def from_features(self, by_place: Mapping[int, np.ndarray], dtype: Any) -> np.ndarray:
+        whole = self.empty(dtype)
+        whole[...] = 0
+        for place, cells in by_place.items():
+            feature_of(whole, place)[...] = cells
+        return whole
+
     def grouped(self, shared: Sequence[int]) -> Groups:
         shape = [n for axis, n in enumerate(self.shape) if axis not in shared]
         backend = GridBackend(np.broadcast_to(0, shape))
         return _GridGroups(backend, tuple(shared))
 
 
+def feature_of(cells: Any, place: int) -> Any:
+    """A view that keeps the features' axis. Cells that are broadcast along it serve all."""
+    return cells if cells.shape[-2] == 1 else cells[..., place : place + 1, :]
+
+
 def grid_pools(shape: tuple[int, ...], has_feature: bool) -> np.ndarray:
-    return np.arange(math.prod(shape[:-1])) % (shape[-2] if has_feature else 1)
+    pools = np.empty(shape[:-1], np.int64)
+    pools[...] = np.arange(shape[-2]) if has_feature else 0
+    return pools.reshape(-1)
 
 
 class _GridGroups(NamedTuple):

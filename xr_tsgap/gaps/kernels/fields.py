@@ -35,9 +35,12 @@ class Points(NamedTuple):
     periods: np.ndarray
     """For each axis, the patches after which it closes on itself, or 0."""
     gain: float
+    rows: np.ndarray | None = None
+    """If only some series are drawn, their numbers among all."""
 
     def starts(self, ids: np.ndarray) -> np.ndarray:
         """Row by series, the place in `flat` of the first step."""
+        ids = ids if self.rows is None else self.rows[ids]
         if self.bounds is not None:
             return self.offsets[:, None] + self.bounds[ids]
         starts = np.repeat(self.offsets[:, None], ids.size, axis=1)

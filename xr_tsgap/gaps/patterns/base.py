@@ -84,6 +84,10 @@ class Pattern:
         if "name" in vars(cls):
             PATTERNS[cls.name] = cls
 
+    def example_for_feature(self, place: int, rows: np.ndarray, example: Any) -> Any:
+        """The example of one feature, whose series or groups have the numbers `rows` in it."""
+        return example
+
     def example_for_groups(self, *examples: Any) -> Any:
         """One `Plan.example` for variables that are drawn together."""
         return examples[0]

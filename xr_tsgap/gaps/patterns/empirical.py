@@ -69,6 +69,12 @@ class Empirical(Windowed):
         every = {id(own): own for example in examples for own in example.by_feature}
         return Lengths([np.sort(np.concatenate(list(every.values())))])
 
+    def example_for_feature(self, place: int, rows: np.ndarray, example: Lengths) -> Lengths:
+        if example.pools is None:
+            return example
+        beside = None if example.beside is None else example.beside[[place]]
+        return Lengths([example.by_feature[place]], None, beside)
+
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         tiles = tiles.map(_with_stakes, run.plan)
         expected = tiles.reduce(_expected_losses, join)

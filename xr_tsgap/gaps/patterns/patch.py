@@ -10,7 +10,7 @@ import numpy as np
 
 from xr_tsgap import _checks as checks
 from xr_tsgap._jit import inner, kernel
-from xr_tsgap.gaps.kernels.fields import pieces
+from xr_tsgap.gaps.kernels.fields import Points, pieces
 from xr_tsgap.gaps.kernels.ranks import write_ranks
 from xr_tsgap.gaps.kernels.streams import UNIT
 from xr_tsgap.gaps.kernels.tiles import FLAT, INELIGIBLE, Tile, Tiles
@@ -45,6 +45,9 @@ class Patch(Placed):
                 f"patch_size is {sizes!r}; give a size for each of 1 to {MOST_AXES} coordinates, "
                 'such as {"lat": 1.0, "lon": 1.5, "time": "2D"}.'
             )
+
+    def example_for_feature(self, place: int, rows: np.ndarray, example: Points) -> Points:
+        return example._replace(rows=rows)
 
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         return take_first(tiles, partial(_rank, run.flat), run.plan, in_stretches=run.shared)

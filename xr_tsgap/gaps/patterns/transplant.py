@@ -41,6 +41,9 @@ class Transplant(Pattern):
     def example_for_groups(self, *examples: Donor) -> Donor:
         return examples[0]._replace(rows=np.concatenate([donor.rows for donor in examples]))
 
+    def example_for_feature(self, place: int, rows: np.ndarray, example: Donor) -> Donor:
+        return example._replace(rows=example.rows[rows])
+
     def draw(self, tiles: Tiles, run: Draw) -> Tiles:
         # Gaps may gather at the same hours, or on the data's own, and so need far more copies.
         tiles = tiles.map(_with_copies, tiles.derive(_lay_out, run.plan, run.rate, None))

@@ -1,7 +1,7 @@
 """The backend for dask arrays."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
@@ -25,7 +25,7 @@ from xr_tsgap.gaps.engine.dask.graphs import (
 )
 from xr_tsgap.gaps.engine.dask.passes import DRAWN, Deferred, Reader, build, defer, is_drawn
 from xr_tsgap.gaps.engine.dask.shuffling import arrival_of, shuffled, shuffled_as_bits
-from xr_tsgap.gaps.engine.memory import grid_pools
+from xr_tsgap.gaps.engine.memory import feature_of, grid_pools
 from xr_tsgap.gaps.kernels.tiles import Summary, Tile, add_up
 
 
@@ -218,6 +218,21 @@ class DaskBackend:
         if dtype != np.bool_ or cells.chunks == self.chunks or read.held:
             return self._conform(cells)
         return shuffled_as_bits(cells, self.chunks)
+
+    def one_feature(self) -> DaskBackend:
+        return DaskBackend((*self.chunks[:-2], (1,), self.chunks[-1]))
+
+    def at_feature(self, place: int, cells: Cells) -> Cells:
+        return defer(partial(self._feature, place), (*cells.shape[:-2], 1, cells.shape[-1]), cells)
+
+    def _feature(self, place: int, cells: Cells, read: Reader) -> da.Array:
+        return feature_of(self._conform(read(cells)), place)
+
+    def from_features(self, by_place: Mapping[int, da.Array], dtype: Any) -> da.Array:
+        one = self.one_feature()
+        none = da.zeros(one.shape, dtype=dtype, chunks=one.chunks)
+        parts = [by_place.get(place, none) for place in range(self.shape[-2])]
+        return self._conform(da.concatenate(parts, axis=-2))
 
     def grouped(self, shared: Sequence[int]) -> DaskGroups:
         kept = tuple(own for axis, own in enumerate(self.chunks) if axis not in shared)
