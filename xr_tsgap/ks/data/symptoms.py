@@ -1,13 +1,19 @@
-"""What the answers to a course show without a model: unlocking, and items with a wrong key."""
+"""What answers show without a model: unlocking, stop rules, and items with a wrong key."""
+
+import math
+from itertools import combinations
 
 import numpy as np
 
-from xr_tsgap.ks.core.patterns import Patterns
+from xr_tsgap.ks.core.patterns import Patterns, distinct_rows
 from xr_tsgap.ks.core.sets import Clauses
 from xr_tsgap.ks.core.sparse_rows import SparseRows
+from xr_tsgap.ks.core.specification import Treatment
+from xr_tsgap.ks.data.samples import Sample
 
 _MOST_ROWS_FOR_UNLOCKING, _FEWEST_PAIRS = 20_000, 200
 _MOST_ROWS_FOR_SIGNS = 100_000
+_MOST_MASKS, _BEYOND_CHANCE = 6, 1e-4
 
 
 def does_worse_with_mastery(patterns: Patterns, n_items: int) -> np.ndarray:
@@ -43,3 +49,42 @@ def is_unlocked_in_turn(patterns: Patterns, clauses: Clauses) -> bool:
     return (
         len(places) >= _FEWEST_PAIRS and wrong[places].sum() < usual[cells.items[places]].sum() / 5
     )
+
+
+def answers_decide_masks(treatment: Treatment, sample: Sample) -> bool:
+    """Whether people with different masks never agree on the items that both saw, beyond chance.
+
+    That is so under a stop rule or routing. Each mask then has its own kind of people.
+    """
+    patterns = sample.patterns
+    if sample.design is not None:  # One person of great weight is no row that many gave.
+        patterns = patterns._replace(
+            weights=patterns.weights**2 / sample.design.squares.clip(1e-300)
+        )
+    patterns = patterns.informative()
+    masks = treatment.masks(patterns.answers)
+    examples, kinds = distinct_rows(masks)
+    commonest = np.argsort(-np.bincount(kinds, patterns.weights), kind="stable")[:_MOST_MASKS]
+    log_chance = 0.0
+    for one, other in combinations(commonest, 2):
+        common = np.flatnonzero(masks[examples[one]] & masks[examples[other]])
+        if not len(common):
+            continue
+        rows = np.flatnonzero((kinds == one) | (kinds == other))
+        alike = distinct_rows(patterns.answers[np.ix_(rows, common)])[1]
+        weights = patterns.weights[rows]
+        sides = np.array([np.bincount(alike, weights * (kinds[rows] == k)) for k in (one, other)])
+        if sides.all(axis=0).any():
+            return False
+        # The chance that masks dealt at random keep each set of equal rows on one side.
+        log_shares = np.log(sides.sum(axis=1, keepdims=True) / weights.sum())
+        log_chance += np.logaddexp(*(log_shares * np.maximum(sides.sum(axis=0), 1))).sum()
+    return log_chance < math.log(_BEYOND_CHANCE)
+
+
+def refuse_routing(is_routed: bool, harm: str, remedy: str) -> None:
+    if is_routed:
+        raise ValueError(
+            "The answers decided which items these people got, as a stop rule or routing does, so "
+            f"{harm}. {remedy}."
+        )

@@ -21,8 +21,8 @@ from xr_tsgap.ks.core.exceptions import ConvergenceWarning, TooLargeError, Unfit
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED, Patterns, aggregate
 from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.labels import check_table_size, read_only
+from xr_tsgap.ks.data.symptoms import refuse_routing
 from xr_tsgap.ks.diagnostics import goodness
-from xr_tsgap.ks.diagnostics.identification import answers_decide_masks
 from xr_tsgap.ks.diagnostics.overfit import without_overfit
 from xr_tsgap.ks.estimation.estimator import Estimate, best_of
 from xr_tsgap.ks.estimation.fit import Fit
@@ -175,13 +175,12 @@ class Resampler[Fitted: Fit]:
                 "The bootstrap simulates independent, equally weighted people, so it takes no "
                 "weights or clusters. Use pair_residuals() and summary(), which follow the design."
             )
-        if not callable(mask_model) and answers_decide_masks(fit.spec, fit.sample):
-            raise ValueError(
-                "The answers decided which items these people got, as a stop rule or routing does, "
-                f"so mask_model={mask_model!r} would pass almost any model. Pass that rule as a "
-                "function (responses, items, rng) -> observed, with statistic='G2'; or use "
-                "pair_residuals()."
-            )
+        refuse_routing(
+            not callable(mask_model) and fit.is_routed,
+            f"mask_model={mask_model!r} would pass almost any model",
+            "Pass that rule as a function (responses, items, rng) -> observed, with "
+            "statistic='G2'; or use pair_residuals()",
+        )
         self.fit, self.mask_model, self.statistic = fit, mask_model, statistic
         self.saturated_options = saturated
         self.n_people = round(fit.n_respondents)

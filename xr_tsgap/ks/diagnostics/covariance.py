@@ -10,7 +10,6 @@ from xr_tsgap.ks.core.draws import draw_like
 from xr_tsgap.ks.core.likelihood import Likelihood
 from xr_tsgap.ks.core.rank import Dependence, Factor, factorize
 from xr_tsgap.ks.core.specification import Specification
-from xr_tsgap.ks.diagnostics.identification import answers_decide_masks
 from xr_tsgap.ks.estimation.fit import Fit
 
 AT_BOUND = 1e-7
@@ -92,7 +91,7 @@ def _needs_simulating(fit: Fit) -> bool:
     is_plain = fit.sample.design is None and fit.spec.prior.n_listed > 0
     is_few = fit.n_informative < _PEOPLE_PER_PARAMETER * fit.npar
     # Masks that follow a rule cannot be dealt to simulated people.
-    return is_plain and is_few and not answers_decide_masks(fit.spec, fit.sample)
+    return is_plain and is_few and not fit.is_routed
 
 
 def _expected_information(fit: Fit, x: np.ndarray) -> np.ndarray:

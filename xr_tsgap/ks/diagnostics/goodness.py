@@ -19,7 +19,8 @@ from xr_tsgap.ks.core.specification import Treatment
 from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.labels import Items, read_only
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
-from xr_tsgap.ks.data.samples import sample_of
+from xr_tsgap.ks.data.samples import Sample, sample_of
+from xr_tsgap.ks.data.symptoms import answers_decide_masks, refuse_routing
 from xr_tsgap.ks.data.treatments import IGNORED
 from xr_tsgap.ks.estimation.estimator import check_stopping
 from xr_tsgap.ks.estimation.fit import Fit
@@ -232,7 +233,8 @@ def independent_mask_pearson(
     r""":math:`X^2 = \sum_r n_r^2 / (N_{mask(r)} P(r)) - N`, by default on the fitted data.
 
     This adds up Pearson's statistic, unseen cells included, over the groups of people with one
-    mask. It assumes that masks are independent of responses, which is more than missing at random.
+    mask. It assumes that masks are independent of responses, which is more than missing at random,
+    and raises where the data shows a stop rule or routing.
 
     Parameters
     ----------
@@ -256,7 +258,14 @@ def independent_mask_pearson(
     True
     """
     fit.spec.require_states("X2")
-    return pearson(fit.likelihood(fit.patterns_of(data, **reading)), fit.vector)
+    patterns = fit.patterns_of(data, **reading)
+    sample = fit.sample if data is None else Sample(patterns, None, 0.0)
+    refuse_routing(
+        answers_decide_masks(fit.spec.treatment, sample),
+        "X2 would reject the true model",
+        "Use gof() or pair_residuals()",
+    )
+    return pearson(fit.likelihood(patterns), fit.vector)
 
 
 def likelihood_ratio(value: float, saturated: SaturatedFit, patterns: Patterns) -> float:

@@ -1,26 +1,21 @@
 """Which parameters a design can tell apart."""
 
-import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from xr_tsgap.ks.core.patterns import distinct_rows
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS, Dependence, dependence, trade_off_groups
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.labels import Items
-from xr_tsgap.ks.data.samples import Sample
 from xr_tsgap.ks.data.treatments import Missing
 from xr_tsgap.ks.models.constraints import BLIMConstraints, specify
 from xr_tsgap.ks.models.parameters import labels_of
 from xr_tsgap.ks.structures.states import KnowledgeStructure, Structure, as_structure
 
 Parameter = tuple[str, Hashable]
-_MOST_MASKS, _BEYOND_CHANCE = 6, 1e-4
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,37 +103,6 @@ def check_few_parameters(spec: Specification) -> None:
             f"Identifiability and standard errors are limited to {MOST_PARAMETERS:,} "
             f"parameters, and this model has {spec.size:,}. Use fewer states, items or levels."
         )
-
-
-def answers_decide_masks(spec: Specification, sample: Sample) -> bool:
-    """Whether people with different masks never agree on the items that both saw, beyond chance.
-
-    That is so under a stop rule or routing. The masks alone would then overstate the rank.
-    """
-    patterns = sample.patterns
-    if sample.design is not None:  # One person of great weight is no row that many gave.
-        patterns = patterns._replace(
-            weights=patterns.weights**2 / sample.design.squares.clip(1e-300)
-        )
-    patterns = patterns.informative()
-    masks = spec.treatment.masks(patterns.answers)
-    examples, kinds = distinct_rows(masks)
-    commonest = np.argsort(-np.bincount(kinds, patterns.weights), kind="stable")[:_MOST_MASKS]
-    log_chance = 0.0
-    for one, other in combinations(commonest, 2):
-        common = np.flatnonzero(masks[examples[one]] & masks[examples[other]])
-        if not len(common):
-            continue
-        rows = np.flatnonzero((kinds == one) | (kinds == other))
-        alike = distinct_rows(patterns.answers[np.ix_(rows, common)])[1]
-        weights = patterns.weights[rows]
-        sides = np.array([np.bincount(alike, weights * (kinds[rows] == k)) for k in (one, other)])
-        if sides.all(axis=0).any():
-            return False
-        # The chance that masks dealt at random keep each set of equal rows on one side.
-        log_shares = np.log(sides.sum(axis=1, keepdims=True) / weights.sum())
-        log_chance += np.logaddexp(*(log_shares * np.maximum(sides.sum(axis=0), 1))).sum()
-    return log_chance < math.log(_BEYOND_CHANCE)
 
 
 def report(

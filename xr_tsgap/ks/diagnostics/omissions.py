@@ -13,7 +13,7 @@ from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.draws import draw_codes_by_group
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, Patterns, aggregate, distinct_rows
 from xr_tsgap.ks.data.samples import Sample
-from xr_tsgap.ks.diagnostics.identification import answers_decide_masks
+from xr_tsgap.ks.data.symptoms import answers_decide_masks
 from xr_tsgap.ks.estimation.estimator import best_of
 from xr_tsgap.ks.estimation.fit import Fit
 
@@ -41,7 +41,9 @@ def _follow_a_rule(ignored: Fit, modelled: Fit) -> bool:
         Sample(aggregate(own[booklets == one], people[booklets == one]), None, 0.0)
         for one in np.flatnonzero(blanks > blanks.sum() / 10)
     ]
-    return bool(samples) and all(answers_decide_masks(ignored.spec, one) for one in samples)
+    return bool(samples) and all(
+        answers_decide_masks(ignored.spec.treatment, one) for one in samples
+    )
 
 
 def informative_items(ignored: Fit, modelled: Fit) -> int:

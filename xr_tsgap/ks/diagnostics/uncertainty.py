@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtrit
 from xr_tsgap import _checks as checks
 from xr_tsgap.ks.core.rank import Dependence, dependence_in
 from xr_tsgap.ks.diagnostics.covariance import Covariance, covariance_of, on_the_boundary
-from xr_tsgap.ks.diagnostics.identification import answers_decide_masks, check_few_parameters
+from xr_tsgap.ks.diagnostics.identification import check_few_parameters
 from xr_tsgap.ks.diagnostics.ridges import widened
 from xr_tsgap.ks.estimation.fit import Fit
 from xr_tsgap.ks.models.parameters import labels_of
@@ -40,7 +40,7 @@ class Diagnosed(Fit):
     def dependence(self) -> Dependence:
         check_few_parameters(self.spec)
         patterns = self.patterns.informative()
-        if self.spec.prior.n_listed and answers_decide_masks(self.spec, self.sample):
+        if self.spec.prior.n_listed and self.is_routed:  # The masks alone would overstate the rank.
             return dependence_in(self.spec, patterns)
         return self.spec.prior.dependence(self.spec, patterns)
 

@@ -12,6 +12,7 @@ from xr_tsgap.ks.data.documents import Document, read_rows, write_rows
 from xr_tsgap.ks.data.labels import read_only
 from xr_tsgap.ks.data.reading import Reading
 from xr_tsgap.ks.data.samples import Design, Sample
+from xr_tsgap.ks.data.symptoms import answers_decide_masks
 from xr_tsgap.ks.estimation.estimator import Estimate, Estimator, best_of
 from xr_tsgap.ks.estimation.smoothing import smooth
 from xr_tsgap.ks.models.constraints import (
@@ -82,6 +83,10 @@ class Fit(Estimate):
     @property
     def patterns(self) -> Patterns:
         return self.sample.patterns
+
+    @cached_property
+    def is_routed(self) -> bool:
+        return answers_decide_masks(self.spec.treatment, self.sample)
 
     @cached_property
     def unsmoothed(self) -> BLIM:

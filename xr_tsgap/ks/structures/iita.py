@@ -14,6 +14,8 @@ from xr_tsgap.ks.core.implications import Evidence
 from xr_tsgap.ks.core.patterns import aggregate, pair_tables
 from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.labels import Items
+from xr_tsgap.ks.data.samples import Sample
+from xr_tsgap.ks.data.symptoms import answers_decide_masks, refuse_routing
 from xr_tsgap.ks.data.treatments import TREATMENTS
 from xr_tsgap.ks.structures.states import KnowledgeStructure, space_from_prerequisites
 
@@ -106,7 +108,7 @@ def iita(
     """Inductive item tree analysis (Schrepp, 1999; Sargin and Ünlü, 2009).
 
     With missing cells, which is this library's extension, each pair is judged on the people who
-    answered both items. That assumes cells missing completely at random.
+    answered both items. A stop rule or routing would bias that, and raises.
 
     Parameters
     ----------
@@ -145,6 +147,11 @@ def iita(
     ).informative()
     if not ((patterns.answers >= 0).sum(axis=1) > 1).any():
         raise ValueError("IITA compares items, and nobody answered two of them.")
+    refuse_routing(
+        answers_decide_masks(TREATMENTS[missing], Sample(patterns, None, 0.0)),
+        "IITA would find false prerequisites",
+        "Pass items= that everyone got, or let choose_structure judge some candidates",
+    )
     evidence = Evidence(pair_tables(patterns), patterns.weights.sum())
     joins = evidence.candidates()
     n_pairs, diff, error_rate = evidence.misfits(joins, variant)
