@@ -9,7 +9,14 @@ import pandas as pd
 from xr_tsgap import _limits as limits
 from xr_tsgap._messages import unknown, warn
 from xr_tsgap.gaps.containers import Labelled, LabelledContainer, Reading, open_container
-from xr_tsgap.gaps.diagnostics.dependence import Finding, Signal, examine, holm, score
+from xr_tsgap.gaps.diagnostics.dependence import (
+    Finding,
+    Signal,
+    examine,
+    examine_panel,
+    holm,
+    score,
+)
 from xr_tsgap.gaps.diagnostics.planes import Chosen, Plane, planes_of, size_of
 from xr_tsgap.gaps.trials import Trials
 
@@ -178,17 +185,17 @@ class Diagnosis:
 def _examined(plane: Plane, signal: Signal) -> Finding:
     """One long outage goes with some season by chance, so a finding must hold without it."""
     missing = np.isnan(plane.values)
-    found = examine(missing, plane.alive, signal)
-    if found.p_value < 1 and (rest := plane.beside_ruling_gap) is not None:
+    found = (examine_panel if plane.is_panel else examine)(missing, plane.alive, signal)
+    if found.p_value < 1 and not found.across and (rest := plane.beside_ruling_gap) is not None:
         without = np.nan_to_num(examine(missing, rest, signal).p_value, nan=1)
         return found._replace(p_value=max(found.p_value, float(without)))
     return found
 
 
 def _is_dropout(plane: Plane) -> bool:
-    """Whether most missing cells of many short series are those after their last value."""
+    """Whether most missing cells of a panel are those after their last value."""
     missing = np.isnan(plane.values) & plane.alive
-    return plane.layout.across is not None and plane.after_dropout[missing].mean() > 0.8
+    return plane.is_panel and plane.after_dropout[missing].mean() > 0.8
 
 
 def _mention_doubtful(found: pd.DataFrame, missing: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy.stats import mannwhitneyu
 
 KEYS = {"sample": "id", "time": "visit"}
@@ -97,3 +98,45 @@ def test_one_outage_proves_no_season(start):
     load = pd.Series(np.random.default_rng(0).normal(size=len(YEAR)), YEAR)
     load.iloc[start : start + 12_000] = np.nan
     assert (load.tsgap.diagnose().table.p_adjusted > 0.05).all()
+
+
+@pytest.mark.parametrize(
+    ("times", "n_missing"),
+    [
+        ([*range(2005, 2020), 2021], 200),
+        ([2016, 2017, 2018, 2019, 2021], 200),
+        ([-2, 0, 1, 2, 4, 8], 0),
+    ],
+)
+def test_one_long_wait_is_an_outage_and_several_are_a_schedule(times, n_missing):
+    assert trial(times).tsgap.describe(**KEYS).n_missing == n_missing
+
+
+def test_an_unscheduled_visit_changes_nothing():
+    table = pd.concat([trial([0, 2, 4, 12, 24]), trial([13], n=1)], ignore_index=True)
+    assert table.tsgap.describe(**KEYS).n_missing == 0
+
+
+@pytest.mark.parametrize("hours", [(12, 14), (10, 17)])
+def test_a_daily_fault_is_no_twilight(hours):
+    due = YEAR[(YEAR.hour >= 8) & (YEAR.hour < 17)]
+    lost = (due.month == 6) & (due.hour >= hours[0]) & (due.hour < hours[1])
+    assert pd.Series(1.0, due[~lost]).tsgap.describe().n_missing == lost.sum()
+
+
+def test_long_dropouts_count_beside_a_few_skipped_days():
+    table, rng = trial(range(180)), np.random.default_rng(0)
+    gone = (table.visit >= rng.integers(20, 400, 200)[table.id]) | (rng.random(len(table)) < 0.001)
+    gappy = table.assign(x=rng.random(len(table)), y=table.y.mask(gone))
+    assert gappy.tsgap.diagnose(**KEYS).scenario()["missing_rate"] == gone.mean()
+
+
+def test_pixels_under_one_cloud_are_no_panel():
+    rng, findings = np.random.default_rng(0), 0
+    slope = np.linspace(0, 5, 24)[:, None, None] + 0.3 * rng.normal(size=(24, 24, 12))
+    grid = xr.Dataset(dict.fromkeys("xy", (("lat", "lon", "time"), slope)))
+    patches = {"pattern": "patch", "patch_size": {"lat": 10, "lon": 10, "time": 3}, "target": "y"}
+    for seed in range(10):
+        gappy = grid.tsgap.simulate("mcar", 0.3, seed=seed, **patches).data
+        findings += gappy.tsgap.diagnose().table.p_adjusted.item() < 0.05
+    assert findings <= 2

@@ -14,14 +14,16 @@ def table(text):
     return pd.read_csv(io.StringIO(text))
 
 
-@pytest.mark.parametrize("header", [*BASIC_FIRST, "builds_on,lesson", "item,postrequisite"])
+@pytest.mark.parametrize(
+    "header", [*BASIC_FIRST, "builds_on,lesson", "item,postrequisite", "parent_id,id"]
+)
 @pytest.mark.parametrize("order", [1, -1])
 def test_headers_say_what_comes_first(header, order):
     edges = table(f"{header}\na,b").iloc[:, ::order]
     assert ks.space_from_prerequisites(["a", "b"], edges).labels.tolist() == ["{}", "{a}", "{a, b}"]
 
 
-@pytest.mark.parametrize("third", ["prerequisite 2", "prerequisite", ""])
+@pytest.mark.parametrize("third", ["prerequisite 2", "prerequisite", "", "also_requires"])
 def test_a_second_column_of_prerequisites_is_not_dropped(third):
     with pytest.raises(ValueError, match="further prerequisites"):
         ks.Course(list("abc"), table(f"item,prerequisite,{third}\na,,\nb,,\nc,a,b"))
@@ -37,3 +39,8 @@ def test_section_numbers_that_lost_their_zero_are_refused():
     with pytest.raises(ValueError, match="dtype=str"):
         ks.KnowledgeStructure.from_qmatrix(as_read[["item"]].assign(skill=1))
     assert ks.Course(as_read["item"][:9], as_read[:9]).n_states == 10
+
+
+def test_a_first_section_may_have_two_prerequisites():
+    edges = table("item,prerequisite\n2.1,1.1\n2.1,1.2\n2.9,2.1")
+    assert ks.Course([1.1, 1.2, 2.1, 2.9], edges).n_states == 6

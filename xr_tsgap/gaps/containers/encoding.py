@@ -1,5 +1,6 @@
 """CF metadata: which values are invalid, and which encodings are safe to save."""
 
+import math
 from collections.abc import Container, Hashable
 from typing import Any
 
@@ -94,13 +95,13 @@ def holds_values(variable: xr.Variable) -> bool:
     """Whether its packing is known to hold its values. Joined files keep that of the first."""
     encoding = variable.encoding
     stored = np.dtype(encoding.get("dtype", float))
-    if stored.kind not in "iu" or variable.dtype.kind != "f" or not variable.size:
-        return True
-    if not {"scale_factor", "add_offset"} & encoding.keys():
+    is_recoded = variable.dtype.kind in "iuf" and variable.dtype != stored
+    if stored.kind not in "iu" or not is_recoded or not variable.size:
         return True
     if variable.chunks is not None:
         steps = [str(name).removeprefix("original-") for name in variable.data.dask.layers]
-        return all(step.startswith(_AS_STORED) for step in steps)
+        known = _AS_STORED + ("xarray-",) * (encoding.get("original_shape") == variable.shape)
+        return all(step.startswith(known) for step in steps)
     if "_Unsigned" in encoding:
         is_unsigned = str(encoding["_Unsigned"]).lower() == "true"
         stored = np.dtype(f"{'u' if is_unsigned else 'i'}{stored.itemsize}")
@@ -126,7 +127,9 @@ def drop_stale(
     """Remove what no longer fits from the variables that passed through. `result` is our copy."""
     whole = result if isinstance(result, xr.Dataset) else result.coords
     for name, variable in whole.variables.items():
-        if name not in done and not holds_values(variable):
+        # What still lies unread in its file is no larger than it was there.
+        has_grown = variable.size > math.prod(variable.encoding.get("original_shape", [math.inf]))
+        if name not in done and (has_grown or variable.chunks) and not holds_values(variable):
             variable.attrs, variable.encoding = unpacked(variable, invalid_values(variable, name))
         if not _fits_chunks(variable.encoding, variable):
             variable.encoding = {k: v for k, v in variable.encoding.items() if k not in _BY_SHAPE}

@@ -145,12 +145,12 @@ def score(signal: Signal, peak: float) -> np.ndarray:
     ).round(9)
 
 
-def examine(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
+def examine_panel(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
     """Test within the series, and across them: who drops out of a trial shows only there."""
-    within = _examine_waves(missing, alive, signal)
+    within = examine(missing, alive, signal)
     if signal.across is None:
         return within
-    across = _examine_waves(missing, alive, signal.across)._replace(across=True)
+    across = examine(missing, alive, signal.across)._replace(across=True)
     tested = [one for one in (within, across) if not np.isnan(one.p_value)]
     if not tested:
         return within
@@ -159,7 +159,7 @@ def examine(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
     return best._replace(p_value=p_value)
 
 
-def _examine_waves(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
+def examine(missing: np.ndarray, alive: np.ndarray, signal: Signal) -> Finding:
     """Test one wave, and several if those fit clearly better."""
     known = signal.known & alive
     gaps = signal.layout.centred(missing, known)

@@ -15,9 +15,12 @@ from xr_tsgap.gaps.kernels.tiles import FLAT, Summary, Tile, add_up, count_by_se
 Found = tuple[list[np.ndarray], np.ndarray]
 
 
-def longest_outage(longest_inside: np.ndarray) -> np.ndarray:
-    """A longer gap at a series' end is the time before its sensor's start, or after its end."""
-    return np.where(longest_inside > 0, np.maximum(3 * longest_inside, 50), np.inf)
+def out_of_service(lengths: np.ndarray, opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
+    """Which of a feature's gaps are the time before a sensor's start, or after its end."""
+    longest = lengths[~(opens | closes)].max(initial=0)
+    # A gap that closes a series may as well be a dropout, or an outage that still lasts.
+    is_long = (opens & (lengths > 50)) | (closes & (lengths > 500))
+    return is_long & (lengths > 3 * longest) & (longest > 0)
 
 
 def gaps_by_feature(variable: Variable, features: Cells) -> Summary:
@@ -41,15 +44,16 @@ def _of_tile(pools: np.ndarray, count: int, tile: Tile, margins: Any) -> Found:
     series, before, after, lengths = find_gaps(tile, margins)
     sizes = np.zeros(pools.size, np.int64)
     sizes[tile.ids] = np.diff(tile.bounds)
-    # Gaps at the ends are marked by their sign until all tiles have been seen.
-    signed = np.where((before < 0) | (after == sizes[series]), -lengths, lengths)
-    by_feature = split_by_feature(pools, count, (series, signed))
+    gaps = np.column_stack([lengths, before < 0, after == sizes[series]])
+    by_feature = split_by_feature(pools, count, (series, gaps))
     return by_feature, np.bincount(pools[ids], observed, count)
 
 
 def _joined(parts: list[Found]) -> Found:
     lengths, observed = zip(*parts, strict=True)
-    outages = [abs(own[-own <= longest_outage(own.max(initial=0))]) for own in join(list(lengths))]
+    outages = [
+        own[~out_of_service(own[:, 0], *own.T[1:].astype(bool)), 0] for own in join(list(lengths))
+    ]
     return outages, add_up(list(observed))
 
 

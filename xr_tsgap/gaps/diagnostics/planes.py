@@ -11,7 +11,7 @@ from xr_tsgap.gaps.containers import LabelledContainer, LabelledVariable
 from xr_tsgap.gaps.containers.times.parsing import wall_times
 from xr_tsgap.gaps.containers.times.rulers import DAY, apart, days_in_year
 from xr_tsgap.gaps.diagnostics.dependence import Layout, Signal
-from xr_tsgap.gaps.diagnostics.lengths import longest_outage
+from xr_tsgap.gaps.diagnostics.lengths import out_of_service
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.evaluation.angles import period_of
 
@@ -63,9 +63,22 @@ class Plane:
     def alive(self) -> np.ndarray:
         """True in the series that have any value, while they are in service."""
         series, missing = self.layout.series, np.isnan(self.values)
-        lengths, ends = self.gap_lengths, self.at_ends
-        in_service = ~ends | (lengths <= longest_outage(lengths[~ends].max(initial=0)))
-        return (np.bincount(series, ~missing)[series] > 0) & in_service
+        has_values = np.bincount(series, ~missing)[series] > 0
+        opens = self._in_gap_at(np.diff(series, prepend=-1) > 0)
+        return has_values & ~out_of_service(self.gap_lengths, opens, self.after_dropout)
+
+    @cached_property
+    def is_panel(self) -> bool:
+        """Many short series that fail independently, as patients do and pixels do not."""
+        if self.layout.across is None or len(self.variable.keys) > 1 + self.variable.is_ragged:
+            return False
+        series = self.layout.series
+        sizes = np.bincount(series, self.alive)
+        shares = (
+            np.bincount(series, np.isnan(self.values) & self.alive)[sizes > 0] / sizes[sizes > 0]
+        )
+        shares -= shares.mean()
+        return bool(shares[1:] @ shares[:-1] <= shares @ shares * 2.5 / np.sqrt(shares.size))
 
     @cached_property
     def _runs(self) -> np.ndarray:
@@ -79,11 +92,6 @@ class Plane:
         return np.bincount(self._runs, np.isnan(self.values))[self._runs]
 
     @property
-    def at_ends(self) -> np.ndarray:
-        """True in the gaps that open or close a series."""
-        return self._in_gap_at(np.diff(self.layout.series, prepend=-1) > 0) | self.after_dropout
-
-    @property
     def after_dropout(self) -> np.ndarray:
         return self._in_gap_at(np.diff(self.layout.series, append=-1) != 0)
 
@@ -92,14 +100,14 @@ class Plane:
 
     @cached_property
     def beside_ruling_gap(self) -> np.ndarray | None:
-        """Where one outage holds much of all that is missing, the live cells at other times."""
+        """Where one outage holds most of all that is missing, the live cells at other times."""
         missing, clock = np.isnan(self.values) & self.alive, self.variable.time.clock[self.steps]
         lengths = self.gap_lengths * self.alive
         times = clock[self._runs == self._runs[lengths.argmax()]]
         during = (clock >= times.min()) & (clock <= times.max())
         # Unlike one event, the dropouts of a trial start at many times.
         is_long = lengths >= 0.9 * lengths.max()
-        rules = (missing & during & is_long).sum() > missing.sum() / 4 and times.size > _LONG_GAP
+        rules = (missing & during & is_long).sum() > 0.6 * missing.sum() and times.size > _LONG_GAP
         return self.alive & ~during if rules else None
 
     @cached_property

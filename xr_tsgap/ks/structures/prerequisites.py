@@ -18,7 +18,7 @@ type Prerequisites = Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataF
 
 _NEEDED = re.compile(
     r"(has|direct)?(prereq|precond|predecessor|require|need|depend(son|enc|ent(up)?on)|(unlock|enabl)edby"
-    r"|buildson).*"
+    r"|buildson|parent|previous).*"
 )
 _NEEDING = re.compile(
     r"(is)?(prereq|precond|predecessor|require|need).*(by|for|of)"
@@ -82,6 +82,10 @@ def _is_collection(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
+def _is_float(value: Any) -> bool:
+    return isinstance(value, float)
+
+
 def _pairs(prerequisites: Any, labels: _Labels) -> Iterator[Any]:
     if isinstance(prerequisites, pd.DataFrame):
         yield from _table_pairs(prerequisites, labels)
@@ -101,7 +105,10 @@ def _pairs(prerequisites: Any, labels: _Labels) -> Iterator[Any]:
 
 def _table_pairs(table: pd.DataFrame, labels: _Labels) -> Iterator[tuple[Any, Any]]:
     columns = [table.iloc[:, column].tolist() for column in _pair_columns(table, labels)]
-    refuse_lost_zeros(columns[1])
+    # An item is listed once for each prerequisite, so only one that needs a later one counts twice.
+    pairs = zip(*columns, strict=True)
+    backwards = [b for a, b in pairs if _is_float(a) and _is_float(b) and a > b]
+    refuse_lost_zeros([*set(filter(_is_float, columns[1])), *backwards])
     for row, needed, item in zip(table.index, *columns, strict=True):
         if not is_blank_label(item):
             # A pair of an item with itself asks for nothing, and still checks the label.
@@ -131,9 +138,9 @@ def _pair_columns(table: pd.DataFrame, labels: _Labels) -> tuple[int, int]:
     stems = [_NOUNS.sub("", name) for name in bare]
     for pair in _IN_ORDER if not (first and second) else ():
         if all(stems.count(stem) == 1 for stem in pair):
-            return stems.index(pair[0]), stems.index(pair[1])
+            first, second = ([stems.index(stem)] for stem in pair)
     if len(first) == len(second) == 1:
-        _refuse_further_columns(table, bare, first[0], labels)
+        _refuse_further_columns(table, bare, first[0], second[0], labels)
         return first[0], second[0]
     is_matrix = all(name in labels for name in table.columns) and (
         table.index.equals(table.columns) and table.isin([0, 1]).all(axis=None)
@@ -147,13 +154,16 @@ def _pair_columns(table: pd.DataFrame, labels: _Labels) -> tuple[int, int]:
 
 
 def _refuse_further_columns(
-    table: pd.DataFrame, names: list[str], first: int, labels: _Labels
+    table: pd.DataFrame, names: list[str], first: int, second: int, labels: _Labels
 ) -> None:
-    """A second column of prerequisites has the same header with a number, or none."""
+    """A second column of prerequisites has a header like the first, or none."""
     stems = [name.rstrip("0123456789").removesuffix("s") for name in names]
     for k, stem in enumerate(stems):
-        is_alike = k != first and (stem == stems[first] or (k > first and stem in ("unnamed", "")))
-        if is_alike and any(cell in labels for cell in table.iloc[:, k].tolist()):
+        is_alike = stem == stems[first] or (k > first and stem in ("unnamed", ""))
+        # Under a looser header, numbers may be counts or flags that happen to equal an item.
+        is_alike |= bool(_NEEDED.search(stem)) and table.dtypes.iloc[k].kind in "OUT"
+        is_further = is_alike and k not in (first, second)
+        if is_further and any(cell in labels for cell in table.iloc[:, k].tolist()):
             raise ValueError(
                 f"The column {table.columns[k]!r} seems to hold further prerequisites. Give one "
                 "row for each pair, as melt does, or a mapping if some are alternatives."

@@ -68,24 +68,32 @@ def _due(
     of_day = np.floor(units - days * (DAY / length) + 1e-6).astype(np.int64)
     parts = _Part(of_day, days), _Part(of_day * 7 + days % 7, (days + 3) // 7, 3)
     by_hour = _judge(parts, seen, series, due)
-    lacking = np.isin(series, series[due & ~by_hour]) & by_hour & ~seen
-    if not lacking.any():
+    at_night, lacking = due & ~by_hour, by_hour & ~seen
+    if not (at_night.any() and lacking.any()):
         return by_hour
     was_due = by_hour & np.repeat(any_row, np.diff(firsts, append=units.size))
-    return by_hour & ~(lacking & _is_twilight(of_day, seen, series, was_due))
+    dark = lacking & _stays_empty(of_day, seen, series, was_due)
+    dawn, dusk = _follows(at_night, seen), _follows(at_night[::-1], seen[::-1])[::-1]
+    # Winter shortens a day at both ends. A fault takes one end, or the middle.
+    has_winters = np.intersect1d(series[dark & dawn & ~dusk], series[dark & dusk & ~dawn])
+    return by_hour & ~(dark & (dawn | dusk) & np.isin(series, has_winters))
 
 
-def _is_twilight(
+def _follows(marked: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Whether a marked time came since the last reading."""
+    places = np.arange(seen.size)
+    return np.maximum.accumulate(places * marked) > np.maximum.accumulate(places * seen)
+
+
+def _stays_empty(
     of_day: np.ndarray, seen: np.ndarray, series: np.ndarray, was_due: np.ndarray
 ) -> np.ndarray:
-    """Whether a time of day stays empty for many days, as dawn and dusk do in the winter."""
+    """Whether a time of day stays empty for more days in a row than chance allows."""
     order, missed = np.lexsort((of_day, series)), was_due & ~seen
     runs = np.empty(seen.size, np.int64)
     runs[order] = np.cumsum(seen[order] | (np.diff(of_day[order], prepend=-1) != 0))
     days, chance = np.bincount(runs, missed)[runs], missed.sum() / was_due.sum()
-    is_twilight = (days >= _DARK_DAYS) & (chance**days * was_due.sum() < _CHANCE / 10)
-    # One time of day alone is more likely a logger that wakes late.
-    return is_twilight & (np.unique(of_day[is_twilight]).size > 1)
+    return (days >= _DARK_DAYS) & (chance**days * was_due.sum() < _CHANCE / 10)
 
 
 def _parts_of_days(ruler: Ruler, days: np.ndarray) -> Iterator[_Part]:

@@ -12,10 +12,10 @@ from xr_tsgap.gaps.containers.times.calendars import are_due
 from xr_tsgap.gaps.containers.times.parsing import read_times
 from xr_tsgap.gaps.containers.times.rulers import DAY, Months, Ruler, apart, clock_of, per_second
 from xr_tsgap.gaps.containers.times.steps import Pace, find_paces, usual, whole_steps
+from xr_tsgap.gaps.containers.times.visits import missed_visits
 
 _MOST_LISTED = 5 * 10**7
 """The most times that are listed one by one, to look for a calendar or to follow an offset."""
-_FEWEST_FOLLOWED, _MOST_VISITS = 5, 20
 _TELLING_INTERVALS, _BEYOND_CHANCE = 30, 6
 """The intervals that a feature needs to overrule the others' step, or to show a jittered one."""
 
@@ -65,8 +65,8 @@ def infer(ruler: Ruler, bounds: np.ndarray, cells: np.ndarray) -> Expected:
     intervals = _intervals(ruler, cells)
     if not intervals.size or not intervals.min() > 0:
         return Expected(ruler, ())
-    if (scheduled := _of_visits(ruler, bounds, cells)) is not None:
-        return scheduled
+    if (missed := missed_visits(ruler, bounds, cells)) is not None:
+        return Expected(ruler, (), Absences(*missed))
     series = bounds.searchsorted(cells, side="right")
     paces = find_paces(intervals, np.diff(series, prepend=0) > 0, ruler.per_second)
     regular = sum(pace.explained for pace in paces) >= 0.9 * intervals.size
@@ -90,31 +90,6 @@ def infer(ruler: Ruler, bounds: np.ndarray, cells: np.ndarray) -> Expected:
     paces = [pace for pace in paces if pace.explained]
     parts = [_absences(ruler, pace, cells, series) for pace in paces]
     return Expected(ruler, tuple(pace.step for pace in paces), joined(parts))
-
-
-def _of_visits(ruler: Ruler, bounds: np.ndarray, cells: np.ndarray) -> Expected | None:
-    """The schedule of a follow-up, whose few visits lie ever further apart; None for others."""
-    lengths = np.diff(bounds)
-    if np.count_nonzero(lengths > 1) < _FEWEST_FOLLOWED or lengths.max() > _MOST_VISITS:
-        return None
-    # Times are those on the axis, or else those since each series' first row.
-    for origins in ruler.positions.min(keepdims=True), ruler.positions[bounds[:-1].repeat(lengths)]:
-        visits, places = np.unique(apart(ruler.positions, origins), return_inverse=True)
-        waits = np.diff(visits)
-        if 2 < visits.size <= _MOST_VISITS and waits[-1] > 1.2 * waits[0]:
-            if (waits[1:] < 0.999 * waits[:-1]).any():
-                return None
-            cells = cells[places[cells + 1] - places[cells] > 1]
-            left, right = places[cells], places[cells + 1]
-            first, last = visits[left + 1] - visits[left], visits[right - 1] - visits[left]
-            return Expected(ruler, (), Absences(cells, right - left - 1.0, first, last))
-    # Visits within windows have no exact times, but the usual wait after each still grows.
-    number = cells - bounds[bounds.searchsorted(cells, side="right") - 1]
-    by_visit = pd.Series(_intervals(ruler, cells)).groupby(number)
-    waits = by_visit.median()[by_visit.size() >= _FEWEST_FOLLOWED].to_numpy()
-    spread_out = waits.size > 1 and waits[-1] > 1.5 * waits[0]
-    is_windowed = visits.size > _MOST_VISITS and (waits[1:] > 0.8 * waits[:-1]).all()
-    return Expected(ruler, ()) if spread_out and is_windowed else None
 
 
 def of_each_feature(
