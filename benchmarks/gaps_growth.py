@@ -34,6 +34,11 @@ def own_rates(count: int) -> Call:
     return partial(data.tsgap.simulate, "mnar", rates, seed=0)
 
 
+def replay_saved(count: int) -> Call:
+    table = columns(count, 100)
+    return partial(table.tsgap.replay, simulating(table)().to_dataset())
+
+
 def columns(count: int, steps: int = 500) -> pd.DataFrame:
     return autoregressive(time=steps, feature=count).to_pandas().copy()
 
@@ -112,6 +117,8 @@ GROWING: list[tuple[str, int, int, Callable[[int], Call]]] = [
         100,
         lambda n: gappy(autoregressive(time=500, feature=n)).tsgap.describe,
     ),
+    ("replay a saved table: columns", 100, 10, replay_saved),
+    ("remove: columns", 150, 10, lambda n: partial((df := columns(n)).tsgap.remove, df > 1)),
     ("a rate for each: features", 30, 10, own_rates),
     ("empirical, like=df: columns", 50, 10, partial(like_a_table, pattern="empirical")),
     ("empirical, like= all stations: columns", 50, 10, like_all_stations),

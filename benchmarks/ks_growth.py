@@ -154,6 +154,13 @@ JOBS = [
     Job("`item_fit`, items", 200, report(ks.BLIMFit.item_fit, n_people=2000)),
     Job("`skill_prevalence`, people", 5000, report(lambda fit: fit.skill_prevalence)),
     Job("`skill_prevalence_by_group`, groups of 200", 5, prevalence_by_group, 1000),
+    Job(
+        "`summary`, groups of 50",
+        10,
+        lambda n: anew(fitted(50 * n, 24, n), ks.BLIMFit.summary),
+        1000,
+    ),
+    Job("`summary`, items", 30, report(ks.BLIMFit.summary, n_people=1000), 1000),
     Job("`fit_change`, people", 2000, change),
     Job("`fit_change`, states", 6, change_by_states, 100),
     Job("`choose_structure`, people", 2000, choice),

@@ -153,9 +153,10 @@ def set_up_removal(
     ):
         held = paths_of(cells) if isinstance(cells, xr.DataTree) else cells
         container = open_container(obj, reading)
+        known = dict.fromkeys(container.names)
         for name in held:
-            if name not in container.names:
-                raise ValueError(unknown("name in cells:", name, container.names))
+            if name not in known:
+                raise ValueError(unknown("name in cells:", name, known))
         usual = [variable.name for variable, _ in container.targets(None)]
         root = "/" if isinstance(cells, xr.DataTree) else ""
         if not all(name in held for name in usual):

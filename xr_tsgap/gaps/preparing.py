@@ -25,6 +25,9 @@ from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import Mechanism
 from xr_tsgap.gaps.scenario import Choices, Scenario
 
+_MATCHED_BY_NAME = (xr.Dataset, xr.DataTree, pd.DataFrame, np.ndarray)
+"""Drivers that may give each target another signal."""
+
 
 def prepare[Held: Variable](
     container: Container[Held],
@@ -64,13 +67,14 @@ def prepare[Held: Variable](
     on_axis = {container.time: pattern}
     scenario = Scenario(container, mechanism, pattern, choices, *runs, "feature" in shared, labels)
     known: dict[Hashable, Drivers] = {}
+    by_name = any(isinstance(one, _MATCHED_BY_NAME) for one, _ in drivers)
     for variable, features in chosen:
         if pattern.name != "pointwise":
             variable.time.require_order()
         allowed = _allowed(variable, features, choices.where)
         own = scenario.targets[variable] = Target(variable.backend, variable.values, allowed)
         if drivers:
-            own.drivers = known.setdefault(_grid_of(variable, drivers), Drivers())
+            own.drivers = known.setdefault(variable if by_name else _grid_of(variable), Drivers())
             own.drivers.n_targets += 1
             if not own.drivers.terms:
                 aligned = [(_driver(container, variable, one), weight) for one, weight in drivers]
@@ -173,10 +177,9 @@ def _weighted_drivers(container: Container, driver: Any) -> list[tuple[Any, floa
     return [(label, 1.0) for label in labels]
 
 
-def _grid_of(variable: Variable, drivers: list[tuple[Any, float]]) -> Hashable:
-    """Variables in memory on the same cells read the same drivers, unless those go by name."""
-    by_name = (xr.Dataset, xr.DataTree, pd.DataFrame, np.ndarray)
-    if variable.lazy or any(isinstance(one, by_name) for one, _ in drivers):
+def _grid_of(variable: Variable) -> Hashable:
+    """Variables in memory on the same cells read the same drivers."""
+    if variable.lazy:
         return variable
     return variable.time, variable.keys, variable.trusted, id(getattr(variable, "container", None))
 

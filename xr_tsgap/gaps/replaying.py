@@ -120,7 +120,8 @@ def _saved_cells(
     backend, values = variable.backend, variable.values
     if not placed:  # Only the values can tell whether the cells lie as they did.
         kept = variable.numbers(container.saved_as(saved, name, run)[0], "The saved Dataset")
-        precision = abs(saved[name].encoding.get("scale_factor", 0))
+        stored = saved[name] if isinstance(saved, xr.DataTree) else saved.variables[name]
+        precision = abs(stored.encoding.get("scale_factor", 0))
         if backend.compute(backend.reduce(_differ, any, kept, values, precision))[0]:
             raise ValueError("The saved Dataset holds other values, and no labels to match it by.")
     if not (is_old or variable.lazy) and (np.isnan(values) & cells).any():

@@ -139,3 +139,14 @@ def test_a_donor_in_utc_keeps_its_gaps_at_night():
         "mcar", 0.1, pattern="transplant", like=donor.tz_convert("UTC"), seed=0
     )
     assert hours[sim.injected].hour.max() < 6
+
+
+def test_a_short_series_takes_the_gaps_of_a_long_one_at_its_times():
+    long = pd.Series(1.0, HOURS.rename("time"))
+    parts = {"long": long} | {f"part{k}": long[100 * k : 100 * k + 5] for k in range(8)}
+    real = long.mask(np.random.default_rng(0).random(len(long)) < 0.2)
+    table = pd.concat(parts, names=["station"])
+    cells = table.tsgap.simulate("mcar", 0.5, pattern="transplant", like=real, seed=0).injected
+    short = cells.drop("long").droplevel("station")
+    # To meet the count, one time may be cut between the stations.
+    assert short.any() and (short != cells["long"][short.index]).sum() <= 1

@@ -168,10 +168,15 @@ class GridContainer(LabelledContainer):
                 "labels as they are in sim.data."
             ) from None
 
+    @cached_property
+    def _saved_members(self) -> Members:
+        return Members()
+
     def saved_as(
         self, saved: xr.Dataset, name: Hashable, run: Mapping[str, Any]
     ) -> tuple[Any, bool]:
-        array = self.select_run(saved[name], run) if run else saved[name]
+        array = self._saved_members.of(saved, name)
+        array = self.select_run(array, run) if run else array
         return array, all(dim in array.indexes and dim in self.obj.indexes for dim in array.dims)
 
 

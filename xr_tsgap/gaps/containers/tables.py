@@ -265,12 +265,21 @@ class TableContainer(LabelledContainer):
     def saved_as(
         self, saved: xr.Dataset, name: Hashable, run: Mapping[str, Any]
     ) -> tuple[Any, bool]:
-        keys = self.frame[self.key_columns]
-        ours = table_to_dataset(keys, {}, [], self.table, self.key_columns)
-        column, labelled = saved_column(
-            saved[name], ours, run, list(map(saved_name, self.key_columns))
-        )
-        return pd.Series(column, self.frame.index), labelled
+        stored = saved.variables[name]
+        if (key := (id(saved), *run.values())) not in self._saved_rows:
+            ours = table_to_dataset(
+                self.frame[self.key_columns], {}, [], self.table, self.key_columns
+            )
+            numbers = saved[name].copy(data=np.arange(stored.size).reshape(stored.shape))
+            keys = list(map(saved_name, self.key_columns))
+            self._saved_rows[key] = saved_column(numbers, ours, run, keys)
+        rows, labelled = self._saved_rows[key]
+        return pd.Series(stored.values[rows], self.frame.index), labelled
+
+    @cached_property
+    def _saved_rows(self) -> dict[Hashable, tuple[np.ndarray, bool]]:
+        """By saved Dataset and run, where the table's rows lie. That holds for all columns."""
+        return {}
 
     def to_dataset(self, data: Any, flags: Mapping[str, Any], names: list[Hashable]) -> xr.Dataset:
         if not self.many:

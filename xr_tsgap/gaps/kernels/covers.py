@@ -6,6 +6,9 @@ from xr_tsgap._jit import inner, kernel
 from xr_tsgap.gaps.kernels.ranks import UNRANKED
 from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, Tile, first_tick
 
+_SPARSE = 50
+"""A series with under one in so many of the donor's slots looks up its own, one by one."""
+
 
 def pack(tile: Tile, n_slots: int, due: np.ndarray | None) -> tuple[np.ndarray, ...]:
     """The tile's series, their gaps as bits, and how many values each has.
@@ -74,6 +77,14 @@ def lay(
     """
     period = best.size
     for row in range(rows.size):
+        start, n_steps = bounds[row], bounds[row + 1] - bounds[row]
+        if slots is not None and _SPARSE * n_steps < period:
+            origin = first_tick(slots, bounds, row)
+            for t in range(n_steps):
+                slot = slots[origin + t] % period
+                rank = _rank_at(packed, rows[row], slot, shifts, order, per_copy)
+                ranks[start + t] = rank * (levels[start + t] != INELIGIBLE)
+            continue
         for slot in range(period):
             best[slot] = UNRANKED
         if rows[row] >= 0:
@@ -82,7 +93,6 @@ def lay(
                 later, split = np.uint16(copy * per_copy), period - shifts[copy]
                 _keep_lower(gaps, 0, later, best, shifts[copy], split)
                 _keep_lower(gaps, split, later, best, 0, shifts[copy])
-        start, n_steps = bounds[row], bounds[row + 1] - bounds[row]
         if slots is None:
             for begin in range(start, start + n_steps, period):
                 for slot in range(np.uint64(min(period, start + n_steps - begin))):
@@ -93,6 +103,18 @@ def lay(
             for t in range(n_steps):
                 rank = best[slots[origin + t] % period]
                 ranks[start + t] = rank * (levels[start + t] != INELIGIBLE)
+
+
+@inner
+def _rank_at(
+    packed: np.ndarray, row: int, slot: int, shifts: np.ndarray, order: np.ndarray, per_copy: int
+) -> int:
+    """One slot's rank. An earlier copy always ranks lower, so the first that covers it counts."""
+    for copy in range(shifts.size * (row >= 0)):
+        source = slot - shifts[copy] + order.size * (slot < shifts[copy])
+        if packed[row, source >> 3] & (1 << (source & 7)):
+            return order[source] + copy * per_copy
+    return UNRANKED
 
 
 @inner

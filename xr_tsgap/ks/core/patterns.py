@@ -118,9 +118,7 @@ def distinct(answers: np.ndarray, groups: np.ndarray | None = None) -> tuple[Pat
     return Patterns(answers[positions[rows]], np.ones(len(keys)), groups), inverse
 
 
-def aggregate(
-    answers: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None
-) -> Patterns:
+def aggregate(answers: Any, weights: np.ndarray, groups: np.ndarray | None = None) -> Patterns:
     """Merge equal rows, and drop those without weight."""
     return aggregate_with_places(answers, weights, groups)[0]
 

@@ -193,7 +193,7 @@ class IncompleteResponseMatrix:
             raise ValueError(
                 "Rows with weights, clusters or groups cannot be merged; fit them as they are."
             )
-        codes, counts, _ = aggregate(self.codes, self._counts)
+        codes, counts, _ = aggregate(self.cells, self._counts)
         return self.from_codes(self._items, codes, counts, None, self.designed)
 
     def take(self, rows: np.ndarray, counts: np.ndarray) -> Self:

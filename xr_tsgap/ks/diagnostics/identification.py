@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from xr_tsgap import _limits as limits
 from xr_tsgap.ks.core.rank import MOST_PARAMETERS, Dependence, dependence, trade_off_groups
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import decode
@@ -103,6 +104,8 @@ def check_few_parameters(spec: Specification) -> None:
             f"Identifiability and standard errors are limited to {MOST_PARAMETERS:,} "
             f"parameters, and this model has {spec.size:,}. Use fewer states, items or levels."
         )
+    # About ten square matrices of doubles are held at once.
+    limits.check_memory(80 * spec.size**2, "Use fewer states, items, groups or levels.")
 
 
 def report(
