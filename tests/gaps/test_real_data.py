@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.ndimage import gaussian_filter
 
 from tests.gaps.oracles import reopened, share_in_long_gaps
 
@@ -120,3 +121,13 @@ def test_imitated_gaps_are_as_long_as_the_real_ones(series, flux, name, mechanis
 def test_real_co_missingness(series):
     summary = xr.load_dataset(series / "beijing_3stations_hourly.nc").tsgap.describe()
     assert summary.co_missing.sel(feature="NO2", given="PM2.5") == pytest.approx(0.64, abs=0.01)
+
+
+def test_ten_days_of_clouds_go_with_no_unrelated_field(real_data):
+    scenes = xr.load_dataset(real_data / "series" / "avhrr_alboran_sst_clouds.nc")[["sst"]]
+    findings = 0
+    for seed in range(10):
+        noise = np.random.default_rng(seed).normal(size=scenes.sst.shape)
+        scenes["field"] = scenes.sst.dims, gaussian_filter(noise, (2, 40, 40))
+        findings += scenes.tsgap.diagnose(driver="field").table.p_adjusted.item() < 0.05
+    assert findings <= 2

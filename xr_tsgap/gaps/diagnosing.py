@@ -105,7 +105,7 @@ class Diagnosis:
         arguments: dict[str, Any] = {
             "mechanism": "mcar",
             "missing_rate": rate,
-            "pattern": "attrition" if _is_dropout(plane) else "empirical",
+            "pattern": "attrition" if plane.has_dropouts else "empirical",
         }
         if container.many or plane.whole.feature is not None:
             arguments["target"] = [target]
@@ -190,12 +190,6 @@ def _examined(plane: Plane, signal: Signal) -> Finding:
         without = np.nan_to_num(examine(missing, rest, signal).p_value, nan=1)
         return found._replace(p_value=max(found.p_value, float(without)))
     return found
-
-
-def _is_dropout(plane: Plane) -> bool:
-    """Whether most missing cells of a panel are those after their last value."""
-    missing = np.isnan(plane.values) & plane.alive
-    return plane.is_panel and plane.after_dropout[missing].mean() > 0.8
 
 
 def _mention_doubtful(found: pd.DataFrame, missing: np.ndarray) -> None:

@@ -105,6 +105,8 @@ def test_one_outage_proves_no_season(start):
     [
         ([*range(2005, 2020), 2021], 200),
         ([2016, 2017, 2018, 2019, 2021], 200),
+        ([2016, 2018, 2019, 2021], 400),
+        ([0, 7, 14, 21, 28, 90], 0),
         ([-2, 0, 1, 2, 4, 8], 0),
     ],
 )
@@ -115,6 +117,7 @@ def test_one_long_wait_is_an_outage_and_several_are_a_schedule(times, n_missing)
 def test_an_unscheduled_visit_changes_nothing():
     table = pd.concat([trial([0, 2, 4, 12, 24]), trial([13], n=1)], ignore_index=True)
     assert table.tsgap.describe(**KEYS).n_missing == 0
+    assert table.drop(3).tsgap.gaps(**KEYS).start.tolist() == [12]
 
 
 @pytest.mark.parametrize("hours", [(12, 14), (10, 17)])
@@ -140,3 +143,9 @@ def test_pixels_under_one_cloud_are_no_panel():
         gappy = grid.tsgap.simulate("mcar", 0.3, seed=seed, **patches).data
         findings += gappy.tsgap.diagnose().table.p_adjusted.item() < 0.05
     assert findings <= 2
+
+
+def test_dropout_is_found_among_patients_in_order_of_severity():
+    table = dropouts(0, True)
+    table["id"] = table.groupby("id").marker.transform("mean").rank(method="dense").astype(int)
+    assert table.tsgap.diagnose(**KEYS).table.p_adjusted.item() < 0.01

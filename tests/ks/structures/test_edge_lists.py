@@ -44,3 +44,9 @@ def test_section_numbers_that_lost_their_zero_are_refused():
 def test_a_first_section_may_have_two_prerequisites():
     edges = table("item,prerequisite\n2.1,1.1\n2.1,1.2\n2.9,2.1")
     assert ks.Course([1.1, 1.2, 2.1, 2.9], edges).n_states == 6
+
+
+@pytest.mark.parametrize(("third", "cell"), [("parent_topic", "sums"), ("required_by", "b")])
+def test_other_columns_are_left_alone(third, cell):
+    edges = table(f"item,requires,{third}\na,,{cell}\nb,a,")
+    assert ks.Course(["a", "b"], edges).n_states == 3

@@ -82,8 +82,9 @@ def test_a_stop_rule_is_refused_and_skipping_is_not():
     chain = ks.space_from_prerequisites(list("abcde"), zip("abcd", "bcde", strict=True))
     df = ks.simulate_blim(chain, 2000, beta=0.05, eta=0.05, seed=0)
     stopped = df.where((df == 0).cumsum(axis=1).shift(axis=1, fill_value=0) < 2)
-    with pytest.raises(ValueError, match="false prerequisites"):
-        stopped.ks.iita()
+    for own in stopped, stopped.mask(np.random.default_rng(0).random(df.shape) < 0.005):
+        with pytest.raises(ValueError, match="false prerequisites"):
+            own.ks.iita()
     with pytest.raises(ValueError, match="X2 would reject"):
         stopped.ks.fit_blim(chain).pearson()
     assert stopped.ks.iita(["a", "b"]).relation == [("a", "b")]

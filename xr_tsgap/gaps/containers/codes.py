@@ -103,10 +103,9 @@ def refuse_stale_range(invalid: dtypes.Invalid, called: str, raw: np.ndarray) ->
     share = outside.size / max(int(np.count_nonzero(~np.isnan(values))), 1)
     is_stale = share > 0.4
     if 0.05 < share <= 0.4 and not invalid.is_as_read:
-        # Faults lie apart from the rest, and a sensor at its limit overshoots only a little.
+        # Faults would lie apart from the other values.
         beyond = np.median(abs(outside - outside.clip(low, high)))
-        spread = values[(values >= low) & (values <= high)].std()
-        is_stale = spread / 4 < beyond < spread
+        is_stale = beyond < values[(values >= low) & (values <= high)].std()
     if is_stale and len(pd.unique(outside)) > (20 if share < 1 else 1):
         raise ValueError(
             f"{called} has {share:.0%} of its values outside "

@@ -1,6 +1,5 @@
 """CF metadata: which values are invalid, and which encodings are safe to save."""
 
-import math
 from collections.abc import Container, Hashable
 from typing import Any
 
@@ -100,8 +99,7 @@ def holds_values(variable: xr.Variable) -> bool:
         return True
     if variable.chunks is not None:
         steps = [str(name).removeprefix("original-") for name in variable.data.dask.layers]
-        known = _AS_STORED + ("xarray-",) * (encoding.get("original_shape") == variable.shape)
-        return all(step.startswith(known) for step in steps)
+        return all(step.startswith(_AS_STORED) for step in steps)
     if "_Unsigned" in encoding:
         is_unsigned = str(encoding["_Unsigned"]).lower() == "true"
         stored = np.dtype(f"{'u' if is_unsigned else 'i'}{stored.itemsize}")
@@ -127,9 +125,9 @@ def drop_stale(
     """Remove what no longer fits from the variables that passed through. `result` is our copy."""
     whole = result if isinstance(result, xr.Dataset) else result.coords
     for name, variable in whole.variables.items():
-        # What still lies unread in its file is no larger than it was there.
-        has_grown = variable.size > math.prod(variable.encoding.get("original_shape", [math.inf]))
-        if name not in done and (has_grown or variable.chunks) and not holds_values(variable):
+        # What still lies unread in its file is as stored. xarray has no public way to tell.
+        is_read = variable.chunks is not None or variable._in_memory  # noqa: SLF001
+        if name not in done and is_read and not holds_values(variable):
             variable.attrs, variable.encoding = unpacked(variable, invalid_values(variable, name))
         if not _fits_chunks(variable.encoding, variable):
             variable.encoding = {k: v for k, v in variable.encoding.items() if k not in _BY_SHAPE}

@@ -184,14 +184,14 @@ def _test(missing: np.ndarray, alive: np.ndarray, gaps: np.ndarray, signal: Sign
     terms = [gaps * layout.centred(column, known) for column in signal.columns]
     # Rare gaps may all miss a rare signal such as rain, and then agree only too well. So the total
     # is taken to vary at least as much as the short memory of both would make it by chance.
-    tapered = 2 * (1 - np.arange(signal.memory.size) / _LAGS)
-    tapered[0] = 1
-    least = missing.size * (tapered * _autocovariances(gaps)) @ signal.memory
+    least = missing.size * _variance_per_step(_autocovariances(gaps) * signal.memory, _LAGS)
     p_values = []
     for split in layout.splits:
         sums = np.array([np.bincount(split, own)[np.bincount(split, known) > 0] for own in terms])
         if sums.shape[1] >= _FEWEST_STRETCHES and abs(sums).max() > 1e-9:
-            p_values.append(_hotelling(sums, least / sums.shape[1]))
+            is_in_time = layout.across is not None and split is layout.splits[0]
+            alike = _alike_stretches(gaps, signal) if is_in_time else 1
+            p_values.append(_hotelling(sums, least / sums.shape[1], alike))
     if not p_values:
         return Finding(np.nan, np.nan)
     peak = float(np.arctan2(terms[-1].sum(), terms[0].sum()) / (2 * np.pi)) % 1
@@ -199,9 +199,28 @@ def _test(missing: np.ndarray, alive: np.ndarray, gaps: np.ndarray, signal: Sign
     return Finding(auc(missing[known], score(signal, peak)[known]), max(p_values), peak, seen)
 
 
-def _hotelling(sums: np.ndarray, least_variance: float) -> float:
+def _variance_per_step(memory: np.ndarray, n_steps: float) -> float:
+    """Of a sum over so many steps, from its terms' autocovariances."""
+    return float(2 * (1 - np.arange(memory.size) / n_steps).clip(0) @ memory - memory[0])
+
+
+def _alike_stretches(gaps: np.ndarray, signal: Signal) -> float:
+    """How many stretches count as one. In a short record, a cloud outlasts several."""
+    series = signal.layout.series
+    length = series.size / (series[-1] + 1)
+    centred, memory = signal.layout.centred(signal.columns[0], signal.known), []
+    for lag in range(min(int(length), _LAGS)):
+        same = series[lag:] == series[: series.size - lag]
+        of_gaps, of_signal = ((own[lag:] * same) @ own[: own.size - lag] for own in (gaps, centred))
+        memory.append(of_gaps * of_signal / max(np.count_nonzero(same), 1))
+    within = _variance_per_step(np.array(memory), max(length / N_STRETCHES, 1))
+    return max(_variance_per_step(np.array(memory), np.inf) / within, 1) if within > 0 else 1
+
+
+def _hotelling(sums: np.ndarray, least_variance: float, alike: float) -> float:
     """The p-value that the rows have a mean of zero. For one row, this is Student's test."""
-    n_rows, count = sums.shape
+    n_rows = len(sums)
+    count = max(sums.shape[1] / alike, n_rows + 2)
     variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(sums)))
     variances = np.maximum(variances, max(least_variance, 1e-300))
     squared = count * ((sums.mean(axis=1) @ directions) ** 2 / variances).sum()

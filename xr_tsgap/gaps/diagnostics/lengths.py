@@ -18,8 +18,9 @@ Found = tuple[list[np.ndarray], np.ndarray]
 def out_of_service(lengths: np.ndarray, opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
     """Which of a feature's gaps are the time before a sensor's start, or after its end."""
     longest = lengths[~(opens | closes)].max(initial=0)
-    # A gap that closes a series may as well be a dropout, or an outage that still lasts.
-    is_long = (opens & (lengths > 50)) | (closes & (lengths > 500))
+    # A closing gap may be an outage that still lasts, and many of them are dropouts.
+    is_common = np.count_nonzero(closes & ~opens & (lengths > 20)) >= 10
+    is_long = (opens & (lengths > 50)) | (closes & (lengths > (500 if is_common else 100)))
     return is_long & (lengths > 3 * longest) & (longest > 0)
 
 

@@ -64,13 +64,20 @@ class Plane:
         """True in the series that have any value, while they are in service."""
         series, missing = self.layout.series, np.isnan(self.values)
         has_values = np.bincount(series, ~missing)[series] > 0
-        opens = self._in_gap_at(np.diff(series, prepend=-1) > 0)
-        return has_values & ~out_of_service(self.gap_lengths, opens, self.after_dropout)
+        return has_values & ~out_of_service(*self._gaps)[self._runs]
+
+    @cached_property
+    def has_dropouts(self) -> bool:
+        """Whether most missing cells of many short series are those after their last value."""
+        closing = self._gaps[2][self._runs[np.isnan(self.values) & self.alive]]
+        return self.layout.across is not None and bool(closing.mean() > 0.8)
 
     @cached_property
     def is_panel(self) -> bool:
         """Many short series that fail independently, as patients do and pixels do not."""
-        if self.layout.across is None or len(self.variable.keys) > 1 + self.variable.is_ragged:
+        if self.layout.across is None or self.has_dropouts:
+            return self.has_dropouts
+        if len(self.variable.keys) > 1 + self.variable.is_ragged:
             return False
         series = self.layout.series
         sizes = np.bincount(series, self.alive)
@@ -87,22 +94,18 @@ class Plane:
         return np.cumsum(changes | (np.diff(self.layout.series, prepend=-1) > 0), dtype=np.int32)
 
     @property
-    def gap_lengths(self) -> np.ndarray:
-        """For each cell the length of its gap, or 0."""
-        return np.bincount(self._runs, np.isnan(self.values))[self._runs]
-
-    @property
-    def after_dropout(self) -> np.ndarray:
-        return self._in_gap_at(np.diff(self.layout.series, append=-1) != 0)
-
-    def _in_gap_at(self, cells: np.ndarray) -> np.ndarray:
-        return np.bincount(self._runs, cells & np.isnan(self.values))[self._runs] > 0
+    def _gaps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """By stretch: its missing cells, and whether those open and close a series."""
+        missing, series = np.isnan(self.values), self.layout.series
+        ends = np.diff(series, prepend=-1) != 0, np.diff(series, append=-1) != 0
+        opens, closes = (np.bincount(self._runs, missing & end) > 0 for end in ends)
+        return np.bincount(self._runs, missing), opens, closes
 
     @cached_property
     def beside_ruling_gap(self) -> np.ndarray | None:
         """Where one outage holds most of all that is missing, the live cells at other times."""
         missing, clock = np.isnan(self.values) & self.alive, self.variable.time.clock[self.steps]
-        lengths = self.gap_lengths * self.alive
+        lengths = self._gaps[0][self._runs] * self.alive
         times = clock[self._runs == self._runs[lengths.argmax()]]
         during = (clock >= times.min()) & (clock <= times.max())
         # Unlike one event, the dropouts of a trial start at many times.

@@ -14,6 +14,8 @@ from xr_tsgap.ks.data.samples import Sample
 _MOST_ROWS_FOR_UNLOCKING, _FEWEST_PAIRS = 20_000, 200
 _MOST_ROWS_FOR_SIGNS = 100_000
 _MOST_MASKS, _BEYOND_CHANCE = 6, 1e-4
+_STRAYS = 0.15
+"""A few skips beside a rule leave up to this share of the agreement that chance would give."""
 
 
 def does_worse_with_mastery(patterns: Patterns, n_items: int) -> np.ndarray:
@@ -52,7 +54,7 @@ def is_unlocked_in_turn(patterns: Patterns, clauses: Clauses) -> bool:
 
 
 def answers_decide_masks(treatment: Treatment, sample: Sample) -> bool:
-    """Whether people with different masks never agree on the items that both saw, beyond chance.
+    """Whether people with different masks hardly ever agree on the items that both saw.
 
     That is so under a stop rule or routing. Each mask then has its own kind of people.
     """
@@ -64,8 +66,11 @@ def answers_decide_masks(treatment: Treatment, sample: Sample) -> bool:
     patterns = patterns.informative()
     masks = treatment.masks(patterns.answers)
     examples, kinds = distinct_rows(masks)
-    commonest = np.argsort(-np.bincount(kinds, patterns.weights), kind="stable")[:_MOST_MASKS]
-    log_chance = 0.0
+    sizes = np.bincount(kinds, patterns.weights)
+    commonest = np.argsort(-sizes, kind="stable")[:_MOST_MASKS]
+    commonest = commonest[sizes[commonest] >= _STRAYS / 3 * sizes.max(initial=0)]
+    # Without any rare row, the counts may be sampling weights, which feign repeated answers.
+    log_chance, strays = 0.0, _STRAYS * (patterns.weights.min(initial=np.inf) <= 2)
     for one, other in combinations(commonest, 2):
         common = np.flatnonzero(masks[examples[one]] & masks[examples[other]])
         if not len(common):
@@ -74,11 +79,12 @@ def answers_decide_masks(treatment: Treatment, sample: Sample) -> bool:
         alike = distinct_rows(patterns.answers[np.ix_(rows, common)])[1]
         weights = patterns.weights[rows]
         sides = np.array([np.bincount(alike, weights * (kinds[rows] == k)) for k in (one, other)])
-        if sides.all(axis=0).any():
+        by_chance = (sides.sum(axis=0) - 1).clip(0).sum() * sides.sum(axis=1).min() / weights.sum()
+        if sides.min(axis=0).sum() > strays * by_chance:
             return False
         # The chance that masks dealt at random keep each set of equal rows on one side.
         log_shares = np.log(sides.sum(axis=1, keepdims=True) / weights.sum())
-        log_chance += np.logaddexp(*(log_shares * np.maximum(sides.sum(axis=0), 1))).sum()
+        log_chance += np.logaddexp(*(log_shares * np.ptp(sides, axis=0).clip(1))).sum()
     return log_chance < math.log(_BEYOND_CHANCE)
 
 

@@ -1,6 +1,7 @@
 """Prerequisites as people write them: pairs, tables and mappings."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -18,7 +19,7 @@ type Prerequisites = Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataF
 
 _NEEDED = re.compile(
     r"(has|direct)?(prereq|precond|predecessor|require|need|depend(son|enc|ent(up)?on)|(unlock|enabl)edby"
-    r"|buildson|parent|previous).*"
+    r"|buildson).*"
 )
 _NEEDING = re.compile(
     r"(is)?(prereq|precond|predecessor|require|need).*(by|for|of)"
@@ -105,10 +106,10 @@ def _pairs(prerequisites: Any, labels: _Labels) -> Iterator[Any]:
 
 def _table_pairs(table: pd.DataFrame, labels: _Labels) -> Iterator[tuple[Any, Any]]:
     columns = [table.iloc[:, column].tolist() for column in _pair_columns(table, labels)]
-    # An item is listed once for each prerequisite, so only one that needs a later one counts twice.
-    pairs = zip(*columns, strict=True)
-    backwards = [b for a, b in pairs if _is_float(a) and _is_float(b) and a > b]
-    refuse_lost_zeros([*set(filter(_is_float, columns[1])), *backwards])
+    # An item is listed once for each prerequisite. It counts twice only with none, or a later one.
+    pairs, rows = zip(*columns, strict=True), Counter(filter(_is_float, columns[1]))
+    odd = [b for a, b in pairs if _is_float(a) and _is_float(b) and rows[b] > 1 and not a < b]
+    refuse_lost_zeros([*rows, *odd])
     for row, needed, item in zip(table.index, *columns, strict=True):
         if not is_blank_label(item):
             # A pair of an item with itself asks for nothing, and still checks the label.
@@ -133,6 +134,7 @@ def _pair_columns(table: pd.DataFrame, labels: _Labels) -> tuple[int, int]:
     first = first or [
         k for k, name in enumerate(bare) if _NEEDED.fullmatch(name) and k not in needing
     ]
+    first = first or [k for k, name in enumerate(bare) if name.startswith(("parent", "previous"))]
     if needing and not (first and second):  # Beside "unlocks", "item" heads the prerequisites.
         first, second = first or second, needing
     stems = [_NOUNS.sub("", name) for name in bare]
@@ -162,8 +164,9 @@ def _refuse_further_columns(
         is_alike = stem == stems[first] or (k > first and stem in ("unnamed", ""))
         # Under a looser header, numbers may be counts or flags that happen to equal an item.
         is_alike |= bool(_NEEDED.search(stem)) and table.dtypes.iloc[k].kind in "OUT"
-        is_further = is_alike and k not in (first, second)
-        if is_further and any(cell in labels for cell in table.iloc[:, k].tolist()):
+        is_further = is_alike and k not in (first, second) and not _NEEDING.fullmatch(stem)
+        pairs = zip(table.iloc[:, k].tolist(), table.iloc[:, first].tolist(), strict=True)
+        if is_further and any(cell in labels and cell != own for cell, own in pairs):
             raise ValueError(
                 f"The column {table.columns[k]!r} seems to hold further prerequisites. Give one "
                 "row for each pair, as melt does, or a mapping if some are alternatives."

@@ -75,7 +75,8 @@ def _due(
     dark = lacking & _stays_empty(of_day, seen, series, was_due)
     dawn, dusk = _follows(at_night, seen), _follows(at_night[::-1], seen[::-1])[::-1]
     # Winter shortens a day at both ends. A fault takes one end, or the middle.
-    has_winters = np.intersect1d(series[dark & dawn & ~dusk], series[dark & dusk & ~dawn])
+    late, early = (np.logical_or.reduceat(dark & end, firsts) for end in (dawn > dusk, dusk > dawn))
+    has_winters = series[firsts[late & early]]
     return by_hour & ~(dark & (dawn | dusk) & np.isin(series, has_winters))
 
 

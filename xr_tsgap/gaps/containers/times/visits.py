@@ -20,25 +20,34 @@ def missed_visits(ruler: Ruler, bounds: np.ndarray, cells: np.ndarray) -> list[n
         visits = visits[counts >= max(lengths.size / 10, 2)]
         is_planned = np.isin(times, visits)
         if 2 < visits.size <= _MOST_VISITS and is_planned.mean() >= 0.9:
-            # An outage of all series comes at one time on the axis, and not since their entries.
-            is_like_weeks = not ruler.has_calendar and visits[1] >= 2 and visits.size <= 5
-            if not _is_uneven(np.diff(visits), times is on_axis and not is_like_weeks):
+            is_since_entry = times is since_entry or _counts_from_entry(ruler)
+            if not _is_schedule(np.diff(visits), is_since_entry):
                 return None
-            places = visits.searchsorted(times)
-            cells = cells[is_planned[cells] & is_planned[cells + 1]]
-            cells = cells[places[cells + 1] - places[cells] > 1]
-            left, right = places[cells], places[cells + 1]
-            return [cells, right - left - 1.0, *(visits[[left + 1, right - 1]] - visits[left])]
+            # A series that lacks its first visit is shifted, and cannot show which others it lacks.
+            is_aligned = np.add.reduceat(is_planned, bounds[:-1]) >= 0.7 * lengths
+            cells = cells[is_aligned.repeat(lengths)[cells]]
+            first, stop = (
+                visits.searchsorted(times[cells], "right"),
+                visits.searchsorted(times[cells + 1]),
+            )
+            cells, first, stop = (own[stop > first] for own in (cells, first, stop))
+            return [cells, (stop - first) * 1.0, *(visits[[first, stop - 1]] - times[cells])]
     if _spread_out(apart(on_axis[cells + 1], on_axis[cells]), bounds, cells):
         return [cells[:0], *np.empty((3, 0))]  # No visit has an exact time at which it was due.
     return None
 
 
-def _is_uneven(waits: np.ndarray, may_be_outage: bool) -> bool:
-    """Whether the longer waits are too many to be outages of all series."""
-    is_longer = waits > 1.2 * waits.min()
-    ends_with_a_follow_up = is_longer[-1] and not may_be_outage
-    return bool(is_longer.mean() >= 0.4 and is_longer.sum() > 1) or bool(ends_with_a_follow_up)
+def _counts_from_entry(ruler: Ruler) -> bool:
+    """Weeks since baseline start near zero. Years and dates do not."""
+    return not ruler.has_calendar and bool(ruler.positions.min() <= 1)
+
+
+def _is_schedule(waits: np.ndarray, is_since_entry: bool) -> bool:
+    """Whether the longer waits are planned. On a calendar they may be outages of all series."""
+    is_longer, grows = waits > 1.2 * waits.min(), (waits[1:] > 0.8 * waits[:-1]).all()
+    if is_since_entry:
+        return bool((grows and is_longer.any()) or is_longer.mean() >= 0.4)
+    return bool(grows and is_longer.sum() > 1)
 
 
 def _spread_out(intervals: np.ndarray, bounds: np.ndarray, cells: np.ndarray) -> bool:

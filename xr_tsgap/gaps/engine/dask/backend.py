@@ -229,9 +229,11 @@ class DaskBackend:
         return feature_of(self._conform(read(cells)), place)
 
     def from_features(self, by_place: Mapping[int, da.Array], dtype: Any) -> da.Array:
-        one = self.one_feature()
-        none = da.zeros(one.shape, dtype=dtype, chunks=one.chunks)
-        parts = [by_place.get(place, none) for place in range(self.shape[-2])]
+        none, parts, done = da.zeros(self.shape, dtype=dtype, chunks=self.chunks), [], 0
+        for place in sorted(by_place):
+            parts += [none[..., done:place, :], by_place[place]]
+            done = place + 1
+        parts = [part for part in (*parts, none[..., done:, :]) if part.size]
         return self._conform(da.concatenate(parts, axis=-2))
 
     def grouped(self, shared: Sequence[int]) -> DaskGroups:
