@@ -47,3 +47,11 @@ def test_only_two_names_held_features(name):
     options = {"strength": 2.0, "standardize": "pooled", "mnar_mode": "extreme"}
     sim = da.tsgap.replay(recipe | {"pattern": "monotone", "seed": 1, "options": options})
     assert sim.mask.values.ravel() @ np.arange(720) ** 2 == 83045617
+
+
+def test_an_old_recipe_still_imitates_the_time_before_a_sensor_started():
+    values = pd.Series(np.where((np.arange(3000) < 400) | (np.arange(3000) % 50 == 0), np.nan, 1))
+    recipe = STORED["array, mcar, pointwise"][1] | {"pattern": "empirical", "missing_rate": 0.5}
+    lengths = values.tsgap.gaps().length.tolist()
+    expected = values.tsgap.replay(recipe | {"like": lengths}).injected
+    assert values.tsgap.replay(recipe).injected.equals(expected)

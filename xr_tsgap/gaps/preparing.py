@@ -96,7 +96,7 @@ Chosen = list[tuple[Any, Cells]]
 
 
 def _learn_lengths(scenario: Scenario, chosen: Chosen, _shared: list[Hashable]) -> None:
-    example = Example(scenario.choices.like, scenario.container)
+    example = Example(scenario.choices.like, scenario.container, in_service=True)
     for variable, features in chosen:
         scenario.targets[variable].example = example.lengths_for(variable, features)
 

@@ -28,10 +28,10 @@ class _Entry(NamedTuple):
 
 
 class Example:
-    """`like`, read once for all targets."""
+    """`like`, read once for all targets. With `in_service`, a sensor's absence is no gap."""
 
-    def __init__(self, like: Any, target: Container) -> None:
-        self.is_own = like is None
+    def __init__(self, like: Any, target: Container, in_service: bool = False) -> None:
+        self.is_own, self.in_service = like is None, in_service
         # Whether its labels are surely those of features, and whether there is only one of those.
         self.by_name, self.is_one = True, False
         self.step: Any = None
@@ -66,7 +66,7 @@ class Example:
         self.step, self.by_name, entries = donor.time.usual_step(), donor.many, []
         for variable, _ in donor.targets(None):
             self.steps[variable.name] = variable.time.usual_step()
-            source = cache(partial(lengths_by_feature, variable, None))
+            source = cache(partial(lengths_by_feature, variable, None, in_service=self.in_service))
             for place, label in enumerate(variable.features):
                 if variable.time.features is not None:
                     self.steps[label] = variable.time.usual_step(place)
@@ -132,7 +132,7 @@ class Example:
     def as_found(self, variable: Variable, features: Cells, partly: bool = False) -> Summary:
         """For each feature its lengths, in the example's own steps."""
         if self.is_own:
-            return lengths_by_feature(variable, features, True)
+            return lengths_by_feature(variable, features, True, self.in_service)
         wanted = _wanted(variable, features)
         found = self._entries_for(variable, wanted, partly)
         sources = list(dict.fromkeys(entry.source for own in found for entry in own))
@@ -156,7 +156,7 @@ class Example:
             ratios = [self.ratio_for(variable, place) for place in range(len(called))]
         finish = partial(_finish, called=called, ratios=ratios, pools=variable.pools)
         if self.is_own:
-            found = gaps_by_feature(variable, features)
+            found = gaps_by_feature(variable, features, self.in_service)
             try:
                 return variable.backend.derive(partial(_of_own_gaps, finish), found)
             except ValueError:

@@ -24,19 +24,23 @@ def out_of_service(lengths: np.ndarray, opens: np.ndarray, closes: np.ndarray) -
     return is_long & (lengths > 3 * longest) & (longest > 0)
 
 
-def gaps_by_feature(variable: Variable, features: Cells) -> Summary:
-    """For each feature the lengths of its outages, and the number of its observed cells."""
+def gaps_by_feature(variable: Variable, features: Cells, in_service: bool = False) -> Summary:
+    """For each feature the lengths of its gaps, and the number of its observed cells."""
     count = len(variable.features)
     if not variable.raw.size:
         return [np.empty(0)] * count, np.zeros(count)
     variable.time.require_order()
     of_tile = partial(_of_tile, variable.pools, count)
-    return variable.gap_tiles(features).reduce(of_tile, _joined, variable.time.margins)
+    merge = partial(_joined, in_service)
+    return variable.gap_tiles(features).reduce(of_tile, merge, variable.time.margins)
 
 
-def lengths_by_feature(variable: Variable, features: Cells, may_be_lazy: bool) -> Summary:
+def lengths_by_feature(
+    variable: Variable, features: Cells, may_be_lazy: bool, in_service: bool = False
+) -> Summary:
     variable.check_codes()
-    lengths = variable.backend.derive(itemgetter(0), gaps_by_feature(variable, features))
+    found = gaps_by_feature(variable, features, in_service)
+    lengths = variable.backend.derive(itemgetter(0), found)
     return lengths if may_be_lazy else variable.backend.compute(lengths)[0]
 
 
@@ -50,12 +54,13 @@ def _of_tile(pools: np.ndarray, count: int, tile: Tile, margins: Any) -> Found:
     return by_feature, np.bincount(pools[ids], observed, count)
 
 
-def _joined(parts: list[Found]) -> Found:
+def _joined(in_service: bool, parts: list[Found]) -> Found:
     lengths, observed = zip(*parts, strict=True)
-    outages = [
-        own[~out_of_service(own[:, 0], *own.T[1:].astype(bool)), 0] for own in join(list(lengths))
+    kept = [
+        own[~out_of_service(own[:, 0], *own.T[1:].astype(bool)), 0] if in_service else own[:, 0]
+        for own in join(list(lengths))
     ]
-    return outages, add_up(list(observed))
+    return kept, add_up(list(observed))
 
 
 def split_by_feature(

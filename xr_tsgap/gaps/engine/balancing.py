@@ -9,9 +9,11 @@ from functools import partial
 
 import numpy as np
 
+from xr_tsgap.gaps.engine.draw import chances_for
 from xr_tsgap.gaps.engine.survey import Survey
 from xr_tsgap.gaps.kernels.calibration import calibrate
-from xr_tsgap.gaps.kernels.shifting import BIN, count_bins, shifted
+from xr_tsgap.gaps.kernels.shifting import BIN, count_bins, shifted, sum_chances
+from xr_tsgap.gaps.kernels.streams import UNIT
 from xr_tsgap.gaps.kernels.tiles import Tile, add_up, count_levels
 from xr_tsgap.gaps.patterns.mechanisms import MNAR
 
@@ -27,32 +29,44 @@ def balanced(found: Survey, rate: float, streams_version: int) -> Survey:
     if not isinstance(mechanism, MNAR) or streams_version == 1 or rate in (0, 1):
         return found
     features = backend.pools(found.target.values)
-    if not features.any():
+    if (n_features := int(features.max()) + 1) == 1:
         return found
-    shifts = backend.derive(
-        partial(_shifts, features, mechanism.strength, rate),
-        found.tiles.reduce(partial(_bins, features), add_up, found.counts),
-    )
-    if shifts is None:
+    stride = backend.derive(partial(_stride, n_features), found.counts)
+    chances = chances_for(found, mechanism, rate)
+    sums = found.tiles.reduce(partial(_sums, features), add_up, stride, chances)
+    if (is_fair := backend.derive(partial(_is_fair, rate), sums)) is True:
         return found
+    bins = found.tiles.reduce(partial(_bins, features), add_up, stride)
+    shifts = backend.derive(partial(_shifts, features, mechanism.strength, rate), is_fair, bins)
     tiles = found.tiles.map(shifted, shifts)
     counts = tiles.reduce(partial(count_levels, flat=False), add_up)
     return replace(found, tiles=tiles, counts=counts, tables={}, shifts=shifts)
 
 
-def _bins(features: np.ndarray, tile: Tile, counts: np.ndarray) -> np.ndarray:
-    is_plenty = counts.sum() >= _STRIDE * _ENOUGH * (features.max() + 1)
-    return count_bins(tile, features, _STRIDE if is_plenty else 1)
+def _stride(n_features: int, counts: np.ndarray) -> int:
+    return _STRIDE if np.add.reduce(counts) >= _STRIDE * _ENOUGH * n_features else 1
+
+
+def _sums(features: np.ndarray, tile: Tile, stride: int, chances: np.ndarray) -> np.ndarray:
+    return sum_chances(tile, features, stride, chances)
+
+
+def _bins(features: np.ndarray, tile: Tile, stride: int) -> np.ndarray:
+    return count_bins(tile, features, stride)
+
+
+def _is_fair(rate: float, sums: np.ndarray) -> bool:
+    losses, sizes = sums
+    off = abs(losses - sizes * (rate * UNIT))
+    return bool((off <= sizes * (_TOLERANCE * min(rate, 1 - rate) * UNIT + 1)).all())
 
 
 def _shifts(
-    features: np.ndarray, strength: float, rate: float, bins: np.ndarray
+    features: np.ndarray, strength: float, rate: float, is_fair: bool, bins: np.ndarray
 ) -> np.ndarray | None:
-    """The shift of each series, or None if none is needed."""
-    common, table = calibrate(bins.sum(0), strength, 0.0, rate, BIN)
-    sizes, losses = bins.sum(1), bins @ table
-    fair = sizes * (losses.sum() / max(sizes.sum(), 1))
-    if (abs(losses - fair) <= _TOLERANCE * min(1, 1 / rate - 1) * fair).all():
+    """The shift of each series. Lazy data learns only here that it needs none."""
+    if is_fair:
         return None
+    common = calibrate(bins.sum(0), strength, 0.0, rate, BIN)[0]
     offsets = np.array([calibrate(own, strength, 0.0, rate, BIN)[0].offset for own in bins])
-    return np.where(sizes > 0, (offsets - common.offset) / strength, 0.0)[features]
+    return np.where(bins.any(1), (offsets - common.offset) / strength, 0.0)[features]

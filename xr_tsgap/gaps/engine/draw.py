@@ -53,16 +53,19 @@ def _take_all_or_none(tile: Tile, everything: bool) -> Tile:
     return tile._replace(taken=(tile.levels != INELIGIBLE) & everything)
 
 
+def chances_for(found: Survey, weighting: Mechanism, rate: float) -> Summary:
+    if (table := found.tables.get(key := (weighting.name, rate))) is None:
+        tabulate = partial(chance_table, mechanism=weighting, rate=rate)
+        table = found.target.backend.derive(tabulate, found.counts)
+        found.tables.clear()
+        found.tables[key] = table
+    return table
+
+
 def plan_for(found: Survey, pattern: Pattern, rate: float, stream: Stream) -> Summary:
     backend, mechanism = found.target.backend, found.mechanism
     weighting = mechanism if pattern.follows_mechanism else Mechanism()
-    key = weighting.name, pattern.mechanism_rate(rate)
-    if (table := found.tables.get(key)) is None:
-        table = backend.derive(
-            partial(chance_table, mechanism=weighting, rate=key[1]), found.counts
-        )
-        found.tables.clear()
-        found.tables[key] = table
+    table = chances_for(found, weighting, pattern.mechanism_rate(rate))
     exact = not isinstance(mechanism, Logistic) or pattern.imitates
     make = partial(_make_plan, exact=exact, rate=rate, stream=stream, n_cells=found.n_cells)
     return backend.derive(make, found.counts, table, found.target.example)

@@ -9,7 +9,7 @@ from operator import iadd
 import numpy as np
 
 from xr_tsgap.gaps.engine.backend import Cells, Groups, Signal
-from xr_tsgap.gaps.engine.draw import chance_table, draw, mean_chance, where_eligible
+from xr_tsgap.gaps.engine.draw import chances_for, draw, mean_chance, where_eligible
 from xr_tsgap.gaps.engine.memory import GridBackend
 from xr_tsgap.gaps.engine.survey import Survey, Target
 from xr_tsgap.gaps.kernels.members import add_members, fill_members
@@ -42,9 +42,8 @@ def merged(
     ]
     counts, chances = [], []
     for found, side in zip(members, sides, strict=True):
-        tabulate = partial(chance_table, mechanism=found.mechanism, rate=mean_chance(pattern, rate))
         own, chance = side.totals(
-            found.target.backend.derive(tabulate, found.counts) if scored else None
+            chances_for(found, found.mechanism, mean_chance(pattern, rate)) if scored else None
         )
         counts.append(own)
         chances += [chance] * scored

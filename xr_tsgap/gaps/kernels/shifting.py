@@ -1,4 +1,4 @@
-"""The levels of each feature: a coarse histogram of them, and a shift of their scores."""
+"""The levels of each feature: their chances, a coarse histogram, and a shift of their scores."""
 
 import numpy as np
 
@@ -8,6 +8,33 @@ from xr_tsgap.gaps.kernels.tiles import INELIGIBLE, N_LEVELS, Tile
 
 BIN = 32
 """The levels in one bin, which then spans a z-score of 0.03 near the mean."""
+
+
+@kernel
+def _add_chances(
+    levels: np.ndarray,
+    bounds: np.ndarray,
+    features: np.ndarray,
+    stride: int,
+    chances: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for row in range(features.size):
+        # A sum of floats is exact here, and keeps the compiler from vector gathers, which are slow.
+        own, total, count = levels[bounds[row] : bounds[row + 1]], 0.0, 0
+        for t in range(0, own.size, stride):
+            level = own[np.uint64(t)]
+            total += chances[level]
+            count += level != INELIGIBLE
+        sums[0, features[row]] += np.int64(total)
+        sums[1, features[row]] += count
+
+
+def sum_chances(tile: Tile, features: np.ndarray, stride: int, chances: np.ndarray) -> np.ndarray:
+    """For each feature, the chances of every `stride`th step, and how many those are."""
+    sums = np.zeros((2, features.max() + 1), np.int64)
+    _add_chances(tile.levels, tile.bounds, features[tile.ids], stride, chances, sums)
+    return sums
 
 
 @kernel

@@ -48,17 +48,12 @@ class Outcomes(NamedTuple):
 
 def is_settled(beliefs: Beliefs, confidence: float) -> np.ndarray:
     """Row by row, whether a test may end. Without any evidence there is no state to report."""
-    has_evidence = beliefs.patterns.is_informative()
+    may_end = beliefs.patterns.is_informative()
     # No state is likelier than its most doubtful item, and a course's likeliest state is costly.
     if not beliefs.model.spec.prior.n_listed:
-        has_evidence = has_evidence & (
-            abs(beliefs.mastery() - 0.5).min(axis=1) > confidence - 0.501
-        )
-    return (
-        has_evidence & (beliefs.likeliest.chance >= confidence)
-        if has_evidence.any()
-        else has_evidence
-    )
+        doubt = (0.5 - abs(beliefs.mastery() - 0.5)).max(axis=1)
+        may_end = may_end & (doubt < 1.001 - confidence)
+    return may_end & (beliefs.likeliest.chance >= confidence) if may_end.any() else may_end
 
 
 def simulate_tests(
