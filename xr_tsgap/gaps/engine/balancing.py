@@ -19,8 +19,8 @@ from xr_tsgap.gaps.patterns.mechanisms import MNAR
 
 _TOLERANCE = 0.05
 """Features keep one offset while it meets the rate of each to within this share."""
-_STRIDE, _ENOUGH = 13, 20_000
-"""A prime stride meets all hours and weekdays. It is taken where it leaves enough cells."""
+_STRIDE, _ENOUGH = 13, 4000
+"""A prime stride meets all hours and weekdays. It is taken where it still meets enough gaps."""
 
 
 def balanced(found: Survey, rate: float, streams_version: int) -> Survey:
@@ -31,7 +31,7 @@ def balanced(found: Survey, rate: float, streams_version: int) -> Survey:
     features = backend.pools(found.target.values)
     if (n_features := int(features.max()) + 1) == 1:
         return found
-    stride = backend.derive(partial(_stride, n_features), found.counts)
+    stride = backend.derive(partial(_stride, n_features, rate), found.counts)
     chances = chances_for(found, mechanism, rate)
     sums = found.tiles.reduce(partial(_sums, features), add_up, stride, chances)
     if (is_fair := backend.derive(partial(_is_fair, rate), sums)) is True:
@@ -43,8 +43,9 @@ def balanced(found: Survey, rate: float, streams_version: int) -> Survey:
     return replace(found, tiles=tiles, counts=counts, tables={}, shifts=shifts)
 
 
-def _stride(n_features: int, counts: np.ndarray) -> int:
-    return _STRIDE if np.add.reduce(counts) >= _STRIDE * _ENOUGH * n_features else 1
+def _stride(n_features: int, rate: float, counts: np.ndarray) -> int:
+    rarer = np.add.reduce(counts) * min(rate, 1 - rate)
+    return _STRIDE if rarer >= _STRIDE * _ENOUGH * n_features else 1
 
 
 def _sums(features: np.ndarray, tile: Tile, stride: int, chances: np.ndarray) -> np.ndarray:
