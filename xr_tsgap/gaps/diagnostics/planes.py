@@ -14,6 +14,7 @@ from xr_tsgap.gaps.diagnostics.dependence import Layout, Signal
 from xr_tsgap.gaps.diagnostics.lengths import out_of_service
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.evaluation.angles import period_of
+from xr_tsgap.gaps.kernels.tiles import ranges
 
 _MOST_CELLS = 10**6
 _LONG_GAP = 20
@@ -51,8 +52,7 @@ class Plane:
     def steps(self) -> np.ndarray:
         """Each cell's place on the time axis."""
         starts, stops = self.variable.locate(self.ids)
-        lengths = stops - starts
-        return np.arange(lengths.sum()) + np.repeat(starts - lengths.cumsum() + lengths, lengths)
+        return ranges(starts, stops - starts)
 
     @cached_property
     def layout(self) -> Layout:
@@ -69,8 +69,9 @@ class Plane:
     @cached_property
     def has_dropouts(self) -> bool:
         """Whether most missing cells of many short series are those after their last value."""
-        closing = self._gaps[2][self._runs[np.isnan(self.values) & self.alive]]
-        return self.layout.across is not None and bool(closing.mean() > 0.8)
+        if self.layout.across is None:
+            return False
+        return bool(self._gaps[2][self._runs[np.isnan(self.values) & self.alive]].mean() > 0.8)
 
     @cached_property
     def is_panel(self) -> bool:
@@ -93,7 +94,7 @@ class Plane:
         changes = np.diff(np.isnan(self.values), prepend=False)
         return np.cumsum(changes | (np.diff(self.layout.series, prepend=-1) > 0), dtype=np.int32)
 
-    @property
+    @cached_property
     def _gaps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By stretch: its missing cells, and whether those open and close a series."""
         missing, series = np.isnan(self.values), self.layout.series

@@ -14,7 +14,7 @@ from xr_tsgap.gaps.engine.survey import Survey
 from xr_tsgap.gaps.kernels.calibration import calibrate
 from xr_tsgap.gaps.kernels.shifting import BIN, count_bins, shifted, sum_chances
 from xr_tsgap.gaps.kernels.streams import UNIT
-from xr_tsgap.gaps.kernels.tiles import Tile, add_up, count_levels
+from xr_tsgap.gaps.kernels.tiles import add_up, count_levels
 from xr_tsgap.gaps.patterns.mechanisms import MNAR
 
 _TOLERANCE = 0.05
@@ -33,10 +33,10 @@ def balanced(found: Survey, rate: float, streams_version: int) -> Survey:
         return found
     stride = backend.derive(partial(_stride, n_features, rate), found.counts)
     chances = chances_for(found, mechanism, rate)
-    sums = found.tiles.reduce(partial(_sums, features), add_up, stride, chances)
+    sums = found.tiles.reduce(partial(sum_chances, features), add_up, stride, chances)
     if (is_fair := backend.derive(partial(_is_fair, rate), sums)) is True:
         return found
-    bins = found.tiles.reduce(partial(_bins, features), add_up, stride)
+    bins = found.tiles.reduce(partial(count_bins, features), add_up, stride)
     shifts = backend.derive(partial(_shifts, features, mechanism.strength, rate), is_fair, bins)
     tiles = found.tiles.map(shifted, shifts)
     counts = tiles.reduce(partial(count_levels, flat=False), add_up)
@@ -46,14 +46,6 @@ def balanced(found: Survey, rate: float, streams_version: int) -> Survey:
 def _stride(n_features: int, rate: float, counts: np.ndarray) -> int:
     rarer = np.add.reduce(counts) * min(rate, 1 - rate)
     return _STRIDE if rarer >= _STRIDE * _ENOUGH * n_features else 1
-
-
-def _sums(features: np.ndarray, tile: Tile, stride: int, chances: np.ndarray) -> np.ndarray:
-    return sum_chances(tile, features, stride, chances)
-
-
-def _bins(features: np.ndarray, tile: Tile, stride: int) -> np.ndarray:
-    return count_bins(tile, features, stride)
 
 
 def _is_fair(rate: float, sums: np.ndarray) -> bool:

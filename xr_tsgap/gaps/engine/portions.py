@@ -11,6 +11,7 @@ import numpy as np
 from xr_tsgap.gaps.engine.backend import Cells
 from xr_tsgap.gaps.engine.memory import RaggedBackend
 from xr_tsgap.gaps.engine.survey import Drivers, Target
+from xr_tsgap.gaps.kernels.tiles import ranges
 from xr_tsgap.gaps.patterns.base import Pattern
 
 
@@ -85,6 +86,4 @@ def _ragged(target: Target, place: int) -> tuple[Target, np.ndarray]:
 def _cells_of(backend: RaggedBackend, place: int) -> tuple[np.ndarray, np.ndarray]:
     """The series of a feature, and their cells."""
     rows = np.flatnonzero(backend.pools(None) == place)
-    lengths = backend.lengths[rows]
-    offsets = np.repeat(backend.starts[rows] - lengths.cumsum() + lengths, lengths)
-    return rows, np.arange(lengths.sum()) + offsets
+    return rows, ranges(backend.starts[rows], backend.lengths[rows])

@@ -215,7 +215,6 @@ def deviations(sums: np.ndarray, pools: np.ndarray) -> np.ndarray:
     overall = 1 / np.where(scales == _CONSTANT, np.nan, scales)
     counts, own = sums[..., N_FINITE].ravel(), standardize(sums, None, False).scale.ravel()
     squares = counts * (1 / np.where(own == _CONSTANT, np.inf, own) / overall[pools]) ** 2
-    freedom = np.bincount(pools, (counts - 1).clip(0))
-    shares = np.where(freedom > 0, np.bincount(pools, squares) / freedom.clip(1), 1)
+    shares = np.bincount(pools, squares) / np.bincount(pools, (counts - 1).clip(0)).clip(1)
     # What is wholly static, such as an age at enrolment, varies only between the series.
     return overall * np.sqrt(np.where(shares > 0, shares, 1)).clip(_LEAST_WITHIN, 1)

@@ -30,7 +30,7 @@ def _add_chances(
         sums[1, features[row]] += count
 
 
-def sum_chances(tile: Tile, features: np.ndarray, stride: int, chances: np.ndarray) -> np.ndarray:
+def sum_chances(features: np.ndarray, tile: Tile, stride: int, chances: np.ndarray) -> np.ndarray:
     """For each feature, the chances of every `stride`th step, and how many those are."""
     sums = np.zeros((2, features.max() + 1), np.int64)
     _add_chances(tile.levels, tile.bounds, features[tile.ids], stride, chances, sums)
@@ -48,7 +48,7 @@ def _count_bins(
             bins[level // np.uint16(BIN)] += level != INELIGIBLE
 
 
-def count_bins(tile: Tile, features: np.ndarray, stride: int) -> np.ndarray:
+def count_bins(features: np.ndarray, tile: Tile, stride: int) -> np.ndarray:
     """For each feature, the histogram of every `stride`th step. `features` is by series."""
     counts = np.zeros((features.max() + 1, N_LEVELS // BIN), np.int64)
     _count_bins(tile.levels, tile.bounds, features[tile.ids], stride, counts)

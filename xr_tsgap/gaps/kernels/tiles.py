@@ -46,7 +46,7 @@ class Tile(NamedTuple):
 
     def steps(self) -> np.ndarray:
         """Each cell's position in its series."""
-        return np.arange(self.bounds[-1]) - np.repeat(self.bounds[:-1], np.diff(self.bounds))
+        return ranges(0, np.diff(self.bounds))
 
 
 class Tiles(Protocol):
@@ -197,6 +197,11 @@ def by_id(found: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     ordered = np.empty_like(counts)
     ordered[ids] = counts
     return ordered
+
+
+def ranges(starts: np.ndarray | int, lengths: np.ndarray) -> np.ndarray:
+    """From each start, so many successive numbers, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - lengths.cumsum() + lengths, lengths)
 
 
 def add_up(parts: list[np.ndarray]) -> np.ndarray:

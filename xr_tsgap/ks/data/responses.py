@@ -200,8 +200,10 @@ class IncompleteResponseMatrix:
         # Some rows, with other counts. Clusters serve only standard errors, which no fold needs.
         kept = self.people._replace(clusters=None)
         people = People(*(None if own is None else own[rows] for own in kept))
-        # An item that only the other rows answered is known to have been on the test.
-        designed = self.designed or bool((self.observed.any(0) > self.observed[rows].any(0)).any())
+        if not (designed := self.designed):
+            # An item that only the other rows answered is known to have been on the test.
+            observed = self.observed
+            designed = bool((observed.any(0) > observed[rows].any(0)).any())
         return self.from_codes(
             self._items, self.cells[rows], counts, self._index[rows], designed, people
         )

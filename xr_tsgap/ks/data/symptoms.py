@@ -9,7 +9,7 @@ from xr_tsgap.ks.core.patterns import Patterns, distinct_rows
 from xr_tsgap.ks.core.sets import Clauses
 from xr_tsgap.ks.core.sparse_rows import SparseRows
 from xr_tsgap.ks.core.specification import Treatment
-from xr_tsgap.ks.data.samples import Sample
+from xr_tsgap.ks.data.samples import Design
 
 _MOST_ROWS_FOR_UNLOCKING, _FEWEST_PAIRS = 20_000, 200
 _MOST_ROWS_FOR_SIGNS = 100_000
@@ -53,16 +53,15 @@ def is_unlocked_in_turn(patterns: Patterns, clauses: Clauses) -> bool:
     )
 
 
-def answers_decide_masks(treatment: Treatment, sample: Sample) -> bool:
+def answers_decide_masks(
+    treatment: Treatment, patterns: Patterns, design: Design | None = None
+) -> bool:
     """Whether people with different masks hardly ever agree on the items that both saw.
 
     That is so under a stop rule or routing. Each mask then has its own kind of people.
     """
-    patterns = sample.patterns
-    if sample.design is not None:  # One person of great weight is no row that many gave.
-        patterns = patterns._replace(
-            weights=patterns.weights**2 / sample.design.squares.clip(1e-300)
-        )
+    if design is not None:  # One person of great weight is no row that many gave.
+        patterns = patterns._replace(weights=patterns.weights**2 / design.squares.clip(1e-300))
     patterns = patterns.informative()
     masks = treatment.masks(patterns.answers)
     examples, kinds = distinct_rows(masks)

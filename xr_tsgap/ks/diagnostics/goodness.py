@@ -19,7 +19,7 @@ from xr_tsgap.ks.core.specification import Treatment
 from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.labels import Items, read_only
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
-from xr_tsgap.ks.data.samples import Sample, sample_of
+from xr_tsgap.ks.data.samples import sample_of
 from xr_tsgap.ks.data.symptoms import answers_decide_masks, refuse_routing
 from xr_tsgap.ks.data.treatments import IGNORED
 from xr_tsgap.ks.estimation.estimator import check_stopping
@@ -259,9 +259,8 @@ def independent_mask_pearson(
     """
     fit.spec.require_states("X2")
     patterns = fit.patterns_of(data, **reading)
-    sample = fit.sample if data is None else Sample(patterns, None, 0.0)
     refuse_routing(
-        answers_decide_masks(fit.spec.treatment, sample),
+        fit.is_routed if data is None else answers_decide_masks(fit.spec.treatment, patterns),
         "X2 would reject the true model",
         "Use gof() or pair_residuals()",
     )

@@ -12,7 +12,6 @@ lazy from scipy.special import gammaincc
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.draws import draw_codes_by_group
 from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED, Patterns, aggregate, distinct_rows
-from xr_tsgap.ks.data.samples import Sample
 from xr_tsgap.ks.data.symptoms import answers_decide_masks
 from xr_tsgap.ks.estimation.estimator import best_of
 from xr_tsgap.ks.estimation.fit import Fit
@@ -38,7 +37,7 @@ def _follow_a_rule(ignored: Fit, modelled: Fit) -> bool:
     blanks = np.bincount(booklets, weights * (answered == 0).sum(axis=1))
     people = weights if modelled.sample.design is None else np.ones(len(weights))
     samples = [
-        Sample(aggregate(own[booklets == one], people[booklets == one]), None, 0.0)
+        aggregate(own[booklets == one], people[booklets == one])
         for one in np.flatnonzero(blanks > blanks.sum() / 10)
     ]
     return bool(samples) and all(

@@ -86,7 +86,7 @@ class Fit(Estimate):
 
     @cached_property
     def is_routed(self) -> bool:
-        return answers_decide_masks(self.spec.treatment, self.sample)
+        return answers_decide_masks(self.spec.treatment, self.patterns, self.sample.design)
 
     @cached_property
     def unsmoothed(self) -> BLIM:

@@ -14,7 +14,6 @@ from xr_tsgap.ks.core.implications import Evidence
 from xr_tsgap.ks.core.patterns import aggregate, pair_tables
 from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.labels import Items
-from xr_tsgap.ks.data.samples import Sample
 from xr_tsgap.ks.data.symptoms import answers_decide_masks, refuse_routing
 from xr_tsgap.ks.data.treatments import TREATMENTS
 from xr_tsgap.ks.structures.states import KnowledgeStructure, space_from_prerequisites
@@ -148,7 +147,7 @@ def iita(
     if not ((patterns.answers >= 0).sum(axis=1) > 1).any():
         raise ValueError("IITA compares items, and nobody answered two of them.")
     refuse_routing(
-        answers_decide_masks(TREATMENTS[missing], Sample(patterns, None, 0.0)),
+        answers_decide_masks(TREATMENTS[missing], patterns),
         "IITA would find false prerequisites",
         "Pass items= that everyone got, or let choose_structure judge some candidates",
     )

@@ -13,6 +13,7 @@ from xr_tsgap.gaps.containers.times.parsing import read_times
 from xr_tsgap.gaps.containers.times.rulers import DAY, Months, Ruler, apart, clock_of, per_second
 from xr_tsgap.gaps.containers.times.steps import Pace, find_paces, usual, whole_steps
 from xr_tsgap.gaps.containers.times.visits import missed_visits
+from xr_tsgap.gaps.kernels.tiles import ranges
 
 _MOST_LISTED = 5 * 10**7
 """The most times that are listed one by one, to look for a calendar or to follow an offset."""
@@ -48,7 +49,7 @@ def stray_intervals(clock: np.ndarray, bounds: np.ndarray, second: float | None)
     starts, ends = bounds[:-1][np.diff(bounds) > 20], bounds[1:][np.diff(bounds) > 20] - 1
     margins = (ends - starts) // 20 + 1
     spans = apart(clock[ends - margins], clock[starts + margins])
-    within = np.arange(margins.sum()) - np.repeat(margins.cumsum() - margins, margins)
+    within = ranges(0, margins)
     cells = np.concatenate(
         [np.repeat(starts, margins) + within, np.repeat(ends, margins) - within - 1]
     )
@@ -167,7 +168,7 @@ def _absences(ruler: Ruler, pace: Pace, cells: np.ndarray, series: np.ndarray) -
     counts = pace.counts.astype(np.int64)
     listed = counts + (np.diff(cells, append=-1) != 1)
     owner = np.repeat(np.arange(cells.size), listed)
-    number = np.arange(owner.size) - np.repeat(listed.cumsum() - listed, listed)
+    number = ranges(0, listed)
     closing = number == counts[owner]
     anchors, offsets = cells[owner] + closing, np.where(closing, 0, number * pace.step)
     absent = are_due(ruler, pace.step, anchors, offsets, series[owner]) & (offsets > 0)
