@@ -90,6 +90,13 @@ def change(n_people: int) -> Call:
     return partial(ks.fit_change, structure, before, after)
 
 
+def gain_by_groups(n_groups: int) -> Call:
+    structure, table = sample(400 * n_groups, 12, 3)
+    before, after = table[::2].reset_index(drop=True), table[1::2].reset_index(drop=True)
+    change = ks.fit_change(structure, before, after, groups=np.arange(len(before)) % n_groups)
+    return change.gain_interval
+
+
 def change_by_states(n_states: int) -> Call:
     structure = some_states(n_states, 2)
     before, after = (ks.simulate_blim(structure, 500, seed=seed) for seed in range(2))
@@ -153,16 +160,17 @@ JOBS = [
     Job("`item_fit`, items", 20, report(ks.BLIMFit.item_fit, n_people=2000)),
     Job("`item_fit`, items", 200, report(ks.BLIMFit.item_fit, n_people=2000)),
     Job("`skill_prevalence`, people", 5000, report(lambda fit: fit.skill_prevalence)),
-    Job("`skill_prevalence_by_group`, groups of 200", 5, prevalence_by_group, 1000),
+    Job("`skill_prevalence_by_group`, groups of 200", 5, prevalence_by_group),
+    Job("`skill_prevalence_by_group`, groups of 200", 100, prevalence_by_group),
     Job(
         "`summary`, groups of 50",
         10,
         lambda n: anew(fitted(50 * n, 24, n), ks.BLIMFit.summary),
-        1000,
     ),
     Job("`summary`, items", 30, report(ks.BLIMFit.summary, n_people=1000), 1000),
     Job("`fit_change`, people", 2000, change),
     Job("`fit_change`, states", 6, change_by_states, 100),
+    Job("`gain_interval`, groups of 200", 4, gain_by_groups),
     Job("`choose_structure`, people", 2000, choice),
     Job(
         "`simulate_tests`, people",

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from xr_tsgap import _checks as checks
 from xr_tsgap._files import FilePath
 from xr_tsgap._signatures import spell_out
-from xr_tsgap.ks.core.rank import MOST_PARAMETERS
+from xr_tsgap.ks.core.rank import is_in_reach
 from xr_tsgap.ks.data.documents import Document, write_document
 from xr_tsgap.ks.data.labels import item_index, locate, per_item
 from xr_tsgap.ks.data.pairing import OCCASIONS, paired, paired_items
@@ -189,14 +189,15 @@ class Change:
         """
         fit = self.joint
         fit.require_people("An interval")
-        shares = np.array(fit.spec.group_shares)
+        shares, numbers = np.array(fit.spec.group_shares), []
         if groups:
             shares = np.zeros_like(shares)
-            shares[locate(groups, fit.reading.group_index, "group")] = (1, -1)[: len(groups)]
-        for_few_clusters = (fit.critical_value(level, shares) / ndtri((1 + level) / 2)) ** 2
+            numbers = locate(groups, fit.reading.group_index, "group")
+            shares[numbers] = (1, -1)[: len(groups)]
+        for_few_clusters = (fit.critical_value(level, numbers) / ndtri((1 + level) / 2)) ** 2
         likelihood = fit.likelihood(fit.patterns.informative())
         # Where the rank is too costly, any free rate may be unidentified.
-        has_rank = fit.spec.size <= MOST_PARAMETERS
+        has_rank = is_in_reach(fit.spec)
         on_ridge = fit.dependence.unidentified(fit.spec) if has_rank else fit.spec.free
 
         def design_effect(values: np.ndarray) -> float:

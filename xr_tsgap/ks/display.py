@@ -5,7 +5,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from xr_tsgap.ks.core.rank import MOST_PARAMETERS
+from xr_tsgap.ks.core.rank import is_in_reach
 from xr_tsgap.ks.diagnostics.uncertainty import BOUNDARY, FIXED, UNIDENTIFIED, Diagnosed
 from xr_tsgap.ks.structures.course import count_in_words
 
@@ -85,7 +85,7 @@ def has_quick_errors(fit: Diagnosed) -> bool:
 def _why_no_errors(fit: Diagnosed) -> str:
     if not fit.whole_counts:
         return "Fractional counts give no standard errors; for sampling weights, use weights=."
-    if fit.spec.size > MOST_PARAMETERS:
+    if not is_in_reach(fit.spec):
         return "There are too many parameters to check which are identified."
     return "Call summary() for the standard errors, and to see what is identified."
 

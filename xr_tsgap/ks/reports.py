@@ -31,12 +31,12 @@ class Reporting(Diagnosed):
         Profiles that give one state split it evenly. `least` and `most` are the shares under the
         extreme splits, and the 95% interval covers both.
         """
-        return prevalence.prevalence(self, None)
+        return prevalence.prevalence(self, by_group=False)
 
     @property
     def skill_prevalence_by_group(self) -> pd.DataFrame:
         """The same for each group, on an index of (group, skill)."""
-        return prevalence.prevalence_by_group(self)
+        return prevalence.prevalence(self, by_group=True)
 
     @spell_out(Reading.read)
     def classification_accuracy(

@@ -45,7 +45,7 @@ def test_the_information_is_minus_the_hessian(family, equal):
         corners = (s * t * log_likelihood(fit, x + s * a + t * b) for s in (1, -1) for t in (1, -1))
         return sum(corners) / (4 * a.sum() * b.sum())
 
-    found = fit.likelihood(fit.patterns.informative()).information(x, free)[0]
+    found = fit.likelihood(fit.patterns.informative()).information(x, free)[0].whole()
     assert_allclose(found, [[-second(a, b) for a in steps] for b in steps], rtol=1e-3, atol=0.05)
 
 

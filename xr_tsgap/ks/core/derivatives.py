@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from xr_tsgap._jit import QUICK_TO_COMPILE, kernel
+from xr_tsgap.ks.core.arrows import Arrow
 from xr_tsgap.ks.core.estep import VECTORIZE
 from xr_tsgap.ks.core.lanes import LANES, padded_zeros, padded_zeros_and_more
 from xr_tsgap.ks.core.likelihood import Likelihood
@@ -84,7 +85,7 @@ def row_scores(
 
 def observed_information(
     likelihood: Likelihood, x: np.ndarray, chosen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Arrow, np.ndarray]:
     """Minus the Hessian for the `chosen` free parameters, and their sums of squared scores.
 
     Free masses that are not chosen must be negligible.
@@ -119,7 +120,7 @@ def observed_information(
     information[n:, :n] = information[:n, n:].T
     if in_state and (second := spec.prior.curvature(x[tail], *in_state)) is not None:
         information[n:, n:] -= second[chosen[tail]][:, chosen[tail]]
-    return information[1:, 1:], squares
+    return Arrow(np.ascontiguousarray(information[1:, 1:])), squares
 
 
 @kernel(**QUICK_TO_COMPILE)

@@ -7,11 +7,11 @@ import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg.blas import dger
-from scipy.linalg.lapack import dposv
 
 from xr_tsgap._jit import QUICK_TO_COMPILE, kernel
+from xr_tsgap.ks.core.arrows import Arrow
 from xr_tsgap.ks.core.blas import serial_blas
+from xr_tsgap.ks.core.quadratics import box_step, correct
 
 PLAIN_STEPS = 30  # Earlier acceleration can jump to a worse optimum than the one EM would reach.
 SETTLED = 1e-3  # From steps this small, none of 2,900 random fits jumped so; from 3e-3, four.
@@ -45,7 +45,7 @@ class Problem(Protocol):
 
     def evaluate(self, x: np.ndarray) -> Point: ...
     def gradient(self, point: Point) -> np.ndarray: ...
-    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[Arrow, np.ndarray]: ...
     def costs(self, n_chosen: int) -> tuple[float, float]: ...
 
     def follow(self, x: np.ndarray, most: int, tol: float = -1.0) -> tuple[Point, list[float]]:
@@ -176,12 +176,17 @@ def _fill_moving(
         is_moving[i] = abs(ahead[i] - x[i]) >= NEAR_BOUND
 
 
+def _suits_newton(problem: Problem, n_moving: int) -> bool:
+    """Whether the information has few enough cells. It holds none between two groups."""
+    return n_moving**2 <= problem.n_simplices * MOST_NEWTON_PARAMETERS**2
+
+
 def _cycles_per_newton_step(problem: Problem, point: Point) -> float:
     n_moving = int(np.count_nonzero(_moving(problem, point, problem.gradient(point))[0]))
-    if n_moving > MOST_NEWTON_PARAMETERS:
+    if not _suits_newton(problem, n_moving):
         return math.inf
     step, information = problem.costs(n_moving)
-    solving = 2e5 + 0.05 * n_moving**3
+    solving = problem.n_simplices * (2e5 + 0.05 * (n_moving / problem.n_simplices) ** 3)
     return (information + solving) / (3 * step)
 
 
@@ -192,10 +197,9 @@ def _newton(
     gradient = problem.gradient(point)
     is_moving, ahead = _moving(problem, point, gradient)
     (moving,) = is_moving.nonzero()
-    if not 0 < len(moving) <= MOST_NEWTON_PARAMETERS:
+    if not (len(moving) and _suits_newton(problem, len(moving))):
         return None
-    information, squares = problem.information(point.x, is_moving)
-    curvature = np.ascontiguousarray(information)
+    curvature, squares = problem.information(point.x, is_moving)
     squares += 1e-12 * squares[squares.argmax()] + 1e-300
     lower, upper, slope = problem.lower[moving], problem.upper[moving], gradient[moving]
 
@@ -205,7 +209,7 @@ def _newton(
         """The first step that loses nothing as the damping is raised, and that damping."""
         x = start.x[moving]
         for _ in range(tries):
-            step = _box_step(curvature, squares, damping, slope, lower - x, upper - x)
+            step = box_step(curvature, squares, damping, slope, lower - x, upper - x)
             if step is not None:
                 proposal = others.copy()
                 proposal[moving] = x + step
@@ -224,75 +228,9 @@ def _newton(
         if not tol < trial.residual < needed * point.residual:
             break
         before, slope = slope, problem.gradient(trial)[moving]
-        _correct(curvature, (trial.x - point.x)[moving], before - slope)
+        correct(curvature, (trial.x - point.x)[moving], before - slope)
         less = max(damping / 3, LEAST_DAMPING)
         if (found := stepped(trial, slope, trial.x, less, 4 if is_costly else 1)) is None:
             break
         point, (trial, damping) = trial, found
     return trial, max(damping / 10, LEAST_DAMPING)
-
-
-def _correct(curvature: np.ndarray, step: np.ndarray, fall: np.ndarray) -> None:
-    """The BFGS update in place, so that `curvature` explains the slope's `fall` along `step`."""
-    expected = curvature.dot(step)
-    if (found := step.dot(fall)) > 1e-100 and (foreseen := step.dot(expected)) > 1e-100:
-        dger(1 / found, fall, fall, a=curvature.T, overwrite_a=True)
-        dger(-1 / foreseen, expected, expected, a=curvature.T, overwrite_a=True)
-
-
-def _box_step(
-    curvature: np.ndarray,
-    squares: np.ndarray,
-    damping: float,
-    slope: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-) -> np.ndarray | None:
-    """Maximize a damped quadratic from `low` to `high`; None if it is not concave.
-
-    Coordinates that cross a bound are pinned to it, and the rest are solved for again.
-    """
-    size = len(slope)
-    step, loose, cells = slope / ((1 + damping) * squares), np.arange(size), np.empty(size * size)
-    model = curvature, damping * squares, slope, low, high
-    solution, n_loose = step.copy(), size + 1
-    while n_loose > (n_loose := _pin(*model, step, loose, solution, cells)) > 0:
-        matrix = cells[: n_loose * n_loose].reshape(n_loose, n_loose).T
-        _, solution, failed = dposv(matrix, solution[:n_loose], 1, True, True)
-        if failed:
-            return None
-    return step
-
-
-@kernel(**QUICK_TO_COMPILE)
-def _pin(
-    curvature: np.ndarray,
-    added: np.ndarray,
-    slope: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    step: np.ndarray,
-    loose: np.ndarray,
-    solution: np.ndarray,
-    cells: np.ndarray,
-) -> int:
-    """Put the `solution` for the `loose` coordinates in `step`, and count those that stay loose.
-
-    They move to the front. Their equations go to `cells`, and the right side to `solution`.
-    """
-    count, n_before = 0, len(solution)
-    for place in range(n_before):
-        i, value = loose[place], solution[place]
-        step[i] = low[i] if value < low[i] else high[i] if value > high[i] else value
-        if low[i] < value and value < high[i]:
-            loose[place], loose[count] = loose[count], i
-            count += 1
-    for row in range(count):
-        i = loose[row]
-        for column in range(row, count):
-            cells[row * count + column] = curvature[i, loose[column]]
-        cells[row * count + row] += added[i]
-        solution[row] = slope[i]
-        for place in range(count, len(loose)):
-            solution[row] -= curvature[i, loose[place]] * step[loose[place]]
-    return count

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from xr_tsgap._jit import QUICK_TO_COMPILE, kernel
+from xr_tsgap.ks.core.arrows import Arrow
 from xr_tsgap.ks.core.driver import Point, Problem
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.specification import Specification
@@ -46,7 +47,7 @@ class Likelihood(Problem):
         _fill_gradient(point.statistics, point.x, *box, gradient)
         return gradient
 
-    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[Arrow, np.ndarray]:
         """Minus the Hessian for the `chosen` parameters, and their sums of squared scores."""
         raise NotImplementedError
 
@@ -69,14 +70,14 @@ class Likelihood(Problem):
     def log_probabilities(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate([[], *self.map_posteriors(x, lambda _, __, logs: logs.copy())])
 
-    def score_products(self, x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    def score_products(self, x: np.ndarray, chosen: np.ndarray) -> Arrow:
         """The weighted sum of the outer products of the rows' scores."""
 
         def products(rows: slice, scores: np.ndarray) -> np.ndarray:
             scores *= np.sqrt(self.patterns.weights[rows])[:, None]
             return scores.T @ scores
 
-        return sum(self.map_scores(x, chosen, products), np.zeros((chosen.sum(),) * 2))
+        return Arrow(sum(self.map_scores(x, chosen, products), np.zeros((chosen.sum(),) * 2)))
 
     def gain_from_less_smoothing(self, x: np.ndarray, pseudo_count: float, less: float) -> float:
         """How much better the rows are predicted from each other with the pseudo-count `less`."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from xr_tsgap._threads import thread_map
 from xr_tsgap.ks.core import estep
+from xr_tsgap.ks.core.arrows import Arrow
 from xr_tsgap.ks.core.derivatives import observed_information, row_scores
 from xr_tsgap.ks.core.driver import MOST_NEWTON_PARAMETERS, Point
 from xr_tsgap.ks.core.lanes import padded_zeros
@@ -150,7 +151,7 @@ class ListedLikelihood(Likelihood):
         spread = (others + self.n_states * less) / (others + self.n_states * pseudo_count)
         return sum(self.map_posteriors(x, gain)) - self.total * math.log(spread)
 
-    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[Arrow, np.ndarray]:
         return observed_information(self, x, chosen)
 
     def costs(self, n_chosen: int) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_tsgap._jit import kernel
+from xr_tsgap.ks.core.arrows import Arrow
 from xr_tsgap.ks.core.driver import Point, Problem, maximize
 from xr_tsgap.ks.core.patterns import Patterns
 from xr_tsgap.ks.core.sets import to_words
@@ -165,10 +166,10 @@ class _Mixture(Problem):
     def gradient(self, point: Point) -> np.ndarray:
         return self.total * (point.statistics - 1)
 
-    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[Arrow, np.ndarray]:
         information = np.zeros((np.count_nonzero(chosen),) * 2)
         _add_products(*self.rows, x, chosen.cumsum() * chosen - 1, information)
-        return information, information.diagonal().copy()
+        return Arrow(information), information.diagonal().copy()
 
     def costs(self, n_chosen: int) -> tuple[float, float]:
         share = n_chosen / len(self.lower)

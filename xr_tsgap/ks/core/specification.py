@@ -221,6 +221,23 @@ class Specification:
         """The rows of the information matrix, before equal and fixed rates are taken out."""
         return len(self.slots) + int(self.free[self.n_rates :].sum())
 
+    @property
+    def n_cells(self) -> int:
+        """Those of that matrix, without the zeros between groups."""
+        own = (self.size - len(self.slots)) // self.n_groups
+        return self.size**2 - self.n_groups * (self.n_groups - 1) * own**2
+
+    @cached_property
+    def _free_counts(self) -> tuple[int, int]:
+        return int(self.free[: self.n_rates].sum()), int(self.single.free[self.n_rates :].sum())
+
+    def columns_of(self, group: int | None) -> slice:
+        """Where a group's prior lies among the free parameters; with None, where all priors do."""
+        first, size = self._free_counts
+        if group is None:
+            return slice(first, first + self.n_groups * size)
+        return slice(first + group * size, first + (group + 1) * size)
+
     def priors_of(self, x: np.ndarray) -> np.ndarray:
         """Group by parameter of the prior."""
         return x[self.n_rates :].reshape(self.n_groups, -1)

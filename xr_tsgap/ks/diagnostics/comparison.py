@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap._messages import listing
-from xr_tsgap.ks.core.rank import MOST_PARAMETERS
+from xr_tsgap.ks.core.rank import is_in_reach
 from xr_tsgap.ks.core.sparse_rows import SparseRows
 from xr_tsgap.ks.data.cells import as_table
 from xr_tsgap.ks.data.labels import Items, locate
@@ -79,8 +79,8 @@ def compare(*fits: Any, held_out: Any = None, **named: Diagnosed) -> pd.DataFram
 
 def _row(fit: Diagnosed, design_effect: float) -> dict[str, Any]:
     spec, rank = fit.spec, fit.npar
-    if spec.size <= MOST_PARAMETERS:
-        rank = len(fit.dependence.factor.basis) - spec.has_free_masses * spec.n_groups
+    if is_in_reach(spec):
+        rank = fit.dependence.factor.rank - spec.has_free_masses * spec.n_groups
     deviance = -2 * fit.log_likelihood
     return {
         "family": fit.family,

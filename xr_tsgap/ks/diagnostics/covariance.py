@@ -1,15 +1,17 @@
 """The covariance of a fit's estimates, and which of them the sample determines."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
+from xr_tsgap.ks.core.arrows import Arrow, Directions
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.draws import draw_like
-from xr_tsgap.ks.core.likelihood import Likelihood
-from xr_tsgap.ks.core.rank import Dependence, Factor, factorize
+from xr_tsgap.ks.core.factors import Factor
+from xr_tsgap.ks.core.rank import Dependence
 from xr_tsgap.ks.core.specification import Specification
+from xr_tsgap.ks.diagnostics.spread import Spread, spread_by_design
 from xr_tsgap.ks.estimation.fit import Fit
 
 AT_BOUND = 1e-7
@@ -20,16 +22,57 @@ _PEOPLE_PER_PARAMETER = 4
 _SIMULATED_PER_PARAMETER, _FEWEST_SIMULATED = 10, 2000
 
 
-class Covariance(NamedTuple):
-    """Of the parameters at the slots `kept`. The others are fixed, or held to pin a trade-off."""
+@dataclass(frozen=True)
+class Covariance:
+    """Of the free parameters: `root @ root.T`, or with a design that on both sides of `spread`."""
 
-    kept: np.ndarray
-    matrix: np.ndarray
-    examined: np.ndarray
-    """The slots that `factor` split into those kept and those that the sample cannot tell apart."""
     factor: Factor
-    design_effect: float
+    """Tells what the sample determines."""
+    is_held: np.ndarray
+    """Held still, to pin a trade-off that any sample would have."""
+    root: Directions
+    spread: Spread | None = None
+    design_effect: float = 1.0
     """The mean factor by which weights and clusters raise the variances."""
+
+    def determines(self, slopes: np.ndarray, columns: slice) -> np.ndarray:
+        return self.factor.determines(slopes * ~self.is_held[columns], columns)
+
+    def diagonal(self) -> np.ndarray:
+        common = self.root.common
+        parts = [self._in_directions(common[: len(common) - sum(map(len, self.root.own))])]
+        for group, (span, own) in enumerate(self.root.groups()):
+            parts.append(self._in_directions(np.hstack([common[span], own]), group))
+        return np.where(self.factor.in_basis, np.concatenate(parts), np.nan)
+
+    def variances(self, slopes: np.ndarray, columns: slice) -> np.ndarray:
+        """Of the functions with these slopes in the `columns` of one group, or of all."""
+        groups = self.root.groups_in(columns)
+        if self.spread is None or len(groups) < 2:
+            return self._in_directions(self.root.along(slopes, columns), *groups[:1])
+        moved = self.root.times_transpose(np.pad(slopes.T, [(columns.start, 0), (0, 0)]))
+        return (moved * (self.spread @ moved)).sum(axis=0).clip(0)
+
+    def _in_directions(self, along: np.ndarray, group: int | None = None) -> np.ndarray:
+        if self.spread is None:
+            return (along**2).sum(axis=1)
+        middle = self._middle.corner if group is None else self._middle.part(group).whole()
+        return ((along @ middle) * along).sum(axis=1).clip(0)
+
+    @cached_property
+    def _middle(self) -> Arrow:
+        assert self.spread is not None
+        return _between(self.root, self.spread)
+
+
+def _between(root: Directions, matrix: Spread) -> Arrow:
+    """`root.T @ matrix @ root`, but for what lies between two groups."""
+    common = matrix @ root.common
+    return Arrow(
+        root.common.T @ common,
+        [common[span].T @ own for span, own in root.groups()],
+        [own.T @ matrix.blocks[group] @ own for group, own in enumerate(root.own)],
+    )
 
 
 def on_the_boundary(fit: Fit, slopes: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
@@ -44,9 +87,9 @@ def on_the_boundary(fit: Fit, slopes: tuple[np.ndarray, np.ndarray] | None = Non
 
 
 @serial_blas
-def covariance_of(fit: Fit, generic: Dependence | None) -> tuple[Covariance, np.ndarray]:
+def covariance_of(fit: Fit, generic: Dependence) -> tuple[Covariance, np.ndarray]:
     """The covariance of a converged ML fit, and which parameters lie on the boundary."""
-    spec, x, free = fit.spec, fit.vector, np.flatnonzero(fit.spec.free)
+    spec, x = fit.spec, fit.vector
     likelihood = fit.likelihood(fit.patterns.informative())
     information = products = likelihood.score_products(x, spec.free)
     gradient = likelihood.gradient(likelihood.evaluate(x))
@@ -62,28 +105,20 @@ def covariance_of(fit: Fit, generic: Dependence | None) -> tuple[Covariance, np.
     if _needs_simulating(fit):
         x = fit.smoothed_vector
         information = products = _expected_information(fit, x)
-    elif not boundary.any() and np.isfinite(likelihood.costs(len(free))[1]):
+    elif not boundary.any() and np.isfinite(likelihood.costs(int(spec.free.sum()))[1]):
         information = likelihood.information(x, spec.free)[0]
 
     # Hold one parameter of each trade-off still: what is identified does not depend on which.
-    columns = np.arange(len(free)) if generic is None else _one_of_each(generic, boundary[free])
-    among = np.ix_(columns, columns)
-    squares = products.diagonal()[columns] + known[free[columns]]
-    factor = factorize(information[among] + np.diag(known[free[columns]]), squares, SINGULAR)
-    kept = free[columns[factor.basis]]
-    root = np.triu(dtrtri(factor.upper)[0]) / factor.scale[:, None] if len(kept) else np.eye(0)
-    matrix, effect = root @ root.T, 1.0
-    if fit.sample.design is not None and len(kept):
-        spread = _spread_by_design(fit, likelihood)[np.ix_(*[columns[factor.basis]] * 2)]
-        plain = products[np.ix_(*[columns[factor.basis]] * 2)]
-        effect = float(
-            np.vdot(matrix, spread)
-            / max(np.vdot(matrix, plain) - spec.has_free_masses * spec.n_groups, 1e-9)
-        )
-        matrix = matrix @ (spread + np.diag(known[kept])) @ matrix
-    elif spec.has_free_masses:  # Masses were left free of their sum, which adds its variance.
-        matrix = _without_the_totals(spec, x, kept, matrix)
-    return Covariance(kept, matrix, free[columns], factor, effect), boundary
+    is_held, known = _one_of_each(generic, boundary[spec.free]), known[spec.free]
+    squares = (products.diagonal() + known) * ~is_held
+    factor = Factor(information.plus_diagonal(known), squares, SINGULAR)
+    root = factor.root()
+    if fit.sample.design is None or not factor.rank:
+        return Covariance(factor, is_held, _as_shares(spec, x, root)), boundary
+    spread = spread_by_design(fit, likelihood)
+    found, plain = (_between(root, own).diagonal().sum() for own in (spread, products))
+    effect = float(found / max(plain - spec.has_free_masses * spec.n_groups, 1e-9))
+    return Covariance(factor, is_held, root, spread.plus_diagonal(known), effect), boundary
 
 
 def _needs_simulating(fit: Fit) -> bool:
@@ -94,63 +129,28 @@ def _needs_simulating(fit: Fit) -> bool:
     return is_plain and is_few and not fit.is_routed
 
 
-def _expected_information(fit: Fit, x: np.ndarray) -> np.ndarray:
+def _expected_information(fit: Fit, x: np.ndarray) -> Arrow:
     n = max(_SIMULATED_PER_PARAMETER * fit.npar, _FEWEST_SIMULATED)
     rows = draw_like(fit.spec, x, fit.patterns.informative(), n, np.random.default_rng(0))
-    products = fit.likelihood(rows).score_products(x, fit.spec.free) * (fit.n_informative / n)
+    products = fit.likelihood(rows).score_products(x, fit.spec.free)
     # A rate that is estimated nearer to a half than its smoothed value has that much more variance.
     here, there = ((own * (1 - own))[fit.spec.free] for own in (x, fit.vector))
     is_rate = np.flatnonzero(fit.spec.free) < fit.spec.n_rates
     factors = np.where(is_rate & (there > here), np.sqrt(here / there.clip(1e-300)), 1)
-    return products * factors * factors[:, None]
+    return products.scaled(factors * np.sqrt(fit.n_informative / n))
 
 
 def _one_of_each(generic: Dependence, boundary: np.ndarray) -> np.ndarray:
-    """A basis of the free parameters. Where there is a choice, it leaves out boundary ones."""
-    if not len(generic.factor.rest):
-        return np.arange(len(boundary))
+    """The free parameters that a basis leaves out. Where there is a choice, boundary ones."""
+    if generic.factor.in_basis.all():
+        return ~generic.factor.in_basis
     squares = generic.products.diagonal()
-    return np.sort(factorize(generic.products, squares * np.where(boundary, 100, 1)).basis)
+    return ~Factor(generic.products, squares * np.where(boundary, 100, 1)).in_basis
 
 
-def _without_the_totals(
-    spec: Specification, x: np.ndarray, kept: np.ndarray, matrix: np.ndarray
-) -> np.ndarray:
-    """The covariance of the masses as shares of their group's total."""
-    group_of = np.where(kept >= spec.n_rates, (kept - spec.n_rates) // len(spec.prior.lower), -1)
-    members = (group_of[:, None] == np.arange(spec.n_groups)).astype(float)
-    masses, by_total = members * x[kept, None], matrix @ members
-    cross = masses @ by_total.T
-    return matrix - cross - cross.T + masses @ (members.T @ by_total) @ masses.T
-
-
-def _spread_by_design(fit: Fit, likelihood: Likelihood) -> np.ndarray:
-    """The covariance of the total score: the middle of the sandwich."""
-    assert fit.sample.design is not None
-    spec, squares, held = fit.spec, fit.sample.design.squares, fit.sample.by_cluster()
-    informative, size = fit.patterns.is_informative(), int(spec.free.sum())
-    groups = likelihood.patterns.groups
-
-    def centred(own: slice, scores: np.ndarray) -> np.ndarray:
-        if spec.has_free_masses:  # A mass scores one on average, within its own group.
-            first = size - spec.n_groups * len(spec.prior.lower)
-            first += 0 if groups is None else groups[own.start] * len(spec.prior.lower)
-            scores[:, first : first + len(spec.prior.lower)] -= 1
-        return scores
-
-    if held is None:
-        roots = np.sqrt(squares[informative])
-
-        def products(own: slice, scores: np.ndarray) -> np.ndarray:
-            scores = centred(own, scores) * roots[own, None]
-            return scores.T @ scores
-
-        return sum(likelihood.map_scores(fit.vector, spec.free, products), np.zeros((size, size)))
-
-    held = held[:, np.flatnonzero(informative)]
-    by_cluster = likelihood.map_scores(
-        fit.vector, spec.free, lambda own, s: held[:, own] @ centred(own, s)
-    )
-    totals = sum(by_cluster, np.zeros((held.shape[0], size)))
-    totals -= totals.mean(axis=0)
-    return totals.T @ totals * len(totals) / (len(totals) - 1)
+def _as_shares(spec: Specification, x: np.ndarray, root: Directions) -> Directions:
+    """Masses were left free of their sum, so take the variance of that out, in place."""
+    for group, masses in enumerate(spec.priors_of(x) if spec.has_free_masses else ()):
+        for own in root.common[spec.columns_of(group)], *root.own[group : group + 1]:
+            own -= np.outer(masses, own.sum(axis=0))
+    return root

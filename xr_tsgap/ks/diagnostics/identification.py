@@ -1,5 +1,6 @@
 """Which parameters a design can tell apart."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from xr_tsgap import _limits as limits
-from xr_tsgap.ks.core.rank import MOST_PARAMETERS, Dependence, dependence, trade_off_groups
+from xr_tsgap.ks.core.rank import MOST_PARAMETERS, Dependence, dependence, is_in_reach
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.cells import decode
 from xr_tsgap.ks.data.labels import Items
@@ -99,13 +100,14 @@ def identifiability(
 
 
 def check_few_parameters(spec: Specification) -> None:
-    if spec.size > MOST_PARAMETERS:
+    if not is_in_reach(spec):
         raise ValueError(
             f"Identifiability and standard errors are limited to {MOST_PARAMETERS:,} "
-            f"parameters, and this model has {spec.size:,}. Use fewer states, items or levels."
+            f"parameters, and this model is as large as one of {math.isqrt(spec.n_cells):,}. Use "
+            "fewer states, items, groups or levels."
         )
-    # About ten square matrices of doubles are held at once.
-    limits.check_memory(80 * spec.size**2, "Use fewer states, items, groups or levels.")
+    # About ten such matrices of doubles are held at once.
+    limits.check_memory(80 * spec.n_cells, "Use fewer states, items, groups or levels.")
 
 
 def report(
@@ -119,9 +121,9 @@ def report(
         for slot, label in zip(slots, labels, strict=True):
             named[slot].append((name, label))
     free = np.flatnonzero(spec.free)
-    tied = trade_off_groups(found.factor)
+    tied = found.factor.trade_offs()
     trade_offs = tuple(tuple(p for slot in free[group] for p in named[slot]) for group in tied)
     # Scaling all the masses at once is always independent of the rest, and is no parameter.
     return Identifiability(
-        spec.npar, len(found.factor.basis) - spec.has_free_masses * spec.n_groups, trade_offs
+        spec.npar, found.factor.rank - spec.has_free_masses * spec.n_groups, trade_offs
     )

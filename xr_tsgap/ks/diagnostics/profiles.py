@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
+from xr_tsgap.ks.core.arrows import Arrow
 from xr_tsgap.ks.core.blas import serial_blas
 from xr_tsgap.ks.core.driver import maximize
 from xr_tsgap.ks.core.likelihood import Likelihood
@@ -39,7 +40,7 @@ class _Tilted(Likelihood):
         statistics[1, self.simplex] += added.sum(axis=1).repeat(added.shape[1])
         return value + added.sum(), statistics
 
-    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[Arrow, np.ndarray]:
         return self.inner.information(x, chosen)
 
     def costs(self, n_chosen: int) -> tuple[float, float]:
@@ -83,7 +84,7 @@ def highest_mean(
         return found, _End(tilt, float(slopes.ravel() @ found[masses]), cost)
 
     inside, outside = _End(0.0, float(slopes.ravel() @ x[masses]), 0.0), None
-    estimate, spread = inside.mean, max(rewards.max(), 1e-300)
+    estimate, spread = inside.mean, max(rewards.max(axis=1).sum(), 1e-300)
     tilt = 4 * math.sqrt(design_effect * chdtri(1, 1 - level) * likelihood.total) / spread
     for _ in range(_MOST_TILTS):
         if most - inside.mean < _AT_THE_END:

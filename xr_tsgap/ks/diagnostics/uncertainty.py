@@ -1,6 +1,6 @@
 """Standard errors and intervals."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +31,10 @@ class Precision(NamedTuple):
 
     def take(self, slots: np.ndarray) -> Precision:
         return Precision(*(part[slots] for part in self))
+
+    @classmethod
+    def joined(cls, parts: Iterable[Precision]) -> Precision:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Diagnosed(Fit):
@@ -76,18 +80,24 @@ class Diagnosed(Fit):
             return self.n_informative / self.sample.n_effective if self.sample.design else 1.0
         return covariance.design_effect
 
-    def critical_value(self, level: float, group_shares: np.ndarray | None = None) -> float:
+    @cached_property
+    def _cluster_counts(self) -> tuple[int, np.ndarray]:
+        held = self.sample.by_cluster()
+        return 0 if held is None else held.shape[0], self.sample.clusters_by_group()
+
+    def critical_value(self, level: float, groups: Sequence[int] = ()) -> float:
         # Few clusters make the standard errors themselves uncertain, and within a group too small.
         tail = (1 + checks.number("level", level, 0, 1, "()")) / 2
-        if (held := self.sample.by_cluster()) is None:
+        n_clusters, by_group = self._cluster_counts
+        if not n_clusters:
             return float(ndtri(tail))
-        if group_shares is None or (group_shares > 0).all():
-            return float(stdtrit(held.shape[0] - 1, tail))
-        counts = self.sample.clusters_by_group()[group_shares != 0]
+        if not groups or self.spec.n_groups == 1:
+            return float(stdtrit(n_clusters - 1, tail))
+        counts = by_group[groups]
         fewest = counts.min()
         # These are Welch's degrees of freedom, if all clusters vary alike.
         freedom = min(
-            (1 / counts).sum() ** 2 / (1 / counts**2 / (counts - 1)).sum(), held.shape[0] - 1
+            (1 / counts).sum() ** 2 / (1 / counts**2 / (counts - 1)).sum(), n_clusters - 1
         )
         return float(stdtrit(freedom, tail) * np.sqrt(fewest / (fewest - 1)))
 
@@ -96,9 +106,9 @@ def _by_slot(fit: Diagnosed) -> Precision:
     spec, (covariance, boundary) = fit.spec, fit.covariance
     status, std_error = np.where(spec.free, NO_ERROR, FIXED), np.full(len(spec.free), np.nan)
     if covariance is not None:
-        std_error[covariance.kept] = np.sqrt(np.maximum(covariance.matrix.diagonal(), 0))
-        status[spec.free] = np.where(std_error[spec.free] <= FLAT, ESTIMATED, UNIDENTIFIED)
-        status[covariance.examined[covariance.factor.entangled]] = UNIDENTIFIED
+        std_error[spec.free] = np.sqrt(covariance.diagonal())
+        is_determined = (std_error[spec.free] <= FLAT) & ~covariance.factor.entangled
+        status[spec.free] = np.where(is_determined, ESTIMATED, UNIDENTIFIED)
     status[boundary] = BOUNDARY
     status[fit.dependence.unidentified(spec)] = UNIDENTIFIED
     likelihood = fit.likelihood(fit.patterns.informative())
@@ -107,43 +117,40 @@ def _by_slot(fit: Diagnosed) -> Precision:
     return Precision(status, std_error, likelihood.expect(fit.vector)[1][1] / fit.design_effect)
 
 
-def of_masses(
-    fit: Diagnosed, by_state: np.ndarray | None, shares: np.ndarray | None = None
-) -> Precision:
+def of_masses(fit: Diagnosed, by_state: np.ndarray | None, group: int | None = None) -> Precision:
     """For the means over the states of the columns of `by_state`, or for the masses themselves.
 
-    The groups count by their `shares`, which by default are those of the sample.
+    They are those of one group, or of the whole sample.
     """
     spec, by_group = fit.spec, fit.spec.priors_of(fit.vector)
-    shares = np.asarray(spec.group_shares if shares is None else shares)
-    values = np.zeros(len(fit.structure) if by_state is None else by_state.shape[1])
-    parts = np.zeros((len(values), *by_group.shape))
-    for group in np.flatnonzero(shares):
-        share, own = shares[group], by_group[group]
-        masses = spec.prior.masses(own)
+    shares = enumerate(spec.group_shares) if group is None else [(group, 1.0)]
+    values, parts = np.zeros(len(fit.structure) if by_state is None else by_state.shape[1]), []
+    for number, share in shares:
+        masses = spec.prior.masses(by_group[number])
         if spec.prior.are_masses:  # The masses are shares of their total.
             weighed = np.eye(len(masses)) if by_state is None else by_state
             slopes = weighed.T - (masses @ weighed)[:, None]
         else:
-            slopes = masses[:, None] * spec.prior.log_slopes(own)
+            slopes = masses[:, None] * spec.prior.log_slopes(by_group[number])
             slopes = slopes if by_state is None else by_state.T @ slopes
-        parts[:, group] = share * slopes
+        parts.append(share * slopes)
         values += share * (masses if by_state is None else masses @ by_state)
-    return of_prior(fit, parts.reshape(len(values), -1), values)
+    return of_prior(fit, np.hstack(parts), values, group)
 
 
-def of_prior(fit: Diagnosed, slopes: np.ndarray, values: np.ndarray) -> Precision:
-    """For functions with these slopes in the parameters of the prior, by the delta method."""
+def of_prior(
+    fit: Diagnosed, slopes: np.ndarray, values: np.ndarray, group: int | None = None
+) -> Precision:
+    """By the delta method, for functions with these slopes in one group's prior or in all."""
     spec, (covariance, boundary) = fit.spec, fit.covariance
-    slopes = np.pad(slopes, [(0, 0), (spec.n_rates, 0)]) * spec.free
+    which, columns = slice(None) if group is None else group, spec.columns_of(group)
+    free, boundary = (spec.priors_of(own)[which].ravel() for own in (spec.free, boundary))
+    slopes, boundary = slopes[:, free], boundary[free]
     status, variance = np.full(len(slopes), NO_ERROR), np.full(len(slopes), np.nan)
-    determined = fit.dependence.determines(spec, slopes)
+    determined = fit.dependence.factor.determines(slopes, columns)
     if covariance is not None:
-        own = slopes[:, covariance.kept]
-        (used,) = own.any(axis=0).nonzero()  # One group's values need only its own block.
-        own, matrix = own[:, used], covariance.matrix[np.ix_(used, used)]
-        variance = np.maximum(((own @ matrix) * own).sum(axis=1), 0)
-        determined &= covariance.factor.determines(slopes[:, covariance.examined])
+        variance = covariance.variances(slopes, columns)
+        determined &= covariance.determines(slopes, columns)
         status[:] = ESTIMATED
     at_an_end = (np.minimum(abs(values), abs(1 - values)) < 1e-5) & slopes[:, boundary].any(axis=1)
     status[at_an_end | (variance == 0)] = BOUNDARY
@@ -153,7 +160,9 @@ def of_prior(fit: Diagnosed, slopes: np.ndarray, values: np.ndarray) -> Precisio
     return Precision(status, std_error, np.full(len(slopes), fit.n_informative / fit.design_effect))
 
 
-def table_of(estimate: np.ndarray, precision: Precision, z: float, index: pd.Index) -> pd.DataFrame:
+def table_of(
+    estimate: np.ndarray, precision: Precision, z: float | np.ndarray, index: pd.Index
+) -> pd.DataFrame:
     """Probabilities with their standard errors and intervals."""
     flat = precision.std_error > FLAT
     status, std_error = (
@@ -168,8 +177,7 @@ def table_of(estimate: np.ndarray, precision: Precision, z: float, index: pd.Ind
 def summary(fit: Diagnosed, level: float) -> pd.DataFrame:
     z, values, by_name = fit.critical_value(level), fit.named_values(), fit.precision
     estimate = np.concatenate([values[name] for name in by_name])
-    joined = Precision(*map(np.concatenate, zip(*by_name.values(), strict=True)))
-    return table_of(estimate, joined, z, _index(fit, list(by_name)))
+    return table_of(estimate, Precision.joined(by_name.values()), z, _index(fit, list(by_name)))
 
 
 def _index(fit: Diagnosed, names: list[str]) -> pd.MultiIndex:
@@ -186,7 +194,7 @@ def _index(fit: Diagnosed, names: list[str]) -> pd.MultiIndex:
 
 
 def _interval(
-    estimate: np.ndarray, std_error: np.ndarray, trials: np.ndarray, z: float
+    estimate: np.ndarray, std_error: np.ndarray, trials: np.ndarray, z: float | np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The wider of two Wilson intervals, on each side.
 

@@ -58,7 +58,7 @@ class Fit(Estimate):
         """The total weight."""
         return float(self.patterns.weights.sum())
 
-    @property
+    @cached_property
     def n_informative(self) -> float:
         """The weight of the rows that bear on the likelihood."""
         return float(self.patterns.informative().weights.sum())

@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from xr_tsgap.ks.core.arrows import Arrow
 from xr_tsgap.ks.core.driver import Point, Problem, maximize
 from xr_tsgap.ks.core.likelihood import Likelihood, m_step
 from xr_tsgap.ks.core.specification import Specification
@@ -155,7 +156,7 @@ class _Smoothed(Problem):
     def gradient(self, point: Point) -> np.ndarray:
         return np.zeros(len(point.x))
 
-    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[Arrow, np.ndarray]:
         raise NotImplementedError
 
     def costs(self, n_chosen: int) -> tuple[float, float]:
