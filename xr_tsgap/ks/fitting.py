@@ -9,9 +9,10 @@ import pandas as pd
 from xr_tsgap import _checks as checks
 from xr_tsgap import _limits as limits
 from xr_tsgap._signatures import spell_out
-from xr_tsgap.ks.core.patterns import MISSING, NOT_PRESENTED
+from xr_tsgap.ks.core.patterns import NOT_PRESENTED
+from xr_tsgap.ks.data.blanks import check_blanks
 from xr_tsgap.ks.data.cells import as_na_values, as_table
-from xr_tsgap.ks.data.intake import as_sample, refuse_unanswered
+from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.labels import Items, PerItem, refuse_respellings
 from xr_tsgap.ks.data.people import column_named
 from xr_tsgap.ks.data.reading import Reading, ReadingOptions
@@ -188,8 +189,7 @@ def fit_blim(
     data = as_table(data)
     people = {"weights": weights, "clusters": clusters, "groups": groups}
     responses = as_sample(data, structure.items, counts, na_values, presented, **people)
-    if spec.treatment is not IGNORED:
-        _refuse_absentees(responses, spec.treatment.name)
+    check_blanks(responses, spec.treatment.name)
     if is_auto:
         trial = partial(
             fit_blim, structure, missing=missing, family=family, constraints=constraints
@@ -332,22 +332,6 @@ def _refuse_qmatrix(structure: Structure, data: Any) -> None:
                 "The structure's table has the items as its rows, but states by items are needed. "
                 "If it is a Q-matrix, pass ks.KnowledgeStructure.from_qmatrix(table)."
             )
-
-
-def _refuse_absentees(responses: IncompleteResponseMatrix, missing: str) -> None:
-    """No data can tell someone who omitted everything from someone who was not there."""
-    if responses.designed:
-        return
-    weights = 1 if responses.people.weights is None else responses.people.weights
-    is_blank = (responses.codes == MISSING).all(axis=1) & (responses.counts * weights > 0)
-    if is_blank.any():
-        raise ValueError(
-            f"Row {responses.index[is_blank].tolist()[0]!r} is wholly blank, and "
-            f"missing={missing!r} "
-            "would count such rows as people who omitted every item. Drop them if they are "
-            "absentees or empty lines, or confirm them with presented=True."
-        )
-    refuse_unanswered(responses, missing)
 
 
 def _number_groups(responses: IncompleteResponseMatrix) -> tuple[np.ndarray | None, Items]:

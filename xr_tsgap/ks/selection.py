@@ -11,6 +11,7 @@ import pandas as pd
 from xr_tsgap import _checks as checks
 from xr_tsgap._signatures import spell_out
 from xr_tsgap.ks.core.exceptions import ReversedItemWarning, UnobservedItemWarning
+from xr_tsgap.ks.data.blanks import check_blanks
 from xr_tsgap.ks.data.folds import Folds
 from xr_tsgap.ks.data.intake import as_sample
 from xr_tsgap.ks.data.people import People
@@ -108,6 +109,7 @@ def choose_structure(
             )
     reading = [given.pop(name, None) for name in ("counts", "na_values", "presented")]
     responses = as_sample(data, items, *reading, **{n: given.pop(n, None) for n in People._fields})
+    check_blanks(responses, given.get("missing", "ignore"))
     dealt = Folds(responses, checks.whole("folds", folds, 2, 1000), rng)
     losses = {name: dealt.losses(_trainer(own, given, rng)) for name, own in named.items()}
     order = sorted(named, key=lambda name: losses[name].mean)

@@ -167,9 +167,8 @@ def test_the_rule_for_repeated_attempts(options, answers):
 def test_a_log_gives_the_fit_of_its_wide_table(skills, gappy, fitted):
     log = gappy.reset_index(names="id").melt("id", value_name="score").dropna()
     data = log.sample(frac=1, random_state=0).ks.from_long("id", "item", "score")
-    for missing in "ignore", "wrong":  # No row is an omission, so nothing is scored wrong.
-        fit = ks.fit_blim(skills, data, missing=missing)
-        assert fit.log_likelihood == fitted.log_likelihood
+    fit = ks.fit_blim(skills, data)
+    assert fit.log_likelihood == fitted.log_likelihood
     assert (fit.predict(data).state.sort_index() == fitted.predict(gappy).state).all()
 
 

@@ -96,8 +96,8 @@ def decode_one(value: Any, item: Hashable, na_values: tuple[Hashable, ...]) -> i
 
 def _no_response(where: str, value: Any) -> str:
     return (
-        f"{where}. A response is 1 (correct), 0 (wrong) or blank. If this value means no answer, "
-        f"pass na_values=[{value!r}]; otherwise score it as 0 or 1."
+        f"{where}. A response is 1 (correct), 0 (wrong) or blank, so score this value as 0 or 1. "
+        f"Only if it means that no answer was given, pass na_values=[{value!r}]."
     )
 
 

@@ -69,7 +69,10 @@ def _with_columns(
     data: IncompleteResponseMatrix, items: Items, is_choice: bool, people: dict[str, Any]
 ) -> IncompleteResponseMatrix:
     if any(map(is_label, people.values())):
-        raise ValueError("A response matrix has no columns to name. Give a Series on its index.")
+        raise ValueError(
+            "A response matrix has no columns to name. Name a log's column in from_long, or give "
+            "a Series on the matrix's index."
+        )
     given = data.people
     if any(own is not None for own in people.values()):
         rows = RowReader(None, data.index, items, True, lambda: ~has_answer(data.cells))
@@ -78,7 +81,9 @@ def _with_columns(
     if items == data.items and given is data.people:
         return data
     codes = data.cells if items == data.items else _columns_of(data, items, is_choice)
-    return data.from_codes(items, codes, data.counts, data.index, data.designed, given)
+    changed = data.from_codes(items, codes, data.counts, data.index, data.designed, given)
+    changed.is_part = data.is_part
+    return changed
 
 
 def _columns_of(data: IncompleteResponseMatrix, items: Items, is_choice: bool) -> Any:
@@ -124,16 +129,4 @@ def as_sample(
 def check_counted(data: Any, responses: IncompleteResponseMatrix, counts: Any, *given: Any) -> None:
     if counts is None and isinstance(data, pd.DataFrame):
         used = [column_named(data, own) for own in given]
-        refuse_forgotten_counts(data, responses.items, responses.codes, used)
-
-
-def refuse_unanswered(responses: IncompleteResponseMatrix, missing: str | None) -> None:
-    """No data can tell an item that all omitted from one that was not on the test."""
-    if missing != "wrong" or responses.designed:
-        return
-    if not (answered := responses.observed.any(axis=0)).all():
-        raise ValueError(
-            f"Nobody answered {responses.items[answered.argmin()]!r}, and missing='wrong' would "
-            "score it as failed by all. Mark it in presented= if it was not on the test, or "
-            "confirm the blanks with presented=True."
-        )
+        refuse_forgotten_counts(data, responses.items, responses.codes, used, responses.people)

@@ -14,6 +14,7 @@ from xr_tsgap.ks.data.cells import as_na_values, decode
 from xr_tsgap.ks.data.labels import (
     as_items,
     blank_labels,
+    check_table_size,
     locate,
     numbered,
     refuse_respellings,
@@ -36,6 +37,7 @@ def from_long(
     order: Hashable | list[Hashable] | None = None,
     items: Iterable[Hashable] | None = None,
     na_values: Any = None,
+    presented: bool = False,
     weights: Hashable = None,
     clusters: Hashable = None,
     groups: Hashable = None,
@@ -61,6 +63,8 @@ def from_long(
         The items to keep, even any that nobody saw; by default all that occur.
     na_values
         Further values that mean "no answer".
+    presented
+        True says that everyone was shown every item, so that one without a row was skipped.
     weights, clusters, groups
         Columns that say the same in all rows of a person; see `fit_blim`.
 
@@ -126,7 +130,11 @@ def from_long(
     about = reader.people(
         *(_by_person(log, label, rows, people) for label in (weights, clusters, groups))
     )
-    return IncompleteResponseMatrix.from_codes(items, table, None, people, True, about)
+    codes: Any = table
+    if checks.flag("presented", presented):
+        check_table_size(*table.shape)
+        codes = np.maximum(table.dense(), MISSING)
+    return IncompleteResponseMatrix.from_codes(items, codes, None, people, True, about)
 
 
 def _columns(log: pd.DataFrame, named: tuple[Hashable, ...]) -> list[Hashable]:

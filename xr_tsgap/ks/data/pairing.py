@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from xr_tsgap.ks.core.patterns import NOT_PRESENTED
+from xr_tsgap.ks.data.blanks import check_items
 from xr_tsgap.ks.data.cells import as_table
-from xr_tsgap.ks.data.intake import as_responses, check_counted, refuse_unanswered
+from xr_tsgap.ks.data.intake import as_responses, check_counted
 from xr_tsgap.ks.data.labels import Items, blank_labels, locate, plain, respell
 from xr_tsgap.ks.data.people import People, RowReader, column_named, is_label
 from xr_tsgap.ks.data.responses import IncompleteResponseMatrix
@@ -32,7 +33,7 @@ def paired(pre: Any, post: Any, items: Items, given: Mapping[str, Any]) -> Incom
         for table, shown in zip(tables, presented, strict=True)
     ]
     for test in tests:
-        refuse_unanswered(test, given.get("missing"))
+        check_items(test, given.get("missing"))
     # A file's empty lines have neither a label nor an answer.
     kept = [~blank_labels(test.index.to_flat_index()) | test.observed.any(axis=1) for test in tests]
     before, after = (test.index[own] for test, own in zip(tests, kept, strict=True))

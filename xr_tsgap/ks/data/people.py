@@ -74,11 +74,16 @@ class RowReader(NamedTuple):
                     wanted = [given if label is None else label]
                     locate(wanted, self.frame.columns.tolist(), f"{name} column")
                 return self.frame[label]
-        return (
-            aligned(given, self.index, name)
-            if self.is_labelled and isinstance(given, pd.Series)
-            else given
-        )
+        if not (self.is_labelled and isinstance(given, pd.Series)):
+            return given
+        is_numbered = given.index.name is None and given.index.dtype.kind in "iu"
+        if is_numbered and self.index.name is not None and len(given) > len(self.index):
+            raise ValueError(
+                f"The people are known by {self.index.name!r}, but {name} has more rows, with "
+                "plain numbers, as a column of a log or a register has. Index it by "
+                f"{self.index.name!r}, or name the log's column in from_long({name}=...)."
+            )
+        return aligned(given, self.index, name)
 
     def _check_shape(self, values: np.ndarray, name: str) -> None:
         if values.shape != (len(self.index),):
@@ -144,7 +149,7 @@ def _is_crowded(codes: np.ndarray) -> bool:
 
 
 def refuse_forgotten_counts(
-    frame: pd.DataFrame, items: Items, codes: np.ndarray, used: Any
+    frame: pd.DataFrame, items: Items, codes: np.ndarray, used: Any, people: People
 ) -> None:
     """A table of distinct rows and their counts would be fitted as a handful of people."""
     if len(frame.columns) == len(items):
@@ -156,7 +161,12 @@ def refuse_forgotten_counts(
     if not candidates:
         return
     answered = has_answer(codes)
-    if len(distinct_rows(codes[answered])[0]) < answered.sum():
+    # A table may count each pattern once for each class, form or the like. Ids tell nothing.
+    keys = [own for own in (people.clusters, people.groups) if own is not None]
+    kinds = (frame[label] for label in others if suspects and label not in suspects)
+    keys += [own for own in kinds if own.ndim == 1 and own.astype(str).nunique() <= len(own) / 4]
+    rows = [np.asarray(own, str)[answered] for own in keys]
+    if pd.MultiIndex.from_arrays([distinct_rows(codes[answered])[1], *rows]).has_duplicates:
         return
     for label in candidates:
         values = pd.to_numeric(np.ravel(frame[label]), errors="coerce")[: len(codes)][answered]

@@ -87,6 +87,11 @@ class Reading(NamedTuple):
     ) -> IncompleteResponseMatrix:
         """An item that is not listed was not asked."""
         answers, labels, name = dict(data.items()), items, getattr(data, "name", None)
+        if len(answers) < len(data):
+            raise ValueError(
+                f"The item {data.index[data.index.duplicated()][0]!r} is answered more than once. "
+                "Keep one attempt, as from_long(attempts=...) does."
+            )
         index = _ONE_ROW if name is None else pd.Index([name], tupleize_cols=False)
         if len(answers) != sum(item in answers for item in items):
             labels = respell(items, list(answers))
@@ -172,7 +177,10 @@ class Reading(NamedTuple):
 
 def _are_partial_dicts(data: Any, items: Items) -> bool:
     dicts = isinstance(data, list | tuple) and all(isinstance(one, Mapping) for one in data)
-    return dicts and any(len(one) < max(len(items), len(data[0])) for one in data)
+    if not (dicts and data):
+        return False
+    labels = respell(items, list(dict.fromkeys(key for one in data for key in one)))
+    return not all(label in one for one in data for label in labels)
 
 
 def _with_what_was_asked(people: Any, items: Items) -> tuple[pd.DataFrame, pd.DataFrame]:

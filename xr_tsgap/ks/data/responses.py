@@ -56,6 +56,8 @@ class IncompleteResponseMatrix:
     array([1., 2.])
     """
 
+    is_part = False  # The blanks of a fold were judged in the whole table.
+
     def __init__(
         self,
         items: Iterable[Hashable],
@@ -200,13 +202,10 @@ class IncompleteResponseMatrix:
         # Some rows, with other counts. Clusters serve only standard errors, which no fold needs.
         kept = self.people._replace(clusters=None)
         people = People(*(None if own is None else own[rows] for own in kept))
-        if not (designed := self.designed):
-            # An item that only the other rows answered is known to have been on the test.
-            observed = self.observed
-            designed = bool((observed.any(0) > observed[rows].any(0)).any())
-        return self.from_codes(
-            self._items, self.cells[rows], counts, self._index[rows], designed, people
-        )
+        cells, index = self.cells[rows], self._index[rows]
+        part = self.from_codes(self._items, cells, counts, index, self.designed, people)
+        part.is_part = True
+        return part
 
     def to_complete(self) -> ResponseMatrix:
         """The same rows as a `ResponseMatrix`. Any missing cell raises.

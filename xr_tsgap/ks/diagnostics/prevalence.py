@@ -50,4 +50,6 @@ def prevalence(fit: Diagnosed, by_group: bool, level: float = 0.95) -> pd.DataFr
         most["status"].isin(["fixed", "boundary"]) & (most["estimate"] > 1 - 1e-5), 1
     )
     table.loc[table["status"] != "estimated", ["lower", "upper"]] = np.nan
-    return table.assign(least=least["estimate"], most=most["estimate"])
+    # Equal ends would look like a tight bound, where the answers set none.
+    ends = (own["estimate"].mask(own["status"] == "unidentified") for own in (least, most))
+    return table.assign(**dict(zip(["least", "most"], ends, strict=True)))

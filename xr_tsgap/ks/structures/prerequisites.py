@@ -19,11 +19,11 @@ type Prerequisites = Iterable[Sequence[Hashable]] | Mapping[Any, Any] | pd.DataF
 
 _NEEDED = re.compile(
     r"(has|direct)?(prereq|precond|predecessor|require|need|depend(son|enc|ent(up)?on)|(unlock|enabl)edby"
-    r"|buildson).*"
+    r"|buildson|follow$|comes?after|precededby).*"
 )
 _NEEDING = re.compile(
     r"(is)?(prereq|precond|predecessor|require|need).*(by|for|of)"
-    r"|(unlock|enable|next|successor|leadsto|dependent|precede|postrequisite)s?"
+    r"|(unlock|enable|next|successor|leadsto|dependent|precede|postrequisite|followedby|comesbefore)s?"
     r"(item|exercise|skill|topic|id|name)*"
 )
 """Other headers of the two columns, without separators. "needed by" heads the one that needs."""
@@ -32,7 +32,8 @@ _IN_ORDER = [
     *[("pre", "post"), ("before", "after"), ("earlier", "later")],
 ]
 """Headers that say which comes first only as a pair."""
-_NOUNS = re.compile(r"(?<=.)(item|exercise|skill|topic|lesson|node|id|name)+$")
+_BARE_NOUNS = ("item", "exercise", "skill", "topic", "lesson", "concept", "node")
+_NOUNS = re.compile(rf"(?<=.)({'|'.join(_BARE_NOUNS)}|id|name)+$")
 
 
 def read_prerequisites(
@@ -134,7 +135,11 @@ def _pair_columns(table: pd.DataFrame, labels: _Labels) -> tuple[int, int]:
     first = first or [
         k for k, name in enumerate(bare) if _NEEDED.fullmatch(name) and k not in needing
     ]
-    first = first or [k for k, name in enumerate(bare) if name.startswith(("parent", "previous"))]
+    first = first or [
+        k
+        for k, name in enumerate(bare)
+        if name.startswith(("parent", "prev", "prior")) and not name.startswith("priorit")
+    ]
     if needing and not (first and second):  # Beside "unlocks", "item" heads the prerequisites.
         first, second = first or second, needing
     stems = [_NOUNS.sub("", name) for name in bare]
@@ -147,7 +152,9 @@ def _pair_columns(table: pd.DataFrame, labels: _Labels) -> tuple[int, int]:
     is_matrix = all(name in labels for name in table.columns) and (
         table.index.equals(table.columns) and table.isin([0, 1]).all(axis=None)
     )
-    if len(names) == 2 and len(first + second) < 2 and not is_matrix:
+    # Beside "topic", a header that is not known here could point either way.
+    is_open = not (first or second) and sum(name in _BARE_NOUNS for name in bare) == 1
+    if len(names) == 2 and len(first + second) < 2 and not (is_matrix or is_open):
         return (1, 0) if first == [1] or second == [0] else (0, 1)
     raise ValueError(
         f"The columns {listing(table.columns)} do not say what needs what. Give one row for each "

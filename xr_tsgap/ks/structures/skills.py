@@ -19,6 +19,7 @@ from xr_tsgap.ks.data.labels import (
     Items,
     as_items,
     locate,
+    plain,
     refuse_lost_zeros,
     refuse_respellings,
     respell,
@@ -109,6 +110,13 @@ def read_qmatrix(
     (named,) = respell(("item" if item is None else item,), columns)
     if item is not None or named in columns:
         qmatrix = qmatrix.set_index(qmatrix.columns[locate([named], columns, "column")][0])
+    if [plain(str(label)) for label in qmatrix.columns] == ["skill"] and qmatrix.dtypes.iloc[
+        0
+    ].kind in "OUT":
+        raise ValueError(
+            "This is a list of tags, and a Q-matrix has a column for each skill. Pass "
+            "pandas.crosstab(items, skills), with these two columns."
+        )
     limits.check_at_most("skills", qmatrix.shape[1], MOST_SKILLS, "Merge skills.")
     limits.check_at_most("rows of a Q-matrix", len(qmatrix), MOST_WAYS, "Split the items.")
     qmatrix = qmatrix[qmatrix.index.notna() | qmatrix.notna().any(axis=1)]  # Empty lines.
@@ -120,6 +128,13 @@ def read_qmatrix(
         raise ValueError("A row of the Q-matrix has no item label; fill it in.")
     items = as_items(labels)
     refuse_respellings(items, (), "Spell them alike, or rename one if they are two.")
+    is_dummies = (qmatrix.dtypes == "bool").all() and (ways.sum(axis=1) == 1).all()
+    if rule == "all" and is_dummies and len(items) < len(ways):
+        raise ValueError(
+            "Each row has one skill and items repeat, as after get_dummies, so any one of an "
+            "item's skills would solve it. If it needs them all, pass "
+            "qmatrix.groupby(level=0).any(); if not, rule='any'."
+        )
     if rule == "any":  # Each skill of a row is a way of its own.
         rows, needed = np.nonzero(ways)
         free = np.flatnonzero(~ways.any(axis=1))
