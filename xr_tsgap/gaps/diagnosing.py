@@ -101,7 +101,7 @@ class Diagnosis:
         plane, container = self._targets[target], self._container
         if plane.whole.feature is not None and (container.many or plane.whole.is_ragged):
             raise ValueError("A scenario needs each feature as a variable or column. Pivot first.")
-        rate = float(np.isnan(plane.values)[plane.alive].mean())
+        rate = float((plane.n_missing + plane.n_absent) / (plane.alive.sum() + plane.n_absent))
         arguments: dict[str, Any] = {
             "mechanism": "mcar",
             "missing_rate": rate,
@@ -295,11 +295,16 @@ def diagnose(
     _check_size(chosen, driving)
     every = list(planes_of(container, chosen))
     drivers = every if same else list(planes_of(container, driving))
-    targets = [plane for plane in every if np.isnan(plane.values)[plane.alive].any()]
+    targets = [plane for plane in every if plane.n_missing]
     if not targets:
         raise ValueError(
             "No target has a missing value, so there is nothing to diagnose. If the gaps are "
             "absent rows, reindex the data to its expected times first."
+        )
+    if all(plane.n_absent > plane.n_missing for plane in targets):
+        raise ValueError(
+            "Most gaps are absent rows, and diagnose would see only the few NaN. Reindex the data "
+            "to its expected times, as asfreq does; or pass freq=False for the NaN alone."
         )
     for name in cycles if driver is not None else ():
         if not any(name in plane.cycles for plane in targets):

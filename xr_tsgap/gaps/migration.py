@@ -26,6 +26,8 @@ def from_format_1(obj: Labelled, arguments: dict[str, Any]) -> dict[str, Any]:
     arguments = {k: v for k, v in _DEFAULTS_OF_FORMAT_1.items() if k in taken} | arguments
     stated = arguments.get("feature")
     arguments["feature"] = _feature_of(obj, stated) if stated is None else stated
+    if isinstance(obj, pd.DataFrame) and obj.index.nlevels == 1:
+        arguments.setdefault("sample", [])  # No column was looked at for the keys of series.
     like = arguments.get("like")
     if kinds[1].imitates and (like is None or not is_list_of_lengths(like)):
         arguments["like"] = _pooled_lengths(obj, arguments, stated)

@@ -67,18 +67,19 @@ def test_gaps_around_midnight_and_gaps_without_a_cause():
 
 
 @pytest.mark.parametrize(
-    ("name", "reading", "target", "driver", "direction"),
+    ("name", "reading", "target", "driver", "direction", "n_due"),
     [
-        ("nyc_asos_2013_hourly", {"sample": "origin"}, "pressure", "humid", "positive"),
-        ("flux_DE-Tha_1998", {}, "NEE", "Ustar", "negative"),
+        ("nyc_asos_2013_hourly", {"sample": "origin"}, "pressure", "humid", "positive", 3 * 8730),
+        ("flux_DE-Tha_1998", {}, "NEE", "Ustar", "negative", 365 * 48),
     ],
 )
-def test_real_causes(real_data, name, reading, target, driver, direction):
+def test_real_causes(real_data, name, reading, target, driver, direction, n_due):
     df = pd.read_csv(real_data / "series" / f"{name}.csv.gz")
     scenario = df.tsgap.diagnose(target=target, **reading).scenario(target)
     assert (scenario["driver"], scenario["direction"]) == (driver, direction)
     sim, missing = df.tsgap.simulate(**scenario, seed=1), df[target].isna()
-    assert sim.rate == pytest.approx(missing.mean(), abs=1e-3)
+    # The real rate also counts the hours without a row.
+    assert sim.rate == pytest.approx(1 - (~missing).sum() / n_due, abs=1e-3)
     ours = auc(sim.injected[target][~missing], df[driver][~missing])
     assert ours == pytest.approx(auc(missing, df[driver]), abs=0.05)
     alone = df.assign(**{target: np.where(sim.injected[target], np.nan, 1)})

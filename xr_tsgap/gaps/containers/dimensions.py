@@ -12,11 +12,14 @@ from xr_tsgap.gaps.containers.times.axis import TimeAxis, positions
 from xr_tsgap.gaps.containers.times.parsing import (
     advice_on_repeats,
     is_dated,
+    plain_name,
     read_times,
 )
 from xr_tsgap.gaps.containers.times.rulers import clock_of
 
 _FEATURE_NAMES = ("feature", "variable", "parameter", "channel")
+_WINDOW_NAMES = ("sample", "samples", "window", "windows", "batch", "instance", "sequence")
+_STEP_NAMES = ("step", "steps", "timestep", "timesteps", "t")
 
 
 class NoTimeError(ValueError):
@@ -57,7 +60,8 @@ def time_dimension(
             f"{name!r} holds {repeated[0]} more than once, so the order of the steps is unclear. "
             + advice
         )
-    return dim, TimeAxis(name, labels, freq=freq), order
+    sizes = [n for own, n in obj.sizes.items() if own != dim and not usual_feature([own])]
+    return dim, TimeAxis(name, labels, freq=freq, n_copies=max([1, *sizes])), order
 
 
 def _refuse_ragged(ds: xr.Dataset) -> None:
@@ -75,7 +79,9 @@ def _usual_time(obj: xr.DataArray | xr.Dataset) -> Hashable:
         return "time"
     dated = [dim for dim in obj.dims if dim in obj.indexes and is_dated(obj.indexes[dim])]
     if len(dated) == 1:
-        return dated[0]
+        # Windows cut from a series are labelled by their start, and time runs within them.
+        steps = [dim for dim in obj.dims if plain_name(dim) in _STEP_NAMES]
+        return steps[0] if plain_name(dated[0]) in _WINDOW_NAMES and steps else dated[0]
     if dated:
         raise ValueError(f"The dimensions {listing(dated)} all hold times. Choose one with time=.")
     if "time" in obj.coords and obj.coords["time"].ndim == 1:

@@ -31,6 +31,11 @@ _FLAG_WORD = re.compile(r"[a-z]?(qc|qa)\d*|.*(flags?|flg)\d*|.{3,}qc")
 _WEAK_FLAG_WORDS = {"quality", "qual", "status", "qn", "qf", "valid"}
 _RATED_WORDS = {"quality", "of", "sleep", "life", "air", "water", "diet", "care"}
 _PLACE_WORDS = {"lat", "latitude", "lon", "long", "longitude", "elev", "elevation", "altitude"}
+_CLOCK_WORDS = {"time", "t", "elapsed", "seconds", "millis"}
+_UNIT_WORDS = {"in", "s", "sec", "secs", "ms", "us", "ns", "min", "minutes", "h", "hours", "days"}
+_SERIES_WORDS = {"station", "site", "gauge", "meter", "sensor", "device", "logger", "buoy", "well"}
+_SERIES_WORDS |= {"patient", "subject", "participant", "person", "user", "series", "unique"}
+_LABEL_WORDS = {"name", "no", "nr", "number", "code"}
 _CF_FLAGS = ("flag_values", "flag_masks", "flag_meanings")
 
 Sampler = Callable[[], tuple[np.ndarray, np.ndarray, pd.Index]]
@@ -41,6 +46,24 @@ def is_time_name(name: Hashable) -> bool:
     return bool(_TIME_NAME.fullmatch(plain_name(name)))
 
 
+def is_elapsed_time(name: Hashable, column: pd.Series) -> bool:
+    """A clock such as `Time (s)`. A reaction time or a temperature `t` does not always rise."""
+    words = set(_words(str(name)))
+    is_named = bool(words & _CLOCK_WORDS) and words <= _CLOCK_WORDS | _UNIT_WORDS
+    return is_named and len(values := column.dropna()) >= 10 and bool((np.diff(values) > 0).all())
+
+
+def is_series_name(name: Hashable) -> bool:
+    """Whether a column's name says which station, person or the like a row belongs to."""
+    words = set(_words(str(name).lower().removesuffix("id")))
+    is_named = bool(words & _SERIES_WORDS) and words <= _SERIES_WORDS | _LABEL_WORDS
+    return is_named or plain_name(name) == "id"
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def is_unix_time(name: Hashable, values: Any) -> bool:
     return _hint(str(name)) == "time?" and len(values) > 0 and values.min() > 3e8
 
@@ -49,7 +72,7 @@ def is_unix_time(name: Hashable, values: Any) -> bool:
 def _hint(name: str) -> str | None:
     """What a name suggests. A question mark leaves the last word to the values."""
     plain = plain_name(name)
-    words = re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = _words(name)
     if plain in _SHORT_PARTS:
         return "calendar part?"
     if calendar_part(name) or plain in _OTHER_PARTS:
@@ -106,7 +129,9 @@ def why_no_measurement(name: Hashable, may_count: bool, sample: Sampler) -> str 
     if hint == "few flags?" and distinct <= 12:
         return "flag"
     largest = _SHORT_PARTS.get(plain_name(name), -1)
-    if 0 <= values.min() <= values.max() <= largest:
+    # Beside dates, a column `min` of many values is a minimum, unless it repeats their minutes.
+    is_minimum = plain_name(name) == "min" and isinstance(times, pd.DatetimeIndex) and distinct > 4
+    if 0 <= values.min() <= values.max() <= largest and not is_minimum:
         return "calendar part"
     if static and (hint == "key?" or distinct > 1 or (hint == "static id?" and values.any())):
         return "id"

@@ -11,7 +11,12 @@ import pandas as pd
 from xr_tsgap._messages import listing, unknown
 from xr_tsgap._threads import thread_map, threads_for
 from xr_tsgap.gaps.containers.base import Reading, sorted_codes
-from xr_tsgap.gaps.containers.table_layout import repeats_time, usual_feature_key, usual_time
+from xr_tsgap.gaps.containers.table_layout import (
+    refuse_unnamed_key,
+    repeats_time,
+    usual_feature_key,
+    usual_time,
+)
 from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.containers.times.parsing import (
     advice_on_repeats,
@@ -61,6 +66,8 @@ class TableKeys:
             if self.names or not guessed:
                 raise
             self._read(frame, frame.index.name, sample, reading)
+        if sample is None and not self.names and not isinstance(self.times, pd.RangeIndex):
+            refuse_unnamed_key(frame, self.rows, self.time)
 
     def _read(
         self, frame: pd.DataFrame, time: Any, sample: Sequence[Hashable] | None, reading: Reading

@@ -10,7 +10,14 @@ import pandas as pd
 
 from xr_tsgap._messages import listing
 from xr_tsgap.gaps.containers.dimensions import usual_feature
-from xr_tsgap.gaps.containers.measurements import LARGEST_PARTS, is_time_name, is_unix_time
+from xr_tsgap.gaps.containers.measurements import (
+    LARGEST_PARTS,
+    is_elapsed_time,
+    is_series_name,
+    is_time_name,
+    is_unix_time,
+)
+from xr_tsgap.gaps.containers.times.axis import TimeAxis
 from xr_tsgap.gaps.containers.times.parsing import (
     calendar_part,
     calendar_parts,
@@ -20,6 +27,7 @@ from xr_tsgap.gaps.containers.times.parsing import (
     plain_name,
     read_times,
 )
+from xr_tsgap.gaps.containers.times.rulers import apart
 
 
 def usual_time(frame: pd.DataFrame) -> Any:
@@ -82,7 +90,9 @@ def _time_columns(frame: pd.DataFrame) -> list[Any]:
         if len(name) <= 3 and name != "day" and not (follows and _fits(frame[parts[part]], part)):
             del parts[part]
     is_date = "year" in parts and {"month", "dayofyear"} & set(parts)
-    return [list(parts.values())] if is_date else []
+    if is_date:
+        return [list(parts.values())]
+    return [n for n, kind in kinds.items() if kind in "iuf" and is_elapsed_time(n, frame[n])][:1]
 
 
 def _with_time_of_day(frame: pd.DataFrame, found: list[Any]) -> list[Any]:
@@ -107,12 +117,40 @@ def _fits(column: pd.Series, part: str) -> bool:
     return bool((values.between(0, LARGEST_PARTS[part]) & (values % 1 == 0)).all())
 
 
+def _is_measured(name: Hashable, column: pd.Series) -> bool:
+    """Numbers under a bare `sensor` or `meter` may be its readings."""
+    is_key = plain_name(name) not in ("gauge", "meter", "sensor", "logger", "buoy", "well")
+    return column.dtype.kind in "iuf" and not (is_key and (column.dropna() % 1 == 0).all())
+
+
 def _is_id(name: Hashable) -> bool:
     return plain_name(name).endswith("id")
 
 
 def _all_dated(column: pd.Series) -> bool:
     return is_dated_number(column, 8) and is_dated(read_times(pd.Index(column.iloc[:1000])))
+
+
+def refuse_unnamed_key(frame: pd.DataFrame, rows: np.ndarray | None, time: TimeAxis) -> None:
+    """Stacked series whose times never coincide would pass for one. `rows` are in time order."""
+    if not time.has_distances:
+        return
+    for name in filter(is_series_name, frame.columns.tolist()):
+        if name == time.name or _is_measured(name, frame[name]):
+            continue
+        codes, labels = pd.factorize(frame[name])
+        codes = codes if rows is None else codes[rows]
+        changes = np.flatnonzero((np.diff(codes) != 0) & (np.minimum(codes[1:], codes[:-1]) >= 0))
+        if not changes.size or len(labels) > codes.size / 5:
+            continue
+        # A sensor that replaces another goes on with its series, without a pause or a way back.
+        intervals = apart(time.clock[1:], time.clock[:-1])
+        take_turns = changes.size >= 2 * len(labels)
+        if take_turns or np.median(intervals[changes]) > 20 * np.median(intervals):
+            raise ValueError(
+                f"The rows seem to belong to {len(labels):,} series, told apart by {name!r}. Pass "
+                f"sample={name!r}, or sample=[] if they are one series."
+            )
 
 
 def usual_feature_key(frame: pd.DataFrame, sample: Sequence[Hashable]) -> Hashable:

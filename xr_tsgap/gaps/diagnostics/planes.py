@@ -67,6 +67,17 @@ class Plane:
         return has_values & ~out_of_service(*self._gaps)[self._runs]
 
     @cached_property
+    def n_missing(self) -> int:
+        return int(np.count_nonzero(np.isnan(self.values) & self.alive))
+
+    @cached_property
+    def n_absent(self) -> float:
+        """The times without a row, in the series that have any value."""
+        by_series = self.variable.time.n_absent
+        by_series = by_series[self.ids] if self.variable.is_ragged else by_series
+        return float((by_series * (np.bincount(self.layout.series, self.alive) > 0)).sum())
+
+    @cached_property
     def has_dropouts(self) -> bool:
         """Whether most missing cells of many short series are those after their last value."""
         if self.layout.across is None:

@@ -53,6 +53,11 @@ class Call(NamedTuple):
 def checked(name: Hashable, imputer: Imputer) -> Imputer:
     if isinstance(imputer, str):
         return checks.choice("imputer", imputer, BASELINES)
+    if hasattr(imputer, "n_features_in_") and hasattr(imputer, "transform"):
+        raise ValueError(
+            f"The imputer {name!r} is already fitted, and each run would fit it anew on the gappy "
+            "data. To keep its training pass its method transform; otherwise an unfitted clone."
+        )
     if isinstance(imputer, type) or not (callable(imputer) or hasattr(imputer, "fit_transform")):
         raise TypeError(
             f"The imputer {name!r} is not callable on data; pass a function of the data, an "

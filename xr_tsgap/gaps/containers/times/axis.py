@@ -26,6 +26,7 @@ class TimeAxis:
     """The times of series that lie end to end at `bounds`; a grid has just one.
 
     `features` numbers what each series measures, if a table stacks several things.
+    `n_copies` counts the samples that share a grid's times.
     """
 
     def __init__(
@@ -35,8 +36,10 @@ class TimeAxis:
         bounds: np.ndarray | None = None,
         freq: Any = None,
         features: np.ndarray | None = None,
+        n_copies: int = 1,
     ) -> None:
         self.name, self.labels, self.freq, self.features = name, labels, freq, features
+        self.n_copies = n_copies
         self.bounds = np.array([0, len(labels)]) if bounds is None else bounds
         self.is_declared = freq is not None and freq is not False and len(labels) > 0
         if self.is_declared:
@@ -97,7 +100,7 @@ class TimeAxis:
             return expected.declared(self.freq, self._instants, self.clock, self.bounds)
         if self._even_step:
             return Expected(Ruler(self._instants, self.clock), (self._even_step,))
-        return expected.infer(self._ruler, self.bounds, np.flatnonzero(self._inside))
+        return expected.infer(self._ruler, self.bounds, np.flatnonzero(self._inside), self.n_copies)
 
     @cached_property
     def _of_each_feature(self) -> list[Expected] | None:

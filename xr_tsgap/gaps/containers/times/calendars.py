@@ -8,12 +8,12 @@ import pandas as pd
 import xarray as xr
 lazy from scipy.special import bdtr
 
+from xr_tsgap.gaps.containers.times.pauses import Days, with_moving_edges
 from xr_tsgap.gaps.containers.times.rulers import DAY, Months, Ruler
 
 _STRAYS = 0.05
 """A slot that is filled in a smaller share of its cycles holds only stray readings."""
 _CHANCE = 0.05
-_DARK_DAYS = 7
 
 
 class _Part(NamedTuple):
@@ -68,33 +68,7 @@ def _due(
     of_day = np.floor(units - days * (DAY / length) + 1e-6).astype(np.int64)
     parts = _Part(of_day, days), _Part(of_day * 7 + days % 7, (days + 3) // 7, 3)
     by_hour = _judge(parts, seen, series, due)
-    at_night, lacking = due & ~by_hour, by_hour & ~seen
-    if not (at_night.any() and lacking.any()):
-        return by_hour
-    was_due = by_hour & np.repeat(any_row, np.diff(firsts, append=units.size))
-    dark = lacking & _stays_empty(of_day, seen, series, was_due)
-    dawn, dusk = _follows(at_night, seen), _follows(at_night[::-1], seen[::-1])[::-1]
-    # Winter shortens a day at both ends. A fault takes one end, or the middle.
-    late, early = (np.logical_or.reduceat(dark & end, firsts) for end in (dawn > dusk, dusk > dawn))
-    has_winters = series[firsts[late & early]]
-    return by_hour & ~(dark & (dawn | dusk) & np.isin(series, has_winters))
-
-
-def _follows(marked: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Whether a marked time came since the last reading."""
-    places = np.arange(seen.size)
-    return np.maximum.accumulate(places * marked) > np.maximum.accumulate(places * seen)
-
-
-def _stays_empty(
-    of_day: np.ndarray, seen: np.ndarray, series: np.ndarray, was_due: np.ndarray
-) -> np.ndarray:
-    """Whether a time of day stays empty for more days in a row than chance allows."""
-    order, missed = np.lexsort((of_day, series)), was_due & ~seen
-    runs = np.empty(seen.size, np.int64)
-    runs[order] = np.cumsum(seen[order] | (np.diff(of_day[order], prepend=-1) != 0))
-    days, chance = np.bincount(runs, missed)[runs], missed.sum() / was_due.sum()
-    return (days >= _DARK_DAYS) & (chance**days * was_due.sum() < _CHANCE / 10)
+    return with_moving_edges(Days(days, of_day, firsts), seen, series, due, by_hour)
 
 
 def _parts_of_days(ruler: Ruler, days: np.ndarray) -> Iterator[_Part]:

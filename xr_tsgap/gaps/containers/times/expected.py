@@ -61,12 +61,12 @@ def stray_intervals(clock: np.ndarray, bounds: np.ndarray, second: float | None)
     return np.sort(cells[apart(clock[cells + 1], clock[cells]) > reach])
 
 
-def infer(ruler: Ruler, bounds: np.ndarray, cells: np.ndarray) -> Expected:
+def infer(ruler: Ruler, bounds: np.ndarray, cells: np.ndarray, n_copies: int = 1) -> Expected:
     """The expected times that the rows themselves show, in the intervals that follow `cells`."""
     intervals = _intervals(ruler, cells)
     if not intervals.size or not intervals.min() > 0:
         return Expected(ruler, ())
-    if (missed := missed_visits(ruler, bounds, cells)) is not None:
+    if (missed := missed_visits(ruler, bounds, cells, n_copies)) is not None:
         return Expected(ruler, (), Absences(*missed))
     series = bounds.searchsorted(cells, side="right")
     paces = find_paces(intervals, np.diff(series, prepend=0) > 0, ruler.per_second)
