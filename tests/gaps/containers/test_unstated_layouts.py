@@ -59,7 +59,7 @@ def test_time_runs_within_windows_that_are_labelled_by_their_start():
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize(("start", "length", "spread"), [(1200, 100, 15), (1380, 480, 70)])
+@pytest.mark.parametrize(("start", "length", "spread"), [(1200, 100, 15), (420, 150, 30)])
 def test_a_watch_that_is_taken_off_each_day_has_gaps(seed, start, length, spread):
     rng, worn = np.random.default_rng(seed), np.ones(22 * 1440, bool)
     for day in range(21):
@@ -76,8 +76,8 @@ def test_summer_opening_hours_make_no_gaps():
 
 
 def visits(rows):
-    table = pd.Series(rows).explode().astype(int).rename("day").rename_axis("id").reset_index()
-    return n_missing(table.assign(y=1.5), sample="id", time="day")
+    table = pd.Series(rows).explode().astype(int).rename("week").rename_axis("id").reset_index()
+    return n_missing(table.assign(y=1.5), sample="id", time="week")
 
 
 def test_visits_in_windows_show_just_those_that_were_missed():
@@ -118,3 +118,35 @@ def test_a_trained_imputer_is_not_fitted_anew_in_silence():
     with pytest.raises(ValueError, match=r"already fitted.*transform"):
         table.tsgap.benchmark([trained], scenarios)
     assert table.tsgap.benchmark([trained.transform], scenarios, repeats=1).errors.empty
+
+
+@pytest.mark.parametrize("times", [np.delete(np.arange(0, 49, 3), 4), np.delete(np.arange(12), 10)])
+def test_a_time_that_all_stations_lack_is_no_schedule(times):
+    grid = xr.DataArray(np.ones((5, times.size)), {"time": times}, ["station", "time"])
+    assert n_missing(grid) == 5
+
+
+def test_a_few_extra_visits_at_the_end_are_not_due_for_others():
+    extras = [[0, 2, 4, 12, 24, 25 + k % 4] for k in range(10)]
+    assert visits([[0, 2, 4, 12, 24]] * 180 + [[0, 2, 12, 24]] * 10 + extras) == 10
+
+
+@pytest.mark.parametrize(("swing", "delay"), [(4, 1.0), (9, 0.5)])
+def test_nights_stay_no_gaps_when_each_day_starts_late(swing, delay):
+    times, rng = pd.date_range("2021", "2022", freq="15min")[:-1], np.random.default_rng(0)
+    days, hours = times.day_of_year - 1, times.hour + times.minute / 60
+    half = 6 + swing / 2 * np.sin(2 * np.pi * (days - 80) / 365)
+    late, early = rng.exponential(delay, (2, 365))[:, days]
+    is_kept = (hours > 12 - half + late) & (hours < 12 + half - early)
+    lost = np.count_nonzero((abs(hours - 12) < half) & ~is_kept)
+    assert 0.5 * lost < n_missing(pd.Series(1.0, times[is_kept])) <= lost
+
+
+def test_one_series_stays_one_for_its_example_too():
+    table = stacked("site", pd.Timedelta("7s")).assign(
+        kwh=lambda own: own.kwh.mask(own.index % 9 == 0)
+    )
+    sim = table.tsgap.simulate(
+        "mcar", 0.1, pattern="empirical", like=table, target="kwh", sample=[], seed=0
+    )
+    assert sim.rate == pytest.approx(0.1, abs=0.01)

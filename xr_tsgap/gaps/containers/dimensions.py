@@ -19,6 +19,7 @@ from xr_tsgap.gaps.containers.times.rulers import clock_of
 
 _FEATURE_NAMES = ("feature", "variable", "parameter", "channel")
 _WINDOW_NAMES = ("sample", "samples", "window", "windows", "batch", "instance", "sequence")
+_PEOPLE = ("id", "subject", "patient", "participant", "person")
 _STEP_NAMES = ("step", "steps", "timestep", "timesteps", "t")
 
 
@@ -60,7 +61,7 @@ def time_dimension(
             f"{name!r} holds {repeated[0]} more than once, so the order of the steps is unclear. "
             + advice
         )
-    sizes = [n for own, n in obj.sizes.items() if own != dim and not usual_feature([own])]
+    sizes = [n for own, n in obj.sizes.items() if str(own).lower().removesuffix("_id") in _PEOPLE]
     return dim, TimeAxis(name, labels, freq=freq, n_copies=max([1, *sizes])), order
 
 

@@ -34,7 +34,7 @@ _PLACE_WORDS = {"lat", "latitude", "lon", "long", "longitude", "elev", "elevatio
 _CLOCK_WORDS = {"time", "t", "elapsed", "seconds", "millis"}
 _UNIT_WORDS = {"in", "s", "sec", "secs", "ms", "us", "ns", "min", "minutes", "h", "hours", "days"}
 _SERIES_WORDS = {"station", "site", "gauge", "meter", "sensor", "device", "logger", "buoy", "well"}
-_SERIES_WORDS |= {"patient", "subject", "participant", "person", "user", "series", "unique"}
+_SERIES_WORDS |= {"patient", "subject", "participant", "person", "user", "series"}
 _LABEL_WORDS = {"name", "no", "nr", "number", "code"}
 _CF_FLAGS = ("flag_values", "flag_masks", "flag_meanings")
 
@@ -50,14 +50,19 @@ def is_elapsed_time(name: Hashable, column: pd.Series) -> bool:
     """A clock such as `Time (s)`. A reaction time or a temperature `t` does not always rise."""
     words = set(_words(str(name)))
     is_named = bool(words & _CLOCK_WORDS) and words <= _CLOCK_WORDS | _UNIT_WORDS
-    return is_named and len(values := column.dropna()) >= 10 and bool((np.diff(values) > 0).all())
+    return (
+        is_named
+        and len(own := column.dropna()) >= 10
+        and own.is_monotonic_increasing
+        and own.is_unique
+    )
 
 
 def is_series_name(name: Hashable) -> bool:
     """Whether a column's name says which station, person or the like a row belongs to."""
     words = set(_words(str(name).lower().removesuffix("id")))
     is_named = bool(words & _SERIES_WORDS) and words <= _SERIES_WORDS | _LABEL_WORDS
-    return is_named or plain_name(name) == "id"
+    return is_named or plain_name(name) in ("id", "uniqueid")
 
 
 def _words(name: str) -> list[str]:

@@ -92,7 +92,8 @@ def _time_columns(frame: pd.DataFrame) -> list[Any]:
     is_date = "year" in parts and {"month", "dayofyear"} & set(parts)
     if is_date:
         return [list(parts.values())]
-    return [n for n, kind in kinds.items() if kind in "iuf" and is_elapsed_time(n, frame[n])][:1]
+    numbers = [name for name, kind in kinds.items() if kind in "iuf"]
+    return [name for name in numbers if len(numbers) > 1 and is_elapsed_time(name, frame[name])][:1]
 
 
 def _with_time_of_day(frame: pd.DataFrame, found: list[Any]) -> list[Any]:
@@ -118,8 +119,14 @@ def _fits(column: pd.Series, part: str) -> bool:
 
 
 def _is_measured(name: Hashable, column: pd.Series) -> bool:
-    """Numbers under a bare `sensor` or `meter` may be its readings."""
-    is_key = plain_name(name) not in ("gauge", "meter", "sensor", "logger", "buoy", "well")
+    """Numbers under a bare `sensor` or `meter` may be its readings, and under `person` a count."""
+    is_key = _is_id(name) or plain_name(name) in (
+        "station",
+        "site",
+        "subject",
+        "patient",
+        "participant",
+    )
     return column.dtype.kind in "iuf" and not (is_key and (column.dropna() % 1 == 0).all())
 
 
@@ -133,9 +140,10 @@ def _all_dated(column: pd.Series) -> bool:
 
 def refuse_unnamed_key(frame: pd.DataFrame, rows: np.ndarray | None, time: TimeAxis) -> None:
     """Stacked series whose times never coincide would pass for one. `rows` are in time order."""
-    if not time.has_distances:
+    names = [name for name in frame.columns.tolist() if is_series_name(name)]
+    if not names or not time.has_distances or time.ticks is None:  # Even steps are one clock.
         return
-    for name in filter(is_series_name, frame.columns.tolist()):
+    for name in names:
         if name == time.name or _is_measured(name, frame[name]):
             continue
         codes, labels = pd.factorize(frame[name])
@@ -143,10 +151,10 @@ def refuse_unnamed_key(frame: pd.DataFrame, rows: np.ndarray | None, time: TimeA
         changes = np.flatnonzero((np.diff(codes) != 0) & (np.minimum(codes[1:], codes[:-1]) >= 0))
         if not changes.size or len(labels) > codes.size / 5:
             continue
-        # A sensor that replaces another goes on with its series, without a pause or a way back.
+        # A sensor that replaces another goes on with its series, and so does the next operator.
         intervals = apart(time.clock[1:], time.clock[:-1])
-        take_turns = changes.size >= 2 * len(labels)
-        if take_turns or np.median(intervals[changes]) > 20 * np.median(intervals):
+        take_turns = changes.size > codes.size / 5
+        if take_turns or intervals[changes].sum() > intervals.sum() / 3:
             raise ValueError(
                 f"The rows seem to belong to {len(labels):,} series, told apart by {name!r}. Pass "
                 f"sample={name!r}, or sample=[] if they are one series."

@@ -57,10 +57,11 @@ def open_like(like: Any, reading: Reading) -> Container:
         if isinstance(like, xr.DataTree):
             names = [name for full, (_, own) in paths_of(like).items() for name in (full, own)]
         na_values = {name: codes for name, codes in na_values.items() if name in names}
+    is_one_series = isinstance(reading.sample, list | tuple) and not reading.sample
     own = Reading(
         time[0] if len(time) == 1 else time or None,
         False if reading.feature is False else next(iter(feature), None),
-        (sample or None) if is_table else None,
+        (sample or ([] if is_one_series else None)) if is_table else None,
         False if reading.freq is False else None,
         na_values,
     )

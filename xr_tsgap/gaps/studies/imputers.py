@@ -56,7 +56,8 @@ def checked(name: Hashable, imputer: Imputer) -> Imputer:
     if hasattr(imputer, "n_features_in_") and hasattr(imputer, "transform"):
         raise ValueError(
             f"The imputer {name!r} is already fitted, and each run would fit it anew on the gappy "
-            "data. To keep its training pass its method transform; otherwise an unfitted clone."
+            "data. To keep its training, pass a function that calls its transform; otherwise an "
+            "unfitted clone."
         )
     if isinstance(imputer, type) or not (callable(imputer) or hasattr(imputer, "fit_transform")):
         raise TypeError(

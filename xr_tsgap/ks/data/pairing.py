@@ -32,8 +32,7 @@ def paired(pre: Any, post: Any, items: Items, given: Mapping[str, Any]) -> Incom
         as_responses(table, items, None, given.get("na_values"), shown)
         for table, shown in zip(tables, presented, strict=True)
     ]
-    for test in tests:
-        check_items(test, given.get("missing"))
+    check_items(tests, given.get("missing"))
     # A file's empty lines have neither a label nor an answer.
     kept = [~blank_labels(test.index.to_flat_index()) | test.observed.any(axis=1) for test in tests]
     before, after = (test.index[own] for test, own in zip(tests, kept, strict=True))

@@ -77,7 +77,8 @@ class RowReader(NamedTuple):
         if not (self.is_labelled and isinstance(given, pd.Series)):
             return given
         is_numbered = given.index.name is None and given.index.dtype.kind in "iu"
-        if is_numbered and self.index.name is not None and len(given) > len(self.index):
+        is_column = is_numbered and given.name is not None
+        if is_column and self.index.name is not None and len(given) > len(self.index):
             raise ValueError(
                 f"The people are known by {self.index.name!r}, but {name} has more rows, with "
                 "plain numbers, as a column of a log or a register has. Index it by "
@@ -163,7 +164,8 @@ def refuse_forgotten_counts(
     answered = has_answer(codes)
     # A table may count each pattern once for each class, form or the like. Ids tell nothing.
     keys = [own for own in (people.clusters, people.groups) if own is not None]
-    kinds = (frame[label] for label in others if suspects and label not in suspects)
+    is_surely_a_count = any(plain(str(label)).startswith(("count", "freq")) for label in suspects)
+    kinds = (frame[label] for label in others if is_surely_a_count and label not in suspects)
     keys += [own for own in kinds if own.ndim == 1 and own.astype(str).nunique() <= len(own) / 4]
     rows = [np.asarray(own, str)[answered] for own in keys]
     if pd.MultiIndex.from_arrays([distinct_rows(codes[answered])[1], *rows]).has_duplicates:

@@ -24,7 +24,7 @@ _NEEDED = re.compile(
 _NEEDING = re.compile(
     r"(is)?(prereq|precond|predecessor|require|need).*(by|for|of)"
     r"|(unlock|enable|next|successor|leadsto|dependent|precede|postrequisite|followedby|comesbefore)s?"
-    r"(item|exercise|skill|topic|id|name)*"
+    r"(item|exercise|skill|topic|lesson|concept|id|name)*"
 )
 """Other headers of the two columns, without separators. "needed by" heads the one that needs."""
 _IN_ORDER = [

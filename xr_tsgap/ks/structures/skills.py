@@ -110,12 +110,11 @@ def read_qmatrix(
     (named,) = respell(("item" if item is None else item,), columns)
     if item is not None or named in columns:
         qmatrix = qmatrix.set_index(qmatrix.columns[locate([named], columns, "column")][0])
-    if [plain(str(label)) for label in qmatrix.columns] == ["skill"] and qmatrix.dtypes.iloc[
-        0
-    ].kind in "OUT":
+    has_tags = [plain(str(label)) for label in qmatrix.columns] == ["skill"]
+    if has_tags and pd.to_numeric(qmatrix.iloc[:, 0], errors="coerce").isna().all():
         raise ValueError(
             "This is a list of tags, and a Q-matrix has a column for each skill. Pass "
-            "pandas.crosstab(items, skills), with these two columns."
+            "pandas.crosstab(items, skills) > 0, with these two columns."
         )
     limits.check_at_most("skills", qmatrix.shape[1], MOST_SKILLS, "Merge skills.")
     limits.check_at_most("rows of a Q-matrix", len(qmatrix), MOST_WAYS, "Split the items.")

@@ -26,7 +26,7 @@ class TimeAxis:
     """The times of series that lie end to end at `bounds`; a grid has just one.
 
     `features` numbers what each series measures, if a table stacks several things.
-    `n_copies` counts the samples that share a grid's times.
+    `n_copies` counts the people who share a grid's times.
     """
 
     def __init__(

@@ -31,8 +31,9 @@ def with_moving_edges(
     dark = lacking & (dawn | dusk) & _stays_empty(days.slots, seen, series, was_due)
     is_seasonal = np.isin(series, _with_seasons(days, series, dark, dawn, dusk))
     chance = (was_due & lacking & ~(dawn | dusk)).sum() / was_due.sum()
-    is_outage = np.isin(series, _ragged(at_night & ~seen, lacking, seen, series, chance))
-    return np.where(is_outage, by_day, by_hour & ~(dark & is_seasonal))
+    calendar = by_hour & ~(dark & is_seasonal)
+    is_outage = np.isin(series, _ragged(days, by_day & ~calendar, calendar, seen, series, chance))
+    return np.where(is_outage, by_day, calendar)
 
 
 def _with_seasons(
@@ -47,20 +48,32 @@ def _with_seasons(
 
 
 def _ragged(
-    core: np.ndarray, lacking: np.ndarray, seen: np.ndarray, series: np.ndarray, chance: float
+    days: Days,
+    off: np.ndarray,
+    due: np.ndarray,
+    seen: np.ndarray,
+    series: np.ndarray,
+    chance: float,
 ) -> np.ndarray:
-    """The series whose pause differs much from day to day, as when a watch is charged.
+    """The series whose short pause differs much from day to day, as when a watch is charged.
 
-    The `core` is only what those outages happen to share, and no schedule.
+    The times that seem `off` are then only what those outages happen to share, and no schedule.
     """
     starts = np.flatnonzero(seen)
-    in_core, beside = (np.add.reduceat(own, starts, dtype=float) for own in (core, lacking))
-    (pauses,) = in_core.nonzero()
-    in_core, beside, by_chance = in_core[pauses], beside[pauses], 1 + 2 * chance / (1 - chance)
-    sizes = {"edges": beside, "change": abs(np.diff(beside, prepend=beside[:1]))}
-    shares = pd.DataFrame(sizes).sub(by_chance).div(in_core, axis=0)
-    usual = shares.groupby(series[starts[pauses]]).median()
-    return usual.index[(usual["edges"] > 0.4) & (usual["change"] > 0.1)].to_numpy()
+    core, edges = (np.add.reduceat(own & ~seen, starts, dtype=float) for own in (off, due))
+    starts, core, edges = (own[core > 0] for own in (starts, core, edges))
+    lengths, by_chance = core + edges, 1 + 2 * chance / (1 - chance)
+    weekly = [series[starts], days.numbers[starts] % 7, days.slots[starts], lengths]
+    pauses = {
+        "edges": (edges - by_chance) / core,
+        "change": (abs(np.diff(lengths, prepend=lengths[:1])) - by_chance) / core,
+        "length": lengths / (days.slots.max() + 1),
+        "is_weekly": pd.MultiIndex.from_arrays(weekly).duplicated(keep=False),
+    }
+    usual = pd.DataFrame(pauses, dtype=float).groupby(series[starts]).median()
+    is_ragged = (usual["edges"] > 0.15) & (usual["change"] > 0.05) & (usual["is_weekly"] == 0)
+    # A long pause is a night, however the day's ends vary.
+    return usual.index[is_ragged & (usual["length"] < 1 / 6)].to_numpy()
 
 
 def _follows(marked: np.ndarray, seen: np.ndarray) -> np.ndarray:

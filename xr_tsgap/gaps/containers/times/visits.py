@@ -1,11 +1,15 @@
 """The schedule of a follow-up study: many short series, with a few visits at uneven waits."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 
+from xr_tsgap.gaps.containers.times.parsing import plain_name
 from xr_tsgap.gaps.containers.times.rulers import Ruler, apart
 
 _FEWEST_SERIES, _MOST_VISITS = 5, 20
+_VISIT_NAMES = ("visit", "week", "weeks", "visitweek", "visitday", "visitmonth")
 
 
 def missed_visits(
@@ -13,7 +17,7 @@ def missed_visits(
 ) -> list[np.ndarray] | None:
     """The fields of `Absences` for the intervals after `cells`; None if there is no schedule.
 
-    `n_copies` series have each stretch of the axis, as those of a grid do.
+    `n_copies` people share each stretch of the axis, as in an array.
     """
     lengths = np.diff(bounds)
     n_series = np.count_nonzero(lengths > 1) * n_copies
@@ -27,10 +31,12 @@ def missed_visits(
         visits, counts = np.unique(times, return_counts=True)
         # Few may have stayed long enough for the last visits.
         n_staying = lengths.size - np.sort(times[bounds[1:] - 1]).searchsorted(visits)
-        visits = visits[(counts >= n_staying / 10) & (counts * n_copies >= 2)]
+        is_late = (counts >= _FEWEST_SERIES) & (counts > n_staying / 2)
+        visits = visits[is_late | (counts * n_copies >= max(n_series / 10, 2))]
         is_planned = np.isin(times, visits)
         if 2 < visits.size <= _MOST_VISITS and is_planned.mean() >= 0.9:
-            if not _is_schedule(np.diff(visits), exact is since_entry or _counts_from_entry(ruler)):
+            is_since_entry = exact is since_entry or _counts_from_entry(ruler)
+            if not _is_schedule(np.diff(visits), is_since_entry, ruler.labels.name):
                 return None
             # A series that lacks its first visit is shifted, and cannot show which others it lacks.
             is_aligned = np.add.reduceat(is_planned, bounds[:-1]) >= 0.7 * lengths
@@ -70,11 +76,13 @@ def _counts_from_entry(ruler: Ruler) -> bool:
     return not ruler.has_calendar and bool(ruler.positions.min() <= 1)
 
 
-def _is_schedule(waits: np.ndarray, is_since_entry: bool) -> bool:
+def _is_schedule(waits: np.ndarray, is_since_entry: bool, name: Hashable) -> bool:
     """Whether the longer waits are planned. On a calendar they may be outages of all series."""
     is_longer, grows = waits > 1.2 * waits.min(), (waits[1:] > 0.8 * waits[:-1]).all()
-    if is_since_entry:  # Steps of one are a count, which a lost record interrupts.
-        return bool((is_longer.any() and (grows or waits.min() != 1)) or is_longer.mean() >= 0.4)
+    if is_since_entry:
+        # A trial's weeks are the times of visits, unless they simply count them.
+        is_planned = grows or (waits.min() != 1 and plain_name(name) in _VISIT_NAMES)
+        return bool((is_planned and is_longer.any()) or is_longer.mean() >= 0.4)
     return bool(grows and is_longer.sum() > 1)
 
 
