@@ -55,3 +55,17 @@ def test_an_old_recipe_still_imitates_the_time_before_a_sensor_started():
     lengths = values.tsgap.gaps().length.tolist()
     expected = values.tsgap.replay(recipe | {"like": lengths}).injected
     assert values.tsgap.replay(recipe).injected.equals(expected)
+
+
+def test_an_old_recipe_still_masks_its_driver_and_takes_its_table_for_one_series():
+    steps = np.arange(20)
+    times = pd.Timestamp("2024") + pd.to_timedelta(steps // 2 * 3600 + steps % 2 * 7, "s")
+    table = pd.DataFrame(
+        {"time": times, "site": ["a", "b"] * 10, "x": np.sin(steps), "y": np.cos(steps)}
+    )
+    recipe = {"format_version": 1, "streams_version": 1, "mechanism": "mar", "missing_rate": 0.3}
+    recipe |= {"pattern": "pointwise", "seed": 0}
+    recipe["options"] = {"standardize": "series", "driver": {"array": "x"}}
+    injected = table.tsgap.replay(recipe, driver=table.x).injected
+    found = [np.flatnonzero(injected[name]).tolist() for name in "xy"]
+    assert found == [[1, 7, 8, 9, 14, 15, 16], [1, 8]]

@@ -51,6 +51,7 @@ def folds[Data: Labelled](
     """Cross-validation for gap-fillers: each observed cell is hidden in exactly one fold.
 
     Every series is cut into gaps from a random phase, and neighbouring gaps go to different folds.
+    Under "pointwise" the cells are dealt at random, as `simulate` would remove them.
 
     Parameters
     ----------

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from xr_tsgap.gaps import options
 from xr_tsgap.gaps.containers import Labelled, Reading, open_container
@@ -28,6 +29,8 @@ def from_format_1(obj: Labelled, arguments: dict[str, Any]) -> dict[str, Any]:
     arguments["feature"] = _feature_of(obj, stated) if stated is None else stated
     if isinstance(obj, pd.DataFrame) and obj.index.nlevels == 1:
         arguments.setdefault("sample", [])  # No column was looked at for the keys of series.
+    if isinstance(arguments.get("driver"), Labelled) and isinstance(obj, xr.Dataset | pd.DataFrame):
+        arguments.setdefault("target", "all")  # Only a label spared the driver.
     like = arguments.get("like")
     if kinds[1].imitates and (like is None or not is_list_of_lengths(like)):
         arguments["like"] = _pooled_lengths(obj, arguments, stated)

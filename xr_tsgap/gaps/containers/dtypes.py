@@ -41,7 +41,8 @@ def check_maskable(dtype: Any, what: str) -> None:
         held = "complex numbers" if getattr(dtype, "kind", "") == "c" else "text or objects"
         raise TypeError(
             f"{what} holds {held} (dtype {dtype}), not real numbers. Convert it first, for "
-            "example with astype(float) or pandas.to_numeric, or leave it out."
+            "example with astype(float) or pandas.to_numeric, or map its categories to numbers; "
+            "or leave it out."
         )
 
 

@@ -12,6 +12,7 @@ from xr_tsgap.gaps.containers import dtypes
 from xr_tsgap.gaps.containers.base import ROLES, flag_name
 from xr_tsgap.gaps.containers.columns import key_index, places_in, values_of
 from xr_tsgap.gaps.containers.table_keys import TableKeys
+from xr_tsgap.gaps.containers.times.parsing import read_times
 
 
 def saved_name(label: Hashable) -> str:
@@ -33,11 +34,19 @@ def saved_column(
     if len(names) == 1 and names[0] not in theirs:
         saved = saved.rename({theirs[-1]: names[0]})
     if set(names) <= set(saved.coords):
-        held, wanted = (key_index(one[name].values for name in names) for one in (saved, ours))
+        held, wanted = (
+            key_index(_as_saved(one[name].values) for name in names) for one in (saved, ours)
+        )
         places = slice(None) if held.equals(wanted) else places_in(held, wanted)
         if places is not None:
             return saved.values[places], bool(keys) or ours[names[-1]].dtype.kind not in "iu"
     raise ValueError("The saved Dataset is not aligned with the data: their rows differ.")
+
+
+def _as_saved(labels: np.ndarray) -> pd.Index:
+    """Times with a zone are saved in UTC, unless they are still text."""
+    times = read_times(pd.Index(labels))
+    return times if getattr(times, "tz", None) is None else times.tz_convert(None)
 
 
 def table_to_dataset(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from xr_tsgap.gaps.engine.backend import Backend, Cells, Signal
-from xr_tsgap.gaps.kernels.moments import N_FINITE, Standard, standardize
+from xr_tsgap.gaps.kernels.moments import CONSTANT, N_FINITE, Standard, standardize
 from xr_tsgap.gaps.kernels.tiles import Summary, Tiles
 from xr_tsgap.gaps.patterns.base import Pattern
 from xr_tsgap.gaps.patterns.mechanisms import MAR, Logistic, Mechanism
@@ -104,6 +104,8 @@ def _signal(target: Target, mechanism: Logistic, least: float) -> Signal:
         terms, total = [], sum(weight for _, weight in drivers)
         for driver, weight in drivers:
             standard = standard_of(driver)
+            if mechanism.scale_drivers:
+                standard = backend.derive(_refuse_static, standard)
             moments = (
                 backend.per_cell(backend.derive(itemgetter(i), standard), driver) for i in (0, 1)
             )
@@ -123,6 +125,17 @@ def _standard(sums: np.ndarray, pools: Any, least: float, count_nan: bool, sign:
         if short.any():
             centre, scale = np.where(short, standardize(sums, pools, count_nan), alone)
     return Standard(centre, scale if sign > 0 else -scale)
+
+
+def _refuse_static(standard: Standard) -> Standard:
+    """Standardized within each series, an altitude would drop out among the other drivers."""
+    centres = standard.centre[np.isfinite(standard.centre)]
+    if (standard.scale == CONSTANT).all() and centres.size and np.ptp(centres) > 0:
+        raise ValueError(
+            "One of the drivers is constant in time in every sample, so it would have no effect. "
+            'Pass standardize="pooled" to compare the samples, or leave it out.'
+        )
+    return standard
 
 
 def _term(weight: float, driver: np.ndarray, mean: np.ndarray, _scale: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ class Tally(NamedTuple):
     groups: np.ndarray
     sums: np.ndarray
     cells: tuple[np.ndarray, ...]
-    """The group, truth and fill of each cell, if a metric needs them all."""
+    """The group, truth, fill and weight of each cell, if a metric needs them all."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,9 @@ class Tallier:
             sums[:, column] = np.bincount(truths.rows, weighted, len(sums))
         cells: tuple[np.ndarray, ...] = ()
         if any(metric.of_all_cells for metric in self.metrics):
-            cells = tuple(part[weights > 0] for part in (truths.groups[truths.rows], truth, fill))
+            cells = tuple(
+                part[weights > 0] for part in (truths.groups[truths.rows], truth, fill, weights)
+            )
         return Tally(truths.groups, sums, cells)
 
     def values(self, tally: Tally) -> np.ndarray:
@@ -144,7 +146,7 @@ class Tallier:
         with np.errstate(all="ignore"):
             for row, metric in zip(values[2:], self.metrics, strict=True):
                 if metric.of_all_cells:
-                    _by_group(metric.of_all_cells, *tally.cells, out=row)
+                    _by_group(metric.of_cells, *tally.cells, out=row)
                 else:
                     found = metric.of_sums(sums) if metric.of_sums else next(terms) / sums.weight
                     row[tally.groups] = found

@@ -25,6 +25,38 @@ def cut_into_folds(
     return folds
 
 
+def scatter_into_folds(tile: Tile, n_folds: int, key: Key) -> np.ndarray:
+    """Single cells, in even shares. Were neighbours kept apart, no two in a row would ever go."""
+    folds = np.zeros_like(tile.levels)
+    _scatter(tile.levels, tile.bounds, tile.ids, n_folds, key, folds)
+    return folds
+
+
+@kernel
+def _scatter(
+    levels: np.ndarray,
+    bounds: np.ndarray,
+    ids: np.ndarray,
+    n_folds: int,
+    key: Key,
+    folds: np.ndarray,
+) -> None:
+    for row in range(ids.size):
+        start, stream, count = bounds[row], bits(key, ids[row]), 0
+        fold = int(uniform(stream, -1) * n_folds)
+        # The folds take turns and are shuffled at the front, then moved to the eligible cells.
+        for cell in range(start, bounds[row + 1]):
+            if levels[cell] != INELIGIBLE:
+                other = start + int(uniform(stream, count) * (count + 1))
+                fold = fold + 1 if fold < n_folds else 1
+                folds[start + count] = folds[other]
+                folds[other], count = fold, count + 1
+        for cell in range(bounds[row + 1] - 1, start - 1, -1):
+            is_eligible = levels[cell] != INELIGIBLE
+            count -= is_eligible
+            folds[cell] = folds[start + count] if is_eligible else 0
+
+
 @inner
 def _deal(deck: np.ndarray, number: int, u: float) -> int:
     """Every fold comes once before any comes again, and none comes twice in a row."""

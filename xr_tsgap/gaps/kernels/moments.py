@@ -9,7 +9,7 @@ from xr_tsgap.gaps.kernels.strided import WIDEST_BAND, Strided, band_width
 from xr_tsgap.gaps.kernels.tiles import STRIP
 
 MOMENTS = SHIFT, N_FINITE, N_NAN, SUM, SQUARES = range(5)
-_CONSTANT = 1e-300
+CONSTANT = 1e-300
 """The scale of a constant series: it sends finite values to 0 and leaves infinities extreme."""
 
 _LEAST_WITHIN = 0.05
@@ -181,7 +181,7 @@ def _standardize(
         varies = _ROUNDING * abs(mean[pool]) < deviation < np.inf
         # Only a NaN may have a NaN for its score, even if the sums have overflowed.
         out.centre[series] = mean[pool] if abs(mean[pool]) < np.inf else 0.0
-        out.scale[series] = 1 / deviation if varies else _CONSTANT
+        out.scale[series] = 1 / deviation if varies else CONSTANT
 
 
 def standardize(sums: np.ndarray, pools: np.ndarray | None, count_nan: bool) -> Standard:
@@ -212,9 +212,9 @@ def deviations(sums: np.ndarray, pools: np.ndarray) -> np.ndarray:
     """
     scales = np.empty(pools.max() + 1)
     scales[pools] = standardize(sums, pools, False).scale.ravel()
-    overall = 1 / np.where(scales == _CONSTANT, np.nan, scales)
+    overall = 1 / np.where(scales == CONSTANT, np.nan, scales)
     counts, own = sums[..., N_FINITE].ravel(), standardize(sums, None, False).scale.ravel()
-    squares = counts * (1 / np.where(own == _CONSTANT, np.inf, own) / overall[pools]) ** 2
+    squares = counts * (1 / np.where(own == CONSTANT, np.inf, own) / overall[pools]) ** 2
     shares = np.bincount(pools, squares) / np.bincount(pools, (counts - 1).clip(0)).clip(1)
     # What is wholly static, such as an age at enrolment, varies only between the series.
     return overall * np.sqrt(np.where(shares > 0, shares, 1)).clip(_LEAST_WITHIN, 1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xr_tsgap._jit import kernel
-from xr_tsgap.gaps.kernels.cutting import cut_into_folds
+from xr_tsgap.gaps.kernels.cutting import scatter_into_folds
 from xr_tsgap.gaps.kernels.dealing import deal_uniformly
 from xr_tsgap.gaps.kernels.ranks import write_ranks
 from xr_tsgap.gaps.kernels.streams import UNIT, Key, bits, roll, uniform
@@ -40,7 +40,7 @@ class Pointwise(Pattern):
         return tiles.map(_sample, quotas)
 
     def cut(self, tile: Tile, plan: Plan, n_folds: int) -> np.ndarray:
-        return cut_into_folds(tile, [np.ones(1)], None, False, n_folds, plan.key)
+        return scatter_into_folds(tile, n_folds, plan.key)
 
 
 def _toss(tile: Tile, plan: Plan) -> Tile:

@@ -1,5 +1,6 @@
 """What a metric is, and which ones a call asks for."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,12 +31,25 @@ class Metric:
     """As the weighted mean of a term of the truth and the fill, which is member by cell."""
     of_all_cells: CellFunction | None = None
     """From a group's truth and fill at once. Lazy data must gather its injected cells for this."""
+    weights_as: str | None = None
+    """The keyword by which `of_all_cells` takes the cells' weights, if it does."""
     ideal: float = -math.inf
     """The best value; the nearer, the better."""
     power: int | None = 1
     """Its unit is the data's to this power. None if that is not known."""
     fits_angles: bool = True
     needs_ensemble: bool = False
+
+    def of_cells(self, truth: np.ndarray, fill: np.ndarray, weights: np.ndarray) -> Any:
+        assert self.of_all_cells is not None
+        if self.weights_as is not None:
+            return self.of_all_cells(truth, fill, **{self.weights_as: weights})
+        if weights.min() < weights.max():
+            raise ValueError(
+                "A metric of your own would ignore the weights. Give the function an argument "
+                "called weights, or score it in a call without weights=."
+            )
+        return self.of_all_cells(truth, fill)
 
 
 def chosen_metrics(given: Metrics, ensemble: bool) -> dict[str, Metric]:
@@ -64,11 +78,19 @@ def _name_of(given: Any) -> str:
     return checks.choice("metric", given, METRICS)
 
 
+def _weights_keyword(function: CellFunction) -> str | None:
+    try:
+        names = inspect.signature(function).parameters
+    except ValueError:  # Some compiled functions have no signature.
+        return None
+    return next((name for name in ("weights", "sample_weight") if name in names), None)
+
+
 def _as_metric(given: Any, ensemble: bool) -> Metric:
     if isinstance(given, Metric):
         return given
     if callable(given):
-        return Metric(of_all_cells=given, power=None)
+        return Metric(of_all_cells=given, weights_as=_weights_keyword(given), power=None)
     metric = METRICS[_name_of(given)]
     if metric.needs_ensemble and not ensemble:
         raise ValueError(f"{given!r} scores several fills together. Name them with ensemble=.")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from xr_tsgap.gaps.evaluation.metrics.base import CellFunction, Metric
+from xr_tsgap.gaps.evaluation.metrics.base import Metric
 
 
 def power_of(metric: Metric) -> float | None:
@@ -15,7 +15,7 @@ def power_of(metric: Metric) -> float | None:
         return metric.power
     truth, noise = np.random.default_rng(0).lognormal(size=(2, 200))
     fill = (truth + noise - 1) ** 2
-    found = [_tried(metric.of_all_cells, k * truth, k * fill) for k in (1, 4, 64)]
+    found = [_tried(metric, k * truth, k * fill) for k in (1, 4, 64)]
     with np.errstate(all="ignore"):
         powers = np.log(np.divide(found[1:], found[0])) / np.log([4, 64])
         return round(float(powers[0]), 6) if abs(powers[0] - powers[1]) < 1e-6 else None
@@ -29,8 +29,8 @@ def ideal_of(metric: Metric, truths: Iterable[np.ndarray]) -> float:
     if metric.of_all_cells is None or metric.power is not None:
         return metric.ideal
     for truth in truths:
-        perfect = _tried(metric.of_all_cells, truth, truth)
-        poor = np.array([_tried(metric.of_all_cells, truth, own) for own in _poor_fills(truth)])
+        perfect = _tried(metric, truth, truth)
+        poor = np.array([_tried(metric, truth, own) for own in _poor_fills(truth)])
         poor = poor[~np.isclose(poor, perfect, rtol=1e-9, atol=0)]
         is_above, is_below = (poor < perfect).any(), (poor > perfect).any()
         if is_above and is_below:
@@ -52,9 +52,9 @@ def _poor_fills(truth: np.ndarray) -> Iterator[np.ndarray]:
     yield other
 
 
-def _tried(function: CellFunction, truth: np.ndarray, fill: np.ndarray) -> float:
+def _tried(metric: Metric, truth: np.ndarray, fill: np.ndarray) -> float:
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            return float(function(truth.copy(), fill.copy()))
+            return float(metric.of_cells(truth.copy(), fill.copy(), np.ones(truth.size)))
     except Exception:  # It may take only such values as a real fill has.
         return math.nan
