@@ -167,8 +167,12 @@ def refuse_forgotten_counts(
     is_surely_a_count = any(plain(str(label)).startswith(("count", "freq")) for label in suspects)
     kinds = (frame[label] for label in others if is_surely_a_count and label not in suspects)
     keys += [own for own in kinds if own.ndim == 1 and own.astype(str).nunique() <= len(own) / 4]
-    rows = [np.asarray(own, str)[answered] for own in keys]
-    if pd.MultiIndex.from_arrays([distinct_rows(codes[answered])[1], *rows]).has_duplicates:
+    distinct, rows = distinct_rows(codes[answered])
+    for own in keys:
+        distinct, rows = np.unique(
+            pd.factorize(np.asarray(own, str)[answered])[0] * len(rows) + rows, return_inverse=True
+        )
+    if len(distinct) < len(rows):
         return
     for label in candidates:
         values = pd.to_numeric(np.ravel(frame[label]), errors="coerce")[: len(codes)][answered]
