@@ -29,12 +29,12 @@ def test_a_fold_of_cells_has_neighbours_as_often_as_mcar(n_folds):
 @pytest.mark.parametrize("form", [lambda ds: ds, xr.Dataset.chunk, xr.Dataset.to_dataframe])
 def test_a_driver_is_spared_however_it_is_named(form):
     data = form(DS)
-    by_label, by_array, lagged = (
+    by_label, by_array, other = (
         data.tsgap.simulate("mar", 0.2, driver=own, seed=0)
-        for own in ("wind", data["wind"], 2 * data["wind"])
+        for own in ("wind", data["wind"], data["wind"].rename("gusts"))
     )
     assert by_array.data.equals(by_label.data)
-    assert lagged.data["wind"].isnull().any()
+    assert other.data["wind"].isnull().any()
 
 
 def test_a_static_driver_among_others_is_not_ignored():
@@ -69,3 +69,11 @@ def test_saved_cells_fit_times_that_were_parsed_or_not(order):
     first, second = (dated, dated.assign(time=dated.time.dt.strftime("%FT%TZ")))[::order]
     sim = first.tsgap.simulate("mcar", 0.2, sample="station", seed=0)
     assert second.tsgap.replay(sim.to_dataset()).injected.equals(sim.injected)
+
+
+def test_a_metric_keeps_weights_that_mean_something_else():
+    def lopsided(truth, fill, weights=(1, 5)):
+        return np.where(fill > truth, *weights).mean()
+
+    sim = DS.dust.tsgap.simulate("mcar", 0.2, seed=0)
+    assert sim.score(DS.dust - 1, metrics=lopsided).lopsided == 5

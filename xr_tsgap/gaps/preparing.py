@@ -54,7 +54,7 @@ def prepare[Held: Variable](
     )
     drivers = _weighted_drivers(container, choices.driver)
     labels = [given for given, _ in drivers if isinstance(given, Hashable)]
-    if _is_own_variable(container, choices.driver):
+    if _has_own_name(container, choices.driver):
         labels = [choices.driver.name]
     if isinstance(rate, dict):
         own_rates = rates.of_each_target(container, runs.rates[0], choices.target, labels)
@@ -164,17 +164,10 @@ def _is_signal(driver: Any) -> bool:
     return isinstance(driver, Labelled)
 
 
-def _is_own_variable(container: Any, driver: Any) -> bool:
-    """`driver=ds.wind` means the same as `driver="wind"`. A lagged copy keeps the name too."""
-    if not (container.many and isinstance(driver, pd.Series | xr.DataArray)):
-        return False
-    if driver.name not in container.names or type(own := container.obj[driver.name]) is not type(
-        driver
-    ):
-        return False
-    if getattr(own, "chunks", None) or getattr(driver, "chunks", None):
-        return bool(getattr(own.data, "name", 0) == getattr(driver.data, "name", 1))
-    return bool(own.equals(driver))
+def _has_own_name(container: Any, driver: Any) -> bool:
+    """`driver=ds.wind` spares the wind, as `driver="wind"` does. So does a function of it."""
+    is_named = container.many and isinstance(driver, pd.Series | xr.DataArray)
+    return is_named and any(name in container.names for name in container.named(driver.name))
 
 
 def _weighted_drivers(container: Container, driver: Any) -> list[tuple[Any, float]]:

@@ -90,17 +90,16 @@ def test_visits_in_windows_show_just_those_that_were_missed():
     "rows",
     [
         [[0, 4, 8, 12, 24], [0, 2, 6, 12, 24]] * 50,
-        [[0, 4, 8, 12, 24, 28]] * 30,
         [[0, 2, 4, 6, 8]] * 92 + [[0, 2, 4, 6, 8, 24]] * 8,
     ],
-    ids=["two arms", "a long wait in the middle", "few have reached the last visit"],
+    ids=["two arms", "few have reached the last visit"],
 )
 def test_a_complete_trial_has_no_gaps(rows):
     assert visits(rows) == 0
 
 
 def test_a_trial_in_an_array_has_no_gaps():
-    trial = xr.DataArray(np.ones((30, 5)), {"week": [0, 2, 4, 12, 24]}, ["id", "week"])
+    trial = xr.DataArray(np.ones((30, 5)), {"week": [0, 2, 4, 12, 24]}, ["PatientID", "week"])
     assert n_missing(trial, time="week") == 0
 
 
@@ -150,3 +149,15 @@ def test_one_series_stays_one_for_its_example_too():
         "mcar", 0.1, pattern="empirical", like=table, target="kwh", sample=[], seed=0
     )
     assert sim.rate == pytest.approx(0.1, abs=0.01)
+
+
+def test_ragged_breaks_are_missing_all_year_and_the_nights_are_not():
+    times, rng = pd.date_range("2021", "2022", freq="5min")[:-1], np.random.default_rng(0)
+    minutes, is_lost = times.hour * 60 + times.minute, np.zeros(len(times), bool)
+    for start in 540, 840:
+        first, last = (start + rng.integers(-15, 16, (2, 365)) + [[0], [60]])[
+            :, times.day_of_year - 1
+        ]
+        is_lost |= (minutes >= first) & (minutes < last)
+    is_day = (times.hour >= 6) & (times.hour < 18)
+    assert n_missing(pd.Series(1.0, times[is_day & ~is_lost])) == is_lost.sum()

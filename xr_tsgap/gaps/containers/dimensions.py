@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from xr_tsgap._messages import listing, unknown
+from xr_tsgap.gaps.containers.measurements import is_person_name
 from xr_tsgap.gaps.containers.times.axis import TimeAxis, positions
 from xr_tsgap.gaps.containers.times.parsing import (
     advice_on_repeats,
@@ -19,7 +20,6 @@ from xr_tsgap.gaps.containers.times.rulers import clock_of
 
 _FEATURE_NAMES = ("feature", "variable", "parameter", "channel")
 _WINDOW_NAMES = ("sample", "samples", "window", "windows", "batch", "instance", "sequence")
-_PEOPLE = ("id", "subject", "patient", "participant", "person")
 _STEP_NAMES = ("step", "steps", "timestep", "timesteps", "t")
 
 
@@ -61,7 +61,7 @@ def time_dimension(
             f"{name!r} holds {repeated[0]} more than once, so the order of the steps is unclear. "
             + advice
         )
-    sizes = [n for own, n in obj.sizes.items() if str(own).lower().removesuffix("_id") in _PEOPLE]
+    sizes = [n for own, n in obj.sizes.items() if is_person_name(own)]
     return dim, TimeAxis(name, labels, freq=freq, n_copies=max([1, *sizes])), order
 
 

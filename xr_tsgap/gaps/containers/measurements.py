@@ -33,9 +33,10 @@ _RATED_WORDS = {"quality", "of", "sleep", "life", "air", "water", "diet", "care"
 _PLACE_WORDS = {"lat", "latitude", "lon", "long", "longitude", "elev", "elevation", "altitude"}
 _CLOCK_WORDS = {"time", "t", "elapsed", "seconds", "millis"}
 _UNIT_WORDS = {"in", "s", "sec", "secs", "ms", "us", "ns", "min", "minutes", "h", "hours", "days"}
-_SERIES_WORDS = {"station", "site", "gauge", "meter", "sensor", "device", "logger", "buoy", "well"}
-_SERIES_WORDS |= {"patient", "subject", "participant", "person", "user", "series"}
-_LABEL_WORDS = {"name", "no", "nr", "number", "code"}
+_INSTRUMENT_WORDS = {"gauge", "meter", "sensor", "logger", "buoy", "well"}
+_PERSON_WORDS = {"patient", "subject", "participant"}
+_SERIES_WORDS = {"station", "site", "device", "series", *_INSTRUMENT_WORDS, *_PERSON_WORDS}
+_LABEL_ENDING = re.compile("(id|name|no|nr|number|code)$")
 _CF_FLAGS = ("flag_values", "flag_masks", "flag_meanings")
 
 Sampler = Callable[[], tuple[np.ndarray, np.ndarray, pd.Index]]
@@ -58,11 +59,20 @@ def is_elapsed_time(name: Hashable, column: pd.Series) -> bool:
     )
 
 
-def is_series_name(name: Hashable) -> bool:
-    """Whether a column's name says which station, person or the like a row belongs to."""
-    words = set(_words(str(name).lower().removesuffix("id")))
-    is_named = bool(words & _SERIES_WORDS) and words <= _SERIES_WORDS | _LABEL_WORDS
-    return is_named or plain_name(name) in ("id", "uniqueid")
+def is_person_name(name: Hashable) -> bool:
+    return plain_name(name).removesuffix("s").removesuffix("id") in _PERSON_WORDS
+
+
+def is_series_key(name: Hashable, frame: pd.DataFrame) -> bool:
+    """Whether a column says which station, person or the like a row belongs to."""
+    plain = plain_name(name)
+    stem = _LABEL_ENDING.sub("", plain)
+    if stem not in _SERIES_WORDS and plain not in ("id", "uniqueid", "userid", "personid"):
+        return False
+    # Numbers under a bare `sensor` or `meter` may be its readings.
+    is_key = stem != plain or stem not in _INSTRUMENT_WORDS
+    column = frame[name]
+    return column.dtype.kind not in "iuf" or bool(is_key and (column.dropna() % 1 == 0).all())
 
 
 def _words(name: str) -> list[str]:

@@ -13,7 +13,7 @@ from xr_tsgap.gaps.containers.dimensions import usual_feature
 from xr_tsgap.gaps.containers.measurements import (
     LARGEST_PARTS,
     is_elapsed_time,
-    is_series_name,
+    is_series_key,
     is_time_name,
     is_unix_time,
 )
@@ -118,18 +118,6 @@ def _fits(column: pd.Series, part: str) -> bool:
     return bool((values.between(0, LARGEST_PARTS[part]) & (values % 1 == 0)).all())
 
 
-def _is_measured(name: Hashable, column: pd.Series) -> bool:
-    """Numbers under a bare `sensor` or `meter` may be its readings, and under `person` a count."""
-    is_key = _is_id(name) or plain_name(name) in (
-        "station",
-        "site",
-        "subject",
-        "patient",
-        "participant",
-    )
-    return column.dtype.kind in "iuf" and not (is_key and (column.dropna() % 1 == 0).all())
-
-
 def _is_id(name: Hashable) -> bool:
     return plain_name(name).endswith("id")
 
@@ -140,21 +128,22 @@ def _all_dated(column: pd.Series) -> bool:
 
 def refuse_unnamed_key(frame: pd.DataFrame, rows: np.ndarray | None, time: TimeAxis) -> None:
     """Stacked series whose times never coincide would pass for one. `rows` are in time order."""
-    names = [name for name in frame.columns.tolist() if is_series_name(name)]
+    names = [
+        name for name in frame.columns.tolist() if name != time.name and is_series_key(name, frame)
+    ]
     if not names or not time.has_distances or time.ticks is None:  # Even steps are one clock.
         return
     for name in names:
-        if name == time.name or _is_measured(name, frame[name]):
-            continue
         codes, labels = pd.factorize(frame[name])
         codes = codes if rows is None else codes[rows]
         changes = np.flatnonzero((np.diff(codes) != 0) & (np.minimum(codes[1:], codes[:-1]) >= 0))
         if not changes.size or len(labels) > codes.size / 5:
             continue
-        # A sensor that replaces another goes on with its series, and so does the next operator.
+        # A sensor that replaces another goes on with its series, without a long pause.
         intervals = apart(time.clock[1:], time.clock[:-1])
         take_turns = changes.size > codes.size / 5
-        if take_turns or intervals[changes].sum() > intervals.sum() / 3:
+        lie_apart = changes.size < len(labels) and intervals[changes].sum() > intervals.sum() / 3
+        if take_turns or lie_apart:
             raise ValueError(
                 f"The rows seem to belong to {len(labels):,} series, told apart by {name!r}. Pass "
                 f"sample={name!r}, or sample=[] if they are one series."

@@ -32,6 +32,8 @@ def donor_of(like: Any, container: Container) -> Container:
         raise TypeError(
             'For this pattern, like must be gappy data. For gap lengths, use pattern="empirical".'
         )
+    if isinstance(like, pd.Series | xr.DataArray) and like.dtype == bool:
+        raise ValueError("like holds booleans, but gaps are NaN. Pass the data that has the gaps.")
     return open_like(like, container.reading)
 
 
@@ -39,8 +41,6 @@ def open_like(like: Any, reading: Reading) -> Container:
     """Other data, read with those of the caller's arguments that fit it."""
     if not isinstance(like, Labelled):
         raise TypeError("like has several dimensions but no labels; make it a DataArray.")
-    if isinstance(like, pd.Series | xr.DataArray) and like.dtype.kind == "b":
-        raise ValueError("like holds booleans, but gaps are NaN. Pass the data that has the gaps.")
     is_table = isinstance(like, (pd.Series, pd.DataFrame))
     held = (
         [*getattr(like, "columns", ()), *like.index.names]

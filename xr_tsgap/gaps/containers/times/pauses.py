@@ -27,13 +27,14 @@ def with_moving_edges(
     if not (at_night.any() and lacking.any()):
         return by_hour
     was_due = by_hour & np.repeat(days.have(seen), np.diff(days.firsts, append=seen.size))
-    dawn, dusk = _follows(at_night, seen), _follows(at_night[::-1], seen[::-1])[::-1]
+    dawn, dusk = _beside(at_night, seen)
+    chance = (was_due & lacking & ~(dawn | dusk)).sum() / was_due.sum()
+    if (outages := at_night & _in_outages(days, at_night, by_hour, seen, series, chance)).any():
+        by_hour = by_hour | outages
+        dawn, dusk = _beside(at_night & ~outages, seen)
     dark = lacking & (dawn | dusk) & _stays_empty(days.slots, seen, series, was_due)
     is_seasonal = np.isin(series, _with_seasons(days, series, dark, dawn, dusk))
-    chance = (was_due & lacking & ~(dawn | dusk)).sum() / was_due.sum()
-    calendar = by_hour & ~(dark & is_seasonal)
-    is_outage = np.isin(series, _ragged(days, by_day & ~calendar, calendar, seen, series, chance))
-    return np.where(is_outage, by_day, calendar)
+    return by_hour & ~(dark & is_seasonal)
 
 
 def _with_seasons(
@@ -47,37 +48,48 @@ def _with_seasons(
     return np.append(owners[late & early], recurring[counts >= _DARK_DAYS])
 
 
-def _ragged(
+def _in_outages(
     days: Days,
-    off: np.ndarray,
+    core: np.ndarray,
     due: np.ndarray,
     seen: np.ndarray,
     series: np.ndarray,
     chance: float,
 ) -> np.ndarray:
-    """The series whose short pause differs much from day to day, as when a watch is charged.
+    """The times in short daily pauses that differ from day to day, as when a watch is charged.
 
-    The times that seem `off` are then only what those outages happen to share, and no schedule.
+    Their `core` is only what those outages happen to share, and no schedule.
     """
-    starts = np.flatnonzero(seen)
-    core, edges = (np.add.reduceat(own & ~seen, starts, dtype=float) for own in (off, due))
-    starts, core, edges = (own[core > 0] for own in (starts, core, edges))
-    lengths, by_chance = core + edges, 1 + 2 * chance / (1 - chance)
-    weekly = [series[starts], days.numbers[starts] % 7, days.slots[starts], lengths]
+    runs, starts, places = seen.cumsum(), np.flatnonzero(seen), np.flatnonzero(core & ~seen)
+    numbers, firsts, cores = np.unique(runs[places], return_index=True, return_counts=True)
+    firsts, edges = places[firsts], np.bincount(runs, due & ~seen)[numbers]
+    of_day = series * (n_slots := days.slots.max() + 1) + days.slots
+    kinds = of_day[firsts]
+    shape = [kinds, firsts - starts[numbers - 1], edges]
+    today, next_week = (
+        pd.MultiIndex.from_arrays([days.numbers[firsts] + n, *shape]) for n in (0, 7)
+    )
+    by_chance = 1 + 2 * chance / (1 - chance)
+    change = pd.Series(edges).groupby(kinds).diff().abs()
     pauses = {
-        "edges": (edges - by_chance) / core,
-        "change": (abs(np.diff(lengths, prepend=lengths[:1])) - by_chance) / core,
-        "length": lengths / (days.slots.max() + 1),
-        "is_weekly": pd.MultiIndex.from_arrays(weekly).duplicated(keep=False),
+        "edges": (edges - by_chance) / cores,
+        "change": (change - by_chance / 2) / cores,
+        "length": (cores + edges) / n_slots,
+        "is_weekly": today.isin(next_week) | next_week.isin(today),
     }
-    usual = pd.DataFrame(pauses, dtype=float).groupby(series[starts]).median()
+    usual = pd.DataFrame(pauses, dtype=float).groupby(kinds).transform("median")
     is_ragged = (usual["edges"] > 0.15) & (usual["change"] > 0.05) & (usual["is_weekly"] == 0)
     # A long pause is a night, however the day's ends vary.
-    return usual.index[is_ragged & (usual["length"] < 1 / 6)].to_numpy()
+    is_ragged &= (usual["length"] < 1 / 6) & (pauses["length"] < 1 / 6)
+    return np.isin(of_day, of_day[places[np.isin(runs[places], numbers[is_ragged])]])
+
+
+def _beside(marked: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether a marked time lies before, and whether one lies after, with no reading between."""
+    return _follows(marked, seen), _follows(marked[::-1], seen[::-1])[::-1]
 
 
 def _follows(marked: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Whether a marked time came since the last reading."""
     places = np.arange(seen.size)
     return np.maximum.accumulate(places * marked) > np.maximum.accumulate(places * seen)
 

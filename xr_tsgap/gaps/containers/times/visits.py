@@ -1,15 +1,11 @@
 """The schedule of a follow-up study: many short series, with a few visits at uneven waits."""
 
-from collections.abc import Hashable
-
 import numpy as np
 import pandas as pd
 
-from xr_tsgap.gaps.containers.times.parsing import plain_name
 from xr_tsgap.gaps.containers.times.rulers import Ruler, apart
 
 _FEWEST_SERIES, _MOST_VISITS = 5, 20
-_VISIT_NAMES = ("visit", "week", "weeks", "visitweek", "visitday", "visitmonth")
 
 
 def missed_visits(
@@ -36,7 +32,7 @@ def missed_visits(
         is_planned = np.isin(times, visits)
         if 2 < visits.size <= _MOST_VISITS and is_planned.mean() >= 0.9:
             is_since_entry = exact is since_entry or _counts_from_entry(ruler)
-            if not _is_schedule(np.diff(visits), is_since_entry, ruler.labels.name):
+            if not _is_schedule(np.diff(visits), is_since_entry):
                 return None
             # A series that lacks its first visit is shifted, and cannot show which others it lacks.
             is_aligned = np.add.reduceat(is_planned, bounds[:-1]) >= 0.7 * lengths
@@ -76,13 +72,11 @@ def _counts_from_entry(ruler: Ruler) -> bool:
     return not ruler.has_calendar and bool(ruler.positions.min() <= 1)
 
 
-def _is_schedule(waits: np.ndarray, is_since_entry: bool, name: Hashable) -> bool:
+def _is_schedule(waits: np.ndarray, is_since_entry: bool) -> bool:
     """Whether the longer waits are planned. On a calendar they may be outages of all series."""
     is_longer, grows = waits > 1.2 * waits.min(), (waits[1:] > 0.8 * waits[:-1]).all()
     if is_since_entry:
-        # A trial's weeks are the times of visits, unless they simply count them.
-        is_planned = grows or (waits.min() != 1 and plain_name(name) in _VISIT_NAMES)
-        return bool((is_planned and is_longer.any()) or is_longer.mean() >= 0.4)
+        return bool((grows and is_longer.any()) or is_longer.mean() >= 0.4)
     return bool(grows and is_longer.sum() > 1)
 
 

@@ -83,7 +83,11 @@ def _weights_keyword(function: CellFunction) -> str | None:
         names = inspect.signature(function).parameters
     except ValueError:  # Some compiled functions have no signature.
         return None
-    return next((name for name in ("weights", "sample_weight") if name in names), None)
+    # An argument that has a value already means something else.
+    is_open = {
+        name for name, own in names.items() if own.default is None or own.default is own.empty
+    }
+    return next((name for name in ("sample_weight", "weights") if name in is_open), None)
 
 
 def _as_metric(given: Any, ensemble: bool) -> Metric:
