@@ -63,8 +63,12 @@ class Change:
     def _masses(self) -> np.ndarray:
         """State before by state after."""
         table = np.zeros((len(self.structure),) * 2)
-        table[self._pairs] = self.joint.spec.masses(self.joint.vector)
+        table[self._pairs] = self._of_pairs
         return table
+
+    @property
+    def _of_pairs(self) -> np.ndarray:
+        return self.joint.named_values()["pi"]
 
     @property
     def pi_before(self) -> pd.Series:
@@ -102,7 +106,7 @@ class Change:
     @property
     def gain(self) -> float:
         """The mean number of items mastered after, minus that before."""
-        return float(self.joint.spec.masses(self.joint.vector) @ self._gains)
+        return float(self._of_pairs @ self._gains)
 
     @cached_property
     def gain_by_item(self) -> pd.DataFrame:
@@ -126,7 +130,7 @@ class Change:
     def _gain_table(
         self, certain: np.ndarray, possible: np.ndarray, labels: pd.Index
     ) -> pd.DataFrame:
-        (before, after), masses = self._pairs, self.joint.spec.masses(self.joint.vector)
+        (before, after), masses = self._pairs, self._of_pairs
         rows = []
         for shown, held in zip(certain.T, possible.T, strict=True):
             least = (shown[after] - held[before]).clip(-1 if self.forgetting else 0)
@@ -187,7 +191,7 @@ class Change:
 
         It is that of all, of one of the `groups`, or of the first minus the second.
         """
-        fit = self.joint
+        fit = self.joint if groups else self.joint.overall
         fit.require_people("An interval")
         shares, numbers = np.array(fit.spec.group_shares), []
         if groups:

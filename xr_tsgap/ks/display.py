@@ -30,7 +30,7 @@ def as_html(fit: Diagnosed) -> str:
 
 def _parts(fit: Diagnosed) -> tuple[list[str], list[pd.DataFrame], list[str]]:
     values, n_items, n_states = fit.named_values(), len(fit.items), fit.structure.n_states
-    checked = has_quick_errors(fit)
+    checked = has_quick_errors(fit.overall)
     marked: set[int] = set()
 
     def column(name: str, rows: np.ndarray) -> list[str]:
@@ -64,7 +64,9 @@ def _parts(fit: Diagnosed) -> tuple[list[str], list[pd.DataFrame], list[str]]:
     )
     notes = [", ".join(text for status, text in LEGEND.items() if status in marked)]
     if not checked:
-        notes.append(_why_no_errors(fit))
+        notes.append(_why_no_errors(fit.overall))
+    if fit.overall is not fit:
+        notes.append("The groups are small, so these values come from the fit without them.")
     if n_items > MOST_ITEMS:
         notes.append(f"The first {MOST_ITEMS} items are shown; see beta and eta for all.")
     if "pi" in values and n_states > MOST_STATES:

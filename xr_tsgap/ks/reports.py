@@ -31,7 +31,7 @@ class Reporting(Diagnosed):
         Profiles that give one state split it evenly. `least` and `most` are the shares under the
         extreme splits, and the 95% interval covers both.
         """
-        return prevalence.prevalence(self, by_group=False)
+        return prevalence.prevalence(self.overall, by_group=False)
 
     @property
     def skill_prevalence_by_group(self) -> pd.DataFrame:
@@ -98,7 +98,8 @@ class Reporting(Diagnosed):
         True
         """
         self.require_people("A test of item fit")
-        return item_fit(self, self.patterns.informative(), max(self.design_effect, 1))
+        fit = self.overall
+        return item_fit(fit, fit.patterns.informative(), max(fit.design_effect, 1))
 
     def compare_groups(self, n_replicates: int = 1999, seed: checks.Seed = 0) -> groups.GroupTest:
         """Test whether the groups have the same prior, allowing for any weights and clusters.

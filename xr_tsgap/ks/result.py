@@ -133,7 +133,7 @@ class BLIMFit(Reporting):
         >>> fit.gof().G2 < 4
         True
         """
-        return goodness.incomplete_gof(self, data, **options)
+        return goodness.incomplete_gof(self._to_check(options), data, **options)
 
     @spell_out(Reading.read)
     def pearson(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> float:
@@ -158,7 +158,7 @@ class BLIMFit(Reporting):
         >>> fit.pearson() < 4
         True
         """
-        return goodness.independent_mask_pearson(self, data, **reading)
+        return goodness.independent_mask_pearson(self._to_check(reading), data, **reading)
 
     @spell_out(Reading.read)
     def pair_residuals(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> pd.DataFrame:
@@ -188,9 +188,16 @@ class BLIMFit(Reporting):
         >>> bool(fit.pair_residuals()["p_adjusted"].min() > 0.05)
         True
         """
-        sample = self.sample_of(data, **reading)
-        self.require_people("A residual")
-        return residuals.pair_residuals(self, sample, max(self.design_effect, 1))
+        fit = self._to_check(reading)
+        sample = fit.sample_of(data, **reading)
+        fit.require_people("A residual")
+        return residuals.pair_residuals(fit, sample, max(fit.design_effect, 1))
+
+    def _to_check(self, options: Any) -> Self:
+        """The fit whose checks hold their level. If it has no groups, `options` lose theirs."""
+        if self.overall is not self:
+            options.pop("groups", None)
+        return self.overall
 
     @spell_out(Reading.read)
     def log_loss(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> float:
@@ -261,7 +268,7 @@ class BLIMFit(Reporting):
         >>> len(fit.bootstrap(9, mask_model="fixed", seed=0).replicates)
         9
         """
-        plan = Resampler(self, mask_model, statistic, saturated_options or {})
+        plan = Resampler(self.overall, mask_model, statistic, saturated_options or {})
         return plan.run(n_replicates, seed, threads, progress)
 
     def simulate(self, n: int, seed: checks.Seed = None) -> pd.DataFrame:

@@ -170,7 +170,8 @@ def refuse_forgotten_counts(
     distinct, rows = distinct_rows(codes[answered])
     for own in keys:
         distinct, rows = np.unique(
-            pd.factorize(np.asarray(own, str)[answered])[0] * len(rows) + rows, return_inverse=True
+            pd.factorize(pd.Series(own).astype(str)[answered])[0] * len(rows) + rows,
+            return_inverse=True,
         )
     if len(distinct) < len(rows):
         return

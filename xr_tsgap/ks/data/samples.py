@@ -54,6 +54,13 @@ class Sample(NamedTuple):
             self.patterns._replace(weights=weights * factors), design, float(told @ factors)
         )
 
+    def without_groups(self) -> Sample:
+        patterns, places = aggregate_with_places(*self.patterns[:2])
+        if (design := self.design) is not None:
+            rows = None if design.rows is None else places[design.rows]
+            design = design._replace(squares=np.bincount(places, design.squares), rows=rows)
+        return Sample(patterns, design, self.n_effective)
+
     def by_cluster(self) -> Any:
         """The weights as a sparse table of cluster by pattern, or None without clusters."""
         if self.design is None or self.design.clusters is None:

@@ -5,7 +5,7 @@ person's, or each cluster's, part at random. A likelihood ratio would not follow
 distribution, since many states are empty, and would not allow for weights and clusters.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -49,8 +49,7 @@ def compare_groups(fit: Fit, n_replicates: int, rng: np.random.Generator) -> Gro
     chosen = spec.free & (np.arange(len(spec.free)) >= spec.n_rates)
     if not chosen.any():
         raise ValueError("pi_fixed makes the groups alike; leave it out to compare them.")
-    pooled = replace(fit.estimator, spec=spec, start=fit.estimator.start[fit.spec.slots_of(0)])
-    x = pooled.run(aggregate(answers, weights), None)[0].vector
+    x = fit.estimator.without_groups().run(aggregate(answers, weights), None)[0].vector
     informative = np.flatnonzero(fit.patterns.is_informative())
     rows_of_all = Patterns(answers[informative], weights[informative])
     trials = likelihood_of(spec, rows_of_all).expect(x)[1][1, chosen]

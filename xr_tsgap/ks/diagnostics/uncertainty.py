@@ -63,6 +63,8 @@ class Diagnosed(Fit):
 
     @cached_property
     def precision(self) -> dict[str, Precision]:
+        if self.overall is not self:
+            return self.overall.precision
         spec, by_slot = self.spec, _by_slot(self)
         found = {name: by_slot.take(slots) for name, slots in spec.places.items()}
         if spec.n_groups > 1:

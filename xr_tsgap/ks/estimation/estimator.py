@@ -1,7 +1,7 @@
 """A model with its fitting rules, which the bootstrap applies again to each simulated sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,6 +52,9 @@ class Estimator:
             raise ValueError("MD has a closed form and no start, so it takes no n_restarts.")
 
     @serial_blas
+    def without_groups(self) -> Estimator:
+        return replace(self, spec=self.spec.single, start=self.start[self.spec.slots_of(0)])
+
     def run(self, patterns: Patterns, rng: np.random.Generator | None) -> tuple[Estimate, ...]:
         """One estimate for each start. Without `rng` there is only the first."""
         full = climbed = likelihood_of(self.spec, informative_rows(patterns))

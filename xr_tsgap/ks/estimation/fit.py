@@ -14,6 +14,7 @@ from xr_tsgap.ks.data.reading import Reading
 from xr_tsgap.ks.data.samples import Design, Sample
 from xr_tsgap.ks.data.symptoms import answers_decide_masks
 from xr_tsgap.ks.estimation.estimator import Estimate, Estimator, best_of
+from xr_tsgap.ks.estimation.pooling import are_many_and_small, towards_the_pool
 from xr_tsgap.ks.estimation.smoothing import smooth
 from xr_tsgap.ks.models.constraints import (
     BLIMConstraints,
@@ -88,6 +89,19 @@ class Fit(Estimate):
     def is_routed(self) -> bool:
         return answers_decide_masks(self.spec.treatment, self.patterns, self.sample.design)
 
+    @property
+    def overall(self) -> Self:
+        return self._pooled or self
+
+    @cached_property
+    def _pooled(self) -> Self | None:
+        if not are_many_and_small(self.spec, self.patterns):
+            return None
+        estimator, sample = self.estimator.without_groups(), self.sample.without_groups()
+        reading = self.reading._replace(groups=None, group_labels=())
+        rules = estimator, sample, reading, self.whole_counts, self.smoothing
+        return self.from_restarts(estimator.run(sample.patterns, np.random.default_rng(0)), *rules)
+
     @cached_property
     def unsmoothed(self) -> BLIM:
         return BLIM.of(self.structure, self.spec, self.vector, self.reading)
@@ -102,7 +116,10 @@ class Fit(Estimate):
         """The smoothed parameters from which the fit predicts, without the responses."""
         if not self.smoothing or self.method != "ML":
             return self.unsmoothed
-        return BLIM.of(self.structure, self.spec, self.smoothed_vector, self.reading)
+        vector = self.overall.smoothed_vector
+        if self.overall is not self:
+            vector = towards_the_pool(self.spec, self.sample.at_effective_size(), vector)
+        return BLIM.of(self.structure, self.spec, vector, self.reading)
 
     @cached_property
     def by_likelihood(self) -> Fit:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -80,8 +80,8 @@ class Parameters:
     @property
     def level_shares(self) -> pd.Series:
         """By level, the share of the people at it."""
-        spec: Any = self.spec
-        by_group = spec.priors_of(self.vector)
+        spec: Any = self.overall.spec
+        by_group = spec.priors_of(self.overall.vector)
         shares = (
             spec.group_shares @ np.array([*map(spec.prior.shares, by_group)])
             if spec.prior.n_levels > 1
@@ -99,12 +99,18 @@ class Parameters:
         """By item, the probability that anyone else omits it. Only with `missing="model"`."""
         return self.series("omit_if_not_mastered")
 
+    @property
+    def overall(self) -> Self:
+        # What speaks for all groups together.
+        return self
+
     def named_values(self) -> dict[str, np.ndarray]:
         # With groups, the parameters of the prior are averaged over the people.
-        spec, values = self.spec, self.spec.unpack(self.vector)
+        spec, vector = self.overall.spec, self.overall.vector
+        values = spec.unpack(vector)
         for name in spec.prior.places:
             values[name] = spec.group_shares @ values[name].reshape(spec.n_groups, -1)
-        return values | {"pi": spec.masses(self.vector)} if spec.prior.implies_pi else values
+        return values | {"pi": spec.masses(vector)} if spec.prior.implies_pi else values
 
     def of_group(self, group: int) -> Parameters:
         # The shared rates with one group's prior.
