@@ -55,7 +55,7 @@ def test_grades_with_their_own_forms_are_not_pooled():
 
 
 def test_the_gain_of_many_classes_is_as_sure_as_that_of_their_pupils():
-    before, after = (classes(40, 15, chance, seed)[0] for seed, chance in enumerate([0.3, 0.7]))
+    before, after = (classes(12, 20, chance, seed)[0] for seed, chance in enumerate([0.3, 0.7]))
     grouped, plain = (ks.fit_change(SKILLS, before, after, groups=own) for own in ("form", None))
     assert_allclose(grouped.gain_interval(), plain.gain_interval(), atol=0.01)
     low, high = grouped.gain_interval(group=0)

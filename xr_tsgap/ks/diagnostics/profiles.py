@@ -41,7 +41,11 @@ class _Tilted(Likelihood):
         return value + added.sum(), statistics
 
     def information(self, x: np.ndarray, chosen: np.ndarray) -> tuple[Arrow, np.ndarray]:
-        return self.inner.information(x, chosen)
+        information, squares = self.inner.information(x, chosen)
+        # A reward pulls at states that no row scores for, whose steps nothing else would damp.
+        pulls = np.zeros(len(x))
+        pulls[self.simplex] = self.rewards.ravel()
+        return information, squares + pulls[chosen]
 
     def costs(self, n_chosen: int) -> tuple[float, float]:
         return self.inner.costs(n_chosen)
@@ -70,12 +74,13 @@ def highest_mean(
     """
     masses, top = likelihood.simplex, likelihood.expect(x)[0]
     rewards, most = slopes - slopes.min(axis=1, keepdims=True), slopes.max(axis=1).sum()
+    is_tilted = masses.start + np.flatnonzero(rewards.any(axis=1).repeat(rewards.shape[1]))
     was_free = ~_on_a_bound(likelihood, x)
     n_ridge_ends = np.count_nonzero((on_ridge & ~was_free)[: likelihood.spec.n_rates])
 
     def tilt_from(start: np.ndarray, tilt: float, tail: float) -> tuple[np.ndarray, _End]:
         start = start.copy()  # An empty state must be able to fill.
-        start[masses] = 0.99 * start[masses] + 0.01 / slopes.shape[1]
+        start[is_tilted] = 0.99 * start[is_tilted] + 0.01 / slopes.shape[1]
         tilted = _Tilted(likelihood, tilt * rewards)
         found = maximize(tilted, tilted.evaluate(start), _TOL, _MOST_ITERATIONS).x
         freedom = 1 + max(np.count_nonzero(was_free & _on_a_bound(likelihood, found)), n_ridge_ends)
@@ -84,8 +89,10 @@ def highest_mean(
         return found, _End(tilt, float(slopes.ravel() @ found[masses]), cost)
 
     inside, outside = _End(0.0, float(slopes.ravel() @ x[masses]), 0.0), None
-    estimate, spread = inside.mean, max(rewards.max(axis=1).sum(), 1e-300)
-    tilt = 4 * math.sqrt(design_effect * chdtri(1, 1 - level) * likelihood.total) / spread
+    # The first tilt suits values whose deviation is a quarter of their range.
+    sizes = likelihood.total * np.array(likelihood.spec.group_shares)
+    estimate, variance = inside.mean, max((rewards.max(axis=1) ** 2 / sizes).sum() / 16, 1e-300)
+    tilt = math.sqrt(design_effect * chdtri(1, 1 - level) / variance)
     for _ in range(_MOST_TILTS):
         if most - inside.mean < _AT_THE_END:
             return float(most)
