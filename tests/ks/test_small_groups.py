@@ -66,3 +66,21 @@ def test_a_group_may_be_a_pair_of_labels():
     table, _ = classes(4, 50, 0.5)
     table["form"] = [(form // 2, form % 2) for form in table.form]
     assert table.assign(n=3).ks.fit_blim(SKILLS, groups="form").pi_by_group.shape == (8, 4)
+
+
+def test_dropout_that_goes_with_the_class_keeps_the_groups_apart():
+    table, skills = classes(40, 60, [0.15, 0.85])
+    is_gone = np.random.default_rng(1).random(len(table)) < np.where(table.form % 2, 0.05, 0.6)
+    table.loc[is_gone, range(4, 12)] = np.nan
+    found = table.ks.fit_blim(SKILLS, groups="form").skill_prevalence.estimate
+    assert_allclose(found, skills.mean(axis=0), atol=0.035)
+
+
+def test_one_fit_gives_one_answer_and_bears_a_blank_row():
+    table, _ = classes(30, 10, 0.6)
+    fit = table.ks.fit_blim(SKILLS, groups="form")
+    assert ks.incomplete_gof(fit).G2 == fit.gof().G2 == table.ks.fit_blim(SKILLS).gof().G2
+    assert fit.bootstrap(2, mask_model="fixed", seed=0).estimate is fit
+    table.loc[0, range(12)] = np.nan
+    weighted = table.ks.fit_blim(SKILLS, groups="form", weights=np.linspace(1, 2, 300))
+    assert weighted.predict(table[1:]).mastery.notna().all(axis=None)

@@ -166,8 +166,13 @@ def _is_signal(driver: Any) -> bool:
 
 def _has_own_name(container: Any, driver: Any) -> bool:
     """`driver=ds.wind` spares the wind, as `driver="wind"` does. So does a function of it."""
-    is_named = container.many and isinstance(driver, pd.Series | xr.DataArray)
-    return is_named and any(name in container.names for name in container.named(driver.name))
+    if not (container.many and isinstance(driver, pd.Series | xr.DataArray)):
+        return False
+    # Column numbers agree by chance, and a lone variable is surely meant as the target.
+    named = {*container.named(driver.name)} if isinstance(driver.name, str) else set()
+    if named.isdisjoint(container.names):
+        return False
+    return any(variable.name not in named for variable, _ in container.targets(None))
 
 
 def _weighted_drivers(container: Container, driver: Any) -> list[tuple[Any, float]]:

@@ -1,5 +1,6 @@
 """The fitted model. Its methods forward to the modules that do the work."""
 
+from dataclasses import replace
 from typing import Any, Self, Unpack
 
 import pandas as pd
@@ -133,7 +134,7 @@ class BLIMFit(Reporting):
         >>> fit.gof().G2 < 4
         True
         """
-        return goodness.incomplete_gof(self._to_check(options), data, **options)
+        return goodness.incomplete_gof(self, data, **options)
 
     @spell_out(Reading.read)
     def pearson(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> float:
@@ -158,7 +159,7 @@ class BLIMFit(Reporting):
         >>> fit.pearson() < 4
         True
         """
-        return goodness.independent_mask_pearson(self._to_check(reading), data, **reading)
+        return goodness.independent_mask_pearson(self, data, **reading)
 
     @spell_out(Reading.read)
     def pair_residuals(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> pd.DataFrame:
@@ -188,16 +189,10 @@ class BLIMFit(Reporting):
         >>> bool(fit.pair_residuals()["p_adjusted"].min() > 0.05)
         True
         """
-        fit = self._to_check(reading)
+        fit = self.to_check(reading)
         sample = fit.sample_of(data, **reading)
         fit.require_people("A residual")
         return residuals.pair_residuals(fit, sample, max(fit.design_effect, 1))
-
-    def _to_check(self, options: Any) -> Self:
-        """The fit whose checks hold their level. If it has no groups, `options` lose theirs."""
-        if self.overall is not self:
-            options.pop("groups", None)
-        return self.overall
 
     @spell_out(Reading.read)
     def log_loss(self, data: Any = None, **reading: Unpack[ReadingOptions]) -> float:
@@ -269,7 +264,7 @@ class BLIMFit(Reporting):
         9
         """
         plan = Resampler(self.overall, mask_model, statistic, saturated_options or {})
-        return plan.run(n_replicates, seed, threads, progress)
+        return replace(plan.run(n_replicates, seed, threads, progress), estimate=self)
 
     def simulate(self, n: int, seed: checks.Seed = None) -> pd.DataFrame:
         """Responses of `n` new people who see every item; blanks only if omissions are modelled.

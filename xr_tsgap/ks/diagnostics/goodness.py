@@ -217,6 +217,7 @@ def incomplete_gof(fit: Fit, data: Any = None, **options: Unpack[GofOptions]) ->
     """
     limits: dict[str, Any] = dict(options)
     reading = {name: limits.pop(name) for name in ReadingOptions.__annotations__ if name in limits}
+    fit = fit.to_check(reading)
     fit.spec.require_states("G2")
     patterns = fit.patterns_of(data, **reading)
     saturated = saturate(patterns, fit.items, fit.spec.treatment, **limits)
@@ -257,6 +258,7 @@ def independent_mask_pearson(
     >>> ks.independent_mask_pearson(fit) < 4
     True
     """
+    fit = fit.to_check(reading)
     fit.spec.require_states("X2")
     patterns = fit.patterns_of(data, **reading)
     refuse_routing(

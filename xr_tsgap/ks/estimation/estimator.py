@@ -51,10 +51,10 @@ class Estimator:
         if self.method == "MD" and self.n_restarts > 1:
             raise ValueError("MD has a closed form and no start, so it takes no n_restarts.")
 
-    @serial_blas
     def without_groups(self) -> Estimator:
         return replace(self, spec=self.spec.single, start=self.start[self.spec.slots_of(0)])
 
+    @serial_blas
     def run(self, patterns: Patterns, rng: np.random.Generator | None) -> tuple[Estimate, ...]:
         """One estimate for each start. Without `rng` there is only the first."""
         full = climbed = likelihood_of(self.spec, informative_rows(patterns))

@@ -95,12 +95,18 @@ class Fit(Estimate):
 
     @cached_property
     def _pooled(self) -> Self | None:
-        if not are_many_and_small(self.spec, self.patterns):
+        if not are_many_and_small(self.spec, self.sample):
             return None
         estimator, sample = self.estimator.without_groups(), self.sample.without_groups()
         reading = self.reading._replace(groups=None, group_labels=())
         rules = estimator, sample, reading, self.whole_counts, self.smoothing
         return self.from_restarts(estimator.run(sample.patterns, np.random.default_rng(0)), *rules)
+
+    def to_check(self, reading: Any) -> Self:
+        # The fit whose checks hold their level. If that has no groups, `reading` loses them too.
+        if self.overall is not self:
+            reading.pop("groups", None)
+        return self.overall
 
     @cached_property
     def unsmoothed(self) -> BLIM:

@@ -26,7 +26,7 @@ def warn_about(fit: Fit) -> None:
             f"The fit has not converged after {fit.n_iterations} iterations; raise max_iter.",
             ConvergenceWarning,
         )
-    beta, eta = fit.vector[fit.spec.places["beta"]], fit.vector[fit.spec.places["eta"]]
+    beta, eta = (fit.overall.vector[fit.spec.places[name]] for name in ("beta", "eta"))
     for doubt in prior.doubts(eta[observed]):
         warn(doubt)
     reverse = (beta + eta >= 1) & observed

@@ -5,6 +5,7 @@ values come from the fit without groups, and predictions draw each group's prior
 """
 
 import numpy as np
+lazy from scipy.special import chdtri
 
 from xr_tsgap.ks.core.grouped import likelihood_of
 from xr_tsgap.ks.core.likelihood import Likelihood, m_step
@@ -13,39 +14,47 @@ from xr_tsgap.ks.core.sparse_rows import SparseRows
 from xr_tsgap.ks.core.specification import Specification
 from xr_tsgap.ks.data.samples import Sample
 
-_MANY_GROUPS, _PEOPLE_PER_PARAMETER = 10, 25
+_MANY_GROUPS, _PEOPLE_PER_PARAMETER, _LARGE_GROUP = 10, 25, 250
+_HARMLESS = 0.1
+"""The share of answers to an item may vary between groups by so much of its mean."""
 _BORROWED = (64.0, 16.0, 4.0, 1.0)
 """The people that a group may borrow from the pool."""
 _STEPS = 6
 
 
-def are_many_and_small(spec: Specification, patterns: Patterns) -> bool:
-    own = spec.columns_of(0)
-    too_few = _PEOPLE_PER_PARAMETER * (own.stop - own.start) * spec.n_groups
-    is_small = spec.n_groups >= _MANY_GROUPS and patterns.weights.sum() < too_few
-    return is_small and not _differ_in_items(patterns, spec.places["beta"].size)
+def are_many_and_small(spec: Specification, sample: Sample) -> bool:
+    """And whether they can be pooled."""
+    if spec.n_groups < _MANY_GROUPS:
+        return False
+    own, patterns = spec.columns_of(0), sample.at_effective_size().patterns
+    too_few = min(_PEOPLE_PER_PARAMETER * (own.stop - own.start), _LARGE_GROUP) * spec.n_groups
+    is_small = patterns.weights.sum() < too_few
+    return bool(is_small and not _differ_in_blanks(patterns, spec.places["beta"].size))
 
 
-def _differ_in_items(patterns: Patterns, n_items: int) -> bool:
-    """Groups with their own forms, such as grades, are not comparable without their own priors."""
+def _differ_in_blanks(patterns: Patterns, n_items: int) -> bool:
+    """Blanks that go with the group, as forms by grade do, bias a fit that ignores the groups."""
     answers, weights, groups = patterns
     assert groups is not None
     table = SparseRows.of(answers, n_items)
     rows, items = (own[table.values.max(axis=1) >= 0] for own in (table.rows, table.items))
     sizes = np.bincount(groups, weights)
     seen = np.bincount(groups[rows] * n_items + items, weights[rows], sizes.size * n_items)
-    seen = seen.reshape(sizes.size, n_items)
-    # Where chance would give five answers or more, a group has none only by design.
-    is_expected = np.outer(sizes, seen.sum(axis=0) / sizes.sum()) >= 5
-    return bool((seen[is_expected] == 0).sum() > 0.05 * is_expected.sum())
+    shares = seen.reshape(sizes.size, n_items) / sizes[:, None]
+    mean = sizes @ shares / sizes.sum()
+    squares, by_chance = sizes @ (shares - mean) ** 2, (mean * (1 - mean)).clip(1e-12)
+    is_real = squares > by_chance * chdtri(sizes.size - 1, 0.001 / n_items)
+    excess = (squares - by_chance * (sizes.size - 1)) / sizes.sum()
+    return bool((is_real & (excess > (_HARMLESS * mean) ** 2)).any())
 
 
 def towards_the_pool(spec: Specification, sample: Sample, pooled: np.ndarray) -> np.ndarray:
     """The `pooled` rates, with priors that borrow as much as best predicts half of each group."""
     start = np.append(pooled[: spec.n_rates], np.tile(pooled[spec.n_rates :], spec.n_groups))
-    patterns = sample.patterns
-    squares = patterns.weights if sample.design is None else sample.design.squares
-    people = np.maximum(np.rint(patterns.weights**2 / squares.clip(1e-300)), 1).astype(np.int64)
+    kept = np.flatnonzero(sample.patterns.is_informative())
+    patterns = sample.patterns.take(kept)
+    squares = patterns.weights if sample.design is None else sample.design.squares[kept]
+    people = np.maximum(np.rint(patterns.weights**2 / squares), 1).astype(np.int64)
     share = np.random.default_rng(0).binomial(people, 0.5) / people
     halves = [_part(spec, patterns, own) for own in (share, 1 - share)]
 
@@ -59,7 +68,7 @@ def towards_the_pool(spec: Specification, sample: Sample, pooled: np.ndarray) ->
 
 
 def _part(spec: Specification, patterns: Patterns, shares: np.ndarray) -> Likelihood:
-    kept = np.flatnonzero((shares > 0) & patterns.is_informative())
+    kept = np.flatnonzero(shares)
     return likelihood_of(spec, patterns._replace(weights=patterns.weights * shares).take(kept))
 
 
