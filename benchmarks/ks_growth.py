@@ -94,7 +94,7 @@ def gain_by_groups(n_groups: int) -> Call:
     structure, table = sample(400 * n_groups, 12, 3)
     before, after = table[::2].reset_index(drop=True), table[1::2].reset_index(drop=True)
     change = ks.fit_change(structure, before, after, groups=np.arange(len(before)) % n_groups)
-    return change.gain_interval
+    return partial(change.gain_interval, group=0)
 
 
 def change_by_states(n_states: int) -> Call:
@@ -163,14 +163,19 @@ JOBS = [
     Job("`skill_prevalence_by_group`, groups of 200", 5, prevalence_by_group),
     Job("`skill_prevalence_by_group`, groups of 200", 100, prevalence_by_group),
     Job(
-        "`summary`, groups of 50",
+        "`summary`, groups of 300",
         10,
-        lambda n: anew(fitted(50 * n, 24, n), ks.BLIMFit.summary),
+        lambda n: anew(fitted(300 * n, 24, n), ks.BLIMFit.summary),
+    ),
+    Job(
+        "The first prediction, groups of 20",
+        30,
+        lambda n: anew(fitted(20 * n, 24, n), lambda fit: fit.model),
     ),
     Job("`summary`, items", 30, report(ks.BLIMFit.summary, n_people=1000), 1000),
     Job("`fit_change`, people", 2000, change),
     Job("`fit_change`, states", 6, change_by_states, 100),
-    Job("`gain_interval`, groups of 200", 4, gain_by_groups),
+    Job("One group's `gain_interval`, groups of 200", 4, gain_by_groups),
     Job("`choose_structure`, people", 2000, choice),
     Job(
         "`simulate_tests`, people",

@@ -54,6 +54,12 @@ class Sample(NamedTuple):
             self.patterns._replace(weights=weights * factors), design, float(told @ factors)
         )
 
+    def people_in(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For informative patterns, their effective number of people and their squared weights."""
+        weights = self.patterns.weights[rows]
+        squares = weights if self.design is None else self.design.squares[rows]
+        return np.maximum(weights**2 / squares, 1).round().astype(np.int64), squares
+
     def without_groups(self) -> Sample:
         patterns, places = aggregate_with_places(*self.patterns[:2])
         if (design := self.design) is not None:

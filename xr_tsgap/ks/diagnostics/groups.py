@@ -88,7 +88,7 @@ class _Signs:
 
     def __init__(self, sample: Sample, n_replicates: int, rng: np.random.Generator) -> None:
         self.weights, self.n_replicates = sample.patterns.weights, n_replicates
-        self.squares = self.weights if sample.design is None else sample.design.squares
+        self.sample = sample
         self.seed, self.held = int(rng.integers(2**63)), sample.by_cluster()
         if self.held is not None:
             self.of_clusters = (
@@ -101,8 +101,8 @@ class _Signs:
             some = np.flatnonzero(np.diff(held.indptr))
             flipped = (held[some].T @ self.of_clusters[some]).T
         else:
-            people = np.maximum(self.weights[rows] ** 2 / self.squares[rows], 1).round().astype(int)
+            people, squares = self.sample.people_in(rows)
             rng = np.random.default_rng([self.seed, rows[0]])
             heads = rng.binomial(people, 0.5, (self.n_replicates, len(rows)))
-            flipped = (2 * heads - people) * np.sqrt(self.squares[rows] / people)
+            flipped = (2 * heads - people) * np.sqrt(squares / people)
         return np.vstack([self.weights[rows], flipped])

@@ -14,7 +14,7 @@ from xr_tsgap.ks.data.reading import Reading
 from xr_tsgap.ks.data.samples import Design, Sample
 from xr_tsgap.ks.data.symptoms import answers_decide_masks
 from xr_tsgap.ks.estimation.estimator import Estimate, Estimator, best_of
-from xr_tsgap.ks.estimation.pooling import are_many_and_small, towards_the_pool
+from xr_tsgap.ks.estimation.pooling import should_be_pooled, towards_the_pool
 from xr_tsgap.ks.estimation.smoothing import smooth
 from xr_tsgap.ks.models.constraints import (
     BLIMConstraints,
@@ -95,7 +95,7 @@ class Fit(Estimate):
 
     @cached_property
     def _pooled(self) -> Self | None:
-        if not are_many_and_small(self.spec, self.sample):
+        if not should_be_pooled(self.spec, self.sample):
             return None
         estimator, sample = self.estimator.without_groups(), self.sample.without_groups()
         reading = self.reading._replace(groups=None, group_labels=())

@@ -22,8 +22,8 @@ _BORROWED = (64.0, 16.0, 4.0, 1.0)
 _STEPS = 6
 
 
-def are_many_and_small(spec: Specification, sample: Sample) -> bool:
-    """And whether they can be pooled."""
+def should_be_pooled(spec: Specification, sample: Sample) -> bool:
+    """Whether the groups are many and small, and alike in their blanks."""
     if spec.n_groups < _MANY_GROUPS:
         return False
     own, patterns = spec.columns_of(0), sample.at_effective_size().patterns
@@ -52,9 +52,7 @@ def towards_the_pool(spec: Specification, sample: Sample, pooled: np.ndarray) ->
     """The `pooled` rates, with priors that borrow as much as best predicts half of each group."""
     start = np.append(pooled[: spec.n_rates], np.tile(pooled[spec.n_rates :], spec.n_groups))
     kept = np.flatnonzero(sample.patterns.is_informative())
-    patterns = sample.patterns.take(kept)
-    squares = patterns.weights if sample.design is None else sample.design.squares[kept]
-    people = np.maximum(np.rint(patterns.weights**2 / squares), 1).astype(np.int64)
+    patterns, (people, _) = sample.patterns.take(kept), sample.people_in(kept)
     share = np.random.default_rng(0).binomial(people, 0.5) / people
     halves = [_part(spec, patterns, own) for own in (share, 1 - share)]
 
