@@ -29,7 +29,7 @@ class Reporting(Diagnosed):
         """By skill, the share of people who have it, with the columns of `summary`.
 
         Profiles that give one state split it evenly. `least` and `most` are the shares under the
-        extreme splits, and the 95% interval covers both.
+        extreme splits, and the 95% interval covers both. They are NaN where not identified.
         """
         return prevalence.prevalence(self.overall, by_group=False)
 

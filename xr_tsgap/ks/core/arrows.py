@@ -102,9 +102,13 @@ class Directions:
     common: np.ndarray
     own: Sequence[np.ndarray]
 
+    @property
+    def n_shared(self) -> int:
+        return len(self.common) - sum(map(len, self.own))
+
     @cached_property
     def spans(self) -> list[slice]:
-        return _spans(len(self.common) - sum(map(len, self.own)), self.own)
+        return _spans(self.n_shared, self.own)
 
     def groups(self) -> Iterator[tuple[slice, np.ndarray]]:
         return zip(self.spans, self.own, strict=True)

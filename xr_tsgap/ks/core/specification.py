@@ -224,7 +224,7 @@ class Specification:
     @property
     def n_cells(self) -> int:
         """Those of that matrix, without the zeros between groups."""
-        own = (self.size - len(self.slots)) // self.n_groups
+        _, own = self._free_counts
         return self.size**2 - self.n_groups * (self.n_groups - 1) * own**2
 
     @cached_property

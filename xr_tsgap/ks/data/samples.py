@@ -21,6 +21,10 @@ class Design(NamedTuple):
     clusters: np.ndarray | None = None
     amounts: np.ndarray | None = None
 
+    def people(self, weights: np.ndarray) -> np.ndarray:
+        """Kish's effective number of people behind each pattern, which has these `weights`."""
+        return weights**2 / self.squares.clip(1e-300)
+
     def to_document(self) -> Document:
         return {name: part.tolist() for name, part in self._asdict().items() if part is not None}
 
@@ -57,8 +61,8 @@ class Sample(NamedTuple):
     def people_in(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For informative patterns, their effective number of people and their squared weights."""
         weights = self.patterns.weights[rows]
-        squares = weights if self.design is None else self.design.squares[rows]
-        return np.maximum(weights**2 / squares, 1).round().astype(np.int64), squares
+        design = Design(weights if self.design is None else self.design.squares[rows])
+        return np.maximum(design.people(weights), 1).round().astype(np.int64), design.squares
 
     def without_groups(self) -> Sample:
         patterns, places = aggregate_with_places(*self.patterns[:2])

@@ -61,7 +61,7 @@ def answers_decide_masks(
     That is so under a stop rule or routing. Each mask then has its own kind of people.
     """
     if design is not None:  # One person of great weight is no row that many gave.
-        patterns = patterns._replace(weights=patterns.weights**2 / design.squares.clip(1e-300))
+        patterns = patterns._replace(weights=design.people(patterns.weights))
     patterns = patterns.informative()
     masks = treatment.masks(patterns.answers)
     examples, kinds = distinct_rows(masks)

@@ -40,7 +40,7 @@ class Covariance:
 
     def diagonal(self) -> np.ndarray:
         common = self.root.common
-        parts = [self._in_directions(common[: len(common) - sum(map(len, self.root.own))])]
+        parts = [self._in_directions(common[: self.root.n_shared])]
         for group, (span, own) in enumerate(self.root.groups()):
             parts.append(self._in_directions(np.hstack([common[span], own]), group))
         return np.where(self.factor.in_basis, np.concatenate(parts), np.nan)

@@ -87,8 +87,7 @@ class _Signs:
     """The patterns' weights as they are, and then with random signs on their people or clusters."""
 
     def __init__(self, sample: Sample, n_replicates: int, rng: np.random.Generator) -> None:
-        self.weights, self.n_replicates = sample.patterns.weights, n_replicates
-        self.sample = sample
+        self.sample, self.n_replicates = sample, n_replicates
         self.seed, self.held = int(rng.integers(2**63)), sample.by_cluster()
         if self.held is not None:
             self.of_clusters = (
@@ -105,4 +104,4 @@ class _Signs:
             rng = np.random.default_rng([self.seed, rows[0]])
             heads = rng.binomial(people, 0.5, (self.n_replicates, len(rows)))
             flipped = (2 * heads - people) * np.sqrt(squares / people)
-        return np.vstack([self.weights[rows], flipped])
+        return np.vstack([self.sample.patterns.weights[rows], flipped])

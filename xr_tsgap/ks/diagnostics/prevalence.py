@@ -51,5 +51,6 @@ def prevalence(fit: Diagnosed, by_group: bool, level: float = 0.95) -> pd.DataFr
     )
     table.loc[table["status"] != "estimated", ["lower", "upper"]] = np.nan
     # Equal ends would look like a tight bound, where the answers set none.
-    ends = (own["estimate"].mask(own["status"] == "unidentified") for own in (least, most))
-    return table.assign(**dict(zip(["least", "most"], ends, strict=True)))
+    for name, end in ("least", least), ("most", most):
+        table[name] = end["estimate"].mask(end["status"] == "unidentified")
+    return table
